@@ -7,6 +7,8 @@ import torch
 from pyro.distributions import TorchDistribution, constraints
 from torch import Tensor
 
+from pyrotopics.distributions.cells import cell_products
+
 
 class BagOfWords(TorchDistribution):
     """`words[d] ~ Multinomial(lengths[d], shares[d] @ topics[period[d]])`, over sparse counts.
@@ -49,8 +51,8 @@ class BagOfWords(TorchDistribution):
     def token_log_prob(self, value: Tensor) -> Tensor:
         """The log probability of each document's tokens in one fixed order."""
         document, _, count = value
-        likelihood = cell_likelihood(self.topics, value, self.period)
-        probability = (likelihood * self.shares.index_select(0, document)).sum(-1)
+        table, row = _word_rows(self.topics, value, self.period)
+        probability = cell_products(self.shares, document, table, row)
         totals = probability.new_zeros(self.batch_shape)
         return totals.index_add(0, document, torch.xlogy(count, probability))
 
@@ -74,10 +76,8 @@ class BagOfWords(TorchDistribution):
 
 def cell_likelihood(topics: Tensor, words: Tensor, period: Tensor | None = None) -> Tensor:
     """The probability of each cell's word under each topic, of shape (cells, K)."""
-    document, row, _ = words
-    if period is not None and topics.dim() == 3 and len(topics) > 1:
-        row = row + period.index_select(0, document) * topics.shape[-1]
-    return topics.mT.reshape(-1, topics.shape[-2]).contiguous().index_select(0, row)
+    table, row = _word_rows(topics, words, period)
+    return table.index_select(0, row)
 
 
 def log_orderings(words: Tensor, lengths: Tensor) -> Tensor:
@@ -85,6 +85,14 @@ def log_orderings(words: Tensor, lengths: Tensor) -> Tensor:
     document, _, count = words
     repeats = torch.lgamma(count.to(lengths.dtype) + 1)
     return torch.lgamma(lengths + 1).index_add(0, document, -repeats)
+
+
+def _word_rows(topics: Tensor, words: Tensor, period: Tensor | None) -> tuple[Tensor, Tensor]:
+    """The topics as a table of (periods x V, K), and each cell's row in it."""
+    document, row, _ = words
+    if period is not None and topics.dim() == 3 and len(topics) > 1:
+        row = row + period.index_select(0, document) * topics.shape[-1]
+    return topics.mT.reshape(-1, topics.shape[-2]).contiguous(), row
 
 
 def _draw_from_rows(weights: Tensor, rows: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from torch.distributions import MultivariateNormal
 from torch.nn.functional import embedding_bag
 
 from pyrotopics.distributions.bag_of_words import cell_likelihood
+from pyrotopics.distributions.cells import in_chunks
 from pyrotopics.inference.batch import Batch
 from pyrotopics.inference.share_prior import SharePrior
 
@@ -187,7 +188,7 @@ def read_documents(evidence: list[Evidence], eta: Tensor, precision: Tensor, ste
 
     shares = log_shares.softmax(-1)
     loc = log_shares - 0.5 / (own + lengths * shares)
-    doubt = sum(tally.total(tally.weights * (1 - tally.weights)) for tally in tallies)
+    doubt = sum(tally.doubt() for tally in tallies)
     information = (lengths * shares - doubt).clamp(min=0)
     return Reading(shares, loc - ((loc - eta) @ level).unsqueeze(-1), information)
 
@@ -201,6 +202,8 @@ class _Tally:
         self.cells = torch.arange(len(count), device=device)
         self.offsets = torch.searchsorted(self.document, torch.arange(num_documents, device=device))
         self.weights = torch.zeros_like(self.likelihood)
+        by_cell = self.weights, self.likelihood, self.document
+        self.chunks = list(in_chunks(self.weights.shape[-1], *by_cell))
 
     @torch.no_grad()
     def share_out(self, shares: Tensor, variance: Tensor) -> Tensor:
@@ -208,11 +211,18 @@ class _Tally:
 
         A token raised a logit by about its weight times the logit's variance, which is undone.
         """
-        weights = self.weights.mul_(
-            (variance / -math.log(2)).index_select(0, self.document)
-        ).exp2_()
-        weights.mul_(shares.index_select(0, self.document)).mul_(self.likelihood)
-        return self.total(weights.mul_(weights.sum(-1, keepdim=True).reciprocal_()))
+        rate = variance / -math.log(2)
+        for weights, likelihood, document in self.chunks:
+            weights.mul_(rate.index_select(0, document)).exp2_()
+            weights.mul_(shares.index_select(0, document)).mul_(likelihood)
+            weights.mul_(weights.sum(-1, keepdim=True).reciprocal_())
+        return self.total(self.weights)
+
+    def doubt(self) -> Tensor:
+        """The variance of each document's counts, (documents, K). It uses up the weights."""
+        for weights, _, _ in self.chunks:
+            weights.mul_(1 - weights)
+        return self.total(self.weights)
 
     def total(self, values: Tensor) -> Tensor:
         """The sum of `values` (cells, any) over the tokens of each document."""

@@ -10,10 +10,8 @@ import torch
 import xarray as xr
 from torch import Tensor
 
+from pyrotopics.distributions.cells import chunk_cells
 from pyrotopics.inference.batch import Batch, Documents
-
-# Numbers in one (cells, K) tensor: few enough to stay in a CPU's cache, many to fill a GPU.
-_CHUNK_SIZE = {"cpu": 2**19, "cuda": 2**26}
 
 
 @dataclass(frozen=True)
@@ -96,9 +94,8 @@ def map_documents(
 ) -> np.ndarray:
     """`function(batch, topics)` for all documents, a chunk at a time."""
     topics = topics.mT.contiguous().mT
-    max_cells = max(_CHUNK_SIZE.get(topics.device.type, 2**22) // topics.shape[-2], 2048)
     result = None
-    for rows in documents.chunks(max_cells):
+    for rows in documents.chunks(chunk_cells(topics.shape[-2], topics.device)):
         part = function(documents.batch(rows, topics.device), topics).cpu().numpy()
         if result is None:
             result = np.empty((len(documents), *part.shape[1:]), part.dtype)

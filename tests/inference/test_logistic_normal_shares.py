@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 import torch
 
+from pyrotopics.distributions import cells
 from pyrotopics.inference.batch import Documents
 from pyrotopics.inference.logistic_normal_shares import LogisticNormalShares
 
@@ -86,3 +87,11 @@ def test_it_stays_on_its_device(case):
     moved, batch = prior.to(meta), documents.batch(np.arange(8), meta)
     assert moved.infer(batch, topics.to(meta))[0].device == meta
     assert moved.elbo(batch, topics.to(meta)).shape == (8,)
+
+
+def test_a_chunk_may_end_inside_a_document(case, monkeypatch):
+    prior, topics, documents, *_ = case
+    batch = documents.batch(np.arange(8), CPU)
+    whole = prior.read(batch, topics)
+    monkeypatch.setattr(cells, "chunk_cells", lambda *_: 7)
+    torch.testing.assert_close(prior.read(batch, topics), whole)
