@@ -38,7 +38,8 @@ def write(path: str | os.PathLike[str], tree: Tree, *, kind: str, version: int) 
         with partial.open("wb") as file:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                 header = {"kind": kind, "version": version, "written_by": __version__}
-                archive.writestr(_MANIFEST, json.dumps(header | {"tree": _pack(tree, archive)}))
+                manifest = header | {"tree": _pack(tree, archive)}
+                archive.writestr(_MANIFEST, json.dumps(manifest, default=np.generic.item))
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -77,7 +78,7 @@ def _pack(value: Any, archive: zipfile.ZipFile) -> Any:
         with archive.open(name, "w", force_zip64=True) as member:
             np.save(member, value, allow_pickle=False)
     else:
-        return value.item() if isinstance(value, np.generic) else value
+        return value
     return {_MEMBER: name}
 
 

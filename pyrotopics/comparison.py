@@ -13,8 +13,9 @@ from pyrotopics.analysis.forecast import future_topics
 from pyrotopics.analysis.provenance import describe
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
-from pyrotopics.fitting import check_job, fit
+from pyrotopics.fitting import check_job, choose_method, fit
 from pyrotopics.inference.protocol import TopicModel
+from pyrotopics.inference.resources import choose_device
 from pyrotopics.models.lda import LDA
 from pyrotopics.result import Fit
 
@@ -42,16 +43,17 @@ def compare(
         seed: fixes the split and the fits.
         repeats: fits of each model, with seeds from `seed` up. With more than one, the standard
             errors also allow for the seed, and the time gets one.
-        options: passed to `fit`, such as `threads` or `method`.
+        options: passed to `fit`, such as `threads` or `method`. LDA takes its default in place of
+            a method that it lacks, and its sampler stays on the CPU.
     """
     check_count("repeats", repeats)
     named = _with_baselines(models)
-    for model in named.values():
-        check_job(model, corpus)
+    settings = {name: _checked(model, corpus, options) for name, model in named.items()}
     train, held_out = corpus.split(test, seed=seed)
     scores = {
         name: [
-            _Score(fit(model, train, seed=seed + r, **options), held_out) for r in range(repeats)
+            _Score(fit(model, train, seed=seed + r, **settings[name]), held_out)
+            for r in range(repeats)
         ]
         for name, model in named.items()
     }
@@ -75,6 +77,19 @@ def _with_baselines(models: Any) -> dict[str, TopicModel]:
             names.append(describe(baseline))
     unique = [f"{name} #{i + 1}" if name in names[:i] else name for i, name in enumerate(names)]
     return dict(zip(unique, listed, strict=True))
+
+
+def _checked(model: TopicModel, corpus: Corpus, options: dict[str, Any]) -> dict[str, Any]:
+    """The options for this model's fit. Whatever it would refuse is refused before any starts."""
+    check_job(model, corpus)
+    method, device = options.get("method"), options.get("device", "auto")
+    is_baseline = model == LDA(model.num_topics)
+    if is_baseline and getattr(method, "name", method) not in model.methods:
+        method = None
+    method = choose_method(model, method)
+    if is_baseline and method.name != "svi":
+        device = "cpu"
+    return options | {"method": method, "device": choose_device(device, method)}
 
 
 class _Score:
@@ -132,8 +147,8 @@ def backtest(
         options: passed to `fit`.
     """
     check_job(model, corpus)
-    check_count("cutoffs", cutoffs)
     filled = np.unique(corpus.period_index)
+    check_count("cutoffs, a number of periods,", cutoffs, most=max(len(filled), 3))
     if len(filled) < 3:
         raise ValueError(
             f"A backtest needs documents in three periods, not {len(filled)}. Use a shorter period."

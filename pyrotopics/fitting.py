@@ -63,7 +63,7 @@ def fit(
     check_job(model, corpus)
     check_count("seed", seed, least=0)
     check_count("chains", chains, most=MAX_CHAINS)
-    method = _choose_method(model, method)
+    method = choose_method(model, method)
     threads = default_threads(model, corpus, method) if threads is None else threads
     check_count("threads", threads)
     place = choose_device(device, method)
@@ -111,7 +111,7 @@ def check_job(model: Any, corpus: Any) -> None:
         )
 
 
-def _choose_method(model: TopicModel, method: str | Method | None) -> Method:
+def choose_method(model: TopicModel, method: str | Method | None) -> Method:
     chosen = method if method is not None else model.training or model.methods[0]
     name = chosen.name if isinstance(chosen, Method) else chosen
     check_choice(f"{type(model).__name__}'s method", name, model.methods)

@@ -17,7 +17,7 @@ from pyrotopics.analysis.alignment import averaged_draws
 from pyrotopics.analysis.diagnosis import Finding, diagnose
 from pyrotopics.analysis.forecast import Forecast
 from pyrotopics.analysis.lineage import WEAK_EVIDENCE, Lineage, uses_citations
-from pyrotopics.analysis.prevalence import Prevalence, prevalence_table
+from pyrotopics.analysis.prevalence import Prevalence, name_groups, prevalence_table
 from pyrotopics.analysis.provenance import Provenance
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
@@ -64,15 +64,21 @@ class Fit:
         return reading.shares_table(self._posterior.shares, self.corpus.metadata.index)
 
     def transform(
-        self, documents: Any, times: Any = None, *, ids: Any = None, tokenizer: Any = None
+        self,
+        documents: Any,
+        times: Any = None,
+        *,
+        ids: Any = None,
+        tokenizer: Any = None,
+        day_first: bool | None = None,
     ) -> pd.DataFrame:
         """The shares of new documents: a corpus, or texts, which are treated as the fitted ones.
 
         A time outside the fit's periods takes the nearest, and no time their average. Unknown
         words are counted in a warning, and a document with no known word gets NaN. After loading
-        a fit that was made with a `tokenizer`, pass it again.
+        a fit that was made with a `tokenizer`, pass it again. `day_first` is as in a corpus.
         """
-        new = self.corpus.conform(documents, times, ids, tokenizer)
+        new = self.corpus.conform(documents, times, ids, tokenizer, day_first)
         return reading.transform(self._posterior, self.corpus, new)
 
     @property
@@ -128,7 +134,8 @@ class Fit:
 
         Args:
             prob: the probability of the interval.
-            by: a metadata column, to get shares for each of its values.
+            by: a metadata column, to get shares for each of its values. They come first, under
+                the same name, or as "group" if the table has a column of that name already.
             weight: "documents" counts every document once, and "tokens" by its length.
         """
         return prevalence_table(self._posterior, self.corpus, prob, by, weight)
@@ -142,17 +149,19 @@ class Fit:
         by: Hashable | None = None,
         weight: str = "documents",
     ) -> pd.DataFrame:
-        """topic, change, lower, upper, prob_rise, verdict, start, end, label and weight.
+        """topic, change, lower, upper, prob_rise, verdict, start, end, num_documents and more.
 
         `change` is the share's change from `start` to `end` along a straight line, in which thin
         periods weigh less. `verdict` is "rising", "falling" or "unclear", at a false discovery
         rate of `1 - prob` over the whole table. The other arguments are those of `prevalence`.
+        The last columns are `label` and `weight`.
         """
         periods = trends.span(self.corpus, start, end)
         table = trends.trends_table(
             Prevalence(self._posterior, self.corpus, weight), periods, prob, by
         )
-        return table.assign(label=np.array(self.labels, object)[table["topic"]], weight=weight)
+        labels = np.array(self.labels, object)[table["topic"]]
+        return name_groups(table.assign(label=labels, weight=weight), by)
 
     def difference(
         self,

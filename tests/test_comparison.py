@@ -45,3 +45,23 @@ def test_a_backtest_shows_the_last_period_beside_the_model(corpus):
     assert table["perplexity"].iloc[-1] > seen
     with pytest.raises(ValueError, match="three periods"):
         pt.backtest(pt.UTM(4), corpus.until(2))
+
+
+@pytest.mark.filterwarnings("ignore:.*stalled")
+def test_lda_takes_its_own_method_in_place_of_one_that_it_lacks(corpus):
+    method = pt.MetropolisHastings(warmup=4, draws=4, thin=1)
+    table = pt.compare([pt.CUTM(2)], corpus, method=method)
+    train, test = corpus.split(0.2)
+    expected = pt.fit(pt.LDA(2), train).evaluate(test)["perplexity"]
+    assert table["perplexity"].iloc[1] == pytest.approx(expected)
+
+
+def test_a_method_that_a_later_model_lacks_is_refused_before_any_fit(corpus, monkeypatch):
+    monkeypatch.setattr("pyrotopics.comparison.fit", lambda *_, **__: pytest.fail("A fit began."))
+    with pytest.raises(ValueError, match="DETM's method"):
+        pt.compare([pt.UTM(2), pt.DETM(2)], corpus, method="gibbs")
+
+
+def test_a_year_is_not_taken_for_a_number_of_cutoffs(corpus):
+    with pytest.raises(ValueError, match="a number of periods"):
+        pt.backtest(pt.UTM(2), corpus, cutoffs=2002)

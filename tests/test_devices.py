@@ -43,7 +43,7 @@ def test_a_step_stays_on_its_device(model, resident, planted, monkeypatch):
         assert step().is_meta
     program.after_step()
     assert all(tensor.is_meta for tensor in program.state_dict().values())
-    assert any(parameter.grad is not None for parameter in program.parameters())
+    assert [name for name, value in program.named_parameters() if value.grad is None] == []
 
 
 def test_running_out_of_device_memory_gives_advice(planted, monkeypatch):

@@ -207,12 +207,14 @@ def test_more_topics_than_words_fit(method):
     assert np.isfinite(pt.fit(pt.CUTM(50), corpus, method=method).prevalence()["upper"]).all()
 
 
-def test_kept_draws_are_thinned_but_averages_use_them_all(corpus, monkeypatch):
+@pytest.mark.parametrize("budget", [1, 4000])
+def test_kept_draws_are_thinned_to_no_fewer_than_diagnose_needs(corpus, monkeypatch, budget):
     method = pt.Gibbs(warmup=10, draws=60, thin=1)
     full = pt.fit(pt.UTM(3), corpus, method=method)
-    monkeypatch.setattr(mcmc, "DRAW_BUDGET", 4000)
+    monkeypatch.setattr(mcmc, "DRAW_BUDGET", budget)
     bounded = pt.fit(pt.UTM(3), corpus, method=method)
-    assert 4 <= bounded._posterior.draws.sizes["draw"] <= 20
+    assert bounded._posterior.draws.sizes["draw"] == 20
+    assert "too few" not in str(bounded.diagnose())
     np.testing.assert_array_equal(bounded.topic_word(), full.topic_word())
 
 
@@ -276,3 +278,9 @@ def test_a_checkpoint_of_another_job_is_refused(corpus, tmp_path):
     for name, other in others.items():
         with pytest.raises(ValueError, match=f"another {name}"):
             pt.fit(**job | {name: other}, checkpoint=tmp_path / "run")
+
+
+def test_settings_may_be_numpy_integers(corpus, tmp_path):
+    method = pt.Gibbs(warmup=np.int64(30), draws=np.int64(20), thin=np.int64(1))
+    found = pt.fit(pt.UTM(3), corpus, method=method, checkpoint=tmp_path / "run")
+    assert_same(found, pt.fit(pt.UTM(3), corpus, method=SHORT))

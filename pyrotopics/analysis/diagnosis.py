@@ -11,11 +11,10 @@ from pyrotopics.analysis.prevalence import Prevalence
 from pyrotopics.analysis.provenance import Provenance
 from pyrotopics.analysis.words import pooled_topics
 from pyrotopics.corpus import Corpus
-from pyrotopics.inference.posterior import Posterior, stalled_proposals
+from pyrotopics.inference.posterior import LEAST_DRAWS, Posterior, stalled_proposals
 
 _HIGH_R_HAT = 1.05
 _TOLERATED = 0.05  # of the shares
-_LEAST_DRAWS = 20
 _STILL_RISING = 0.05  # nats a token, between the halves of a chain
 _STILL_FALLING = 0.01  # of the loss, over the last third of training
 _UNSTABLE_BELOW = 0.8
@@ -67,7 +66,7 @@ def _mixing(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:
     filled = np.unique(corpus.period_index)
     draws = posterior.draws["share"].values[:, :, filled]
     longer = "Run longer, as in method=pt.Gibbs(warmup=1000, draws=200, thin=10)."
-    if draws.shape[1] < _LEAST_DRAWS:
+    if draws.shape[1] < LEAST_DRAWS:
         yield Finding("not converged", f"{draws.shape[1]} draws are too few to judge.", longer)
     elif len(draws) > 1:
         r_hat = split_r_hat(draws)

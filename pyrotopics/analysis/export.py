@@ -22,6 +22,7 @@ MAX_DOCUMENTS = 10_000
 
 _DEFAULT_WORDS = 30
 _MOST_DRAWS_WITH_DOCUMENTS = 100  # in each chain
+_SCALARS = ("topic_variance", "trend_variance", "words_without_vector")
 
 
 def labelled(dataset: Any, corpus: Corpus) -> Any:
@@ -58,11 +59,13 @@ def to_arviz(
     groups = _Replicates(posterior, corpus, columns, rows).groups(
         log_likelihood, posterior_predictive
     )
-    groups["posterior"] = posterior.draws.assign(groups.get("posterior", xr.Dataset()).data_vars)
+    draws = posterior.draws.isel(word=columns, missing_dims="ignore")
+    groups["posterior"] = draws.assign(groups.get("posterior", xr.Dataset()).data_vars)
     if posterior.stats:
         groups["sample_stats"] = posterior.stats.rename(log_likelihood="token_log_likelihood")
     mean_topics = pooled_topics(posterior, corpus)[:, columns]
-    groups["constant_data"] = xr.Dataset({"mean_topic_word": (("topic", "word"), mean_topics)})
+    scalars = posterior.estimates[[name for name in _SCALARS if name in posterior.estimates]]
+    groups["constant_data"] = scalars.assign(mean_topic_word=(("topic", "word"), mean_topics))
 
     coords = {
         "word": [corpus.vocabulary[c] for c in columns],
@@ -193,7 +196,7 @@ def to_pyldavis(posterior: Posterior, corpus: Corpus, period: int | None) -> dic
         "doc_topic_dists": shares / shares.sum(1, keepdims=True),
         "doc_lengths": corpus.lengths[is_chosen],
         "vocab": list(corpus.vocabulary),
-        "term_frequency": word_counts(corpus, is_chosen),
+        "term_frequency": word_counts(corpus, period),
         "sort_topics": False,
         "start_index": 0,
     }

@@ -8,12 +8,11 @@ import xarray as xr
 from scipy.special import softmax
 
 from pyrotopics.analysis.prevalence import Prevalence, beta_interval, by_period_and_topic
+from pyrotopics.analysis.trends import line_ends
 from pyrotopics.analysis.words import rank_words, word_counts
 from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
-from pyrotopics.inference.posterior import Posterior
-
-MAX_STEPS = 24
+from pyrotopics.inference.posterior import FUTURE_STEPS, Posterior
 
 
 def future_topics(posterior: Posterior, steps: int) -> np.ndarray:
@@ -32,7 +31,7 @@ class Forecast:
     """
 
     def __init__(self, posterior: Posterior, corpus: Corpus, steps: int) -> None:
-        check_count("steps", steps, most=MAX_STEPS)
+        check_count("steps", steps, most=FUTURE_STEPS)
         if len(np.unique(corpus.period_index)) < 2:
             raise ValueError("A forecast needs documents in two periods. Give the corpus times.")
         self._posterior, self._corpus = posterior, corpus
@@ -53,7 +52,7 @@ class Forecast:
         if period is not None:
             check_choice("period", str(period), self._labels)
         corpus, weights = self._corpus, self._posterior.shares.sum(0)
-        seen = word_counts(corpus, np.ones(len(corpus))) > 0
+        seen = word_counts(corpus) > 0
         tables = {
             label: rank_words(topics, weights, corpus.vocabulary, seen, n, rank)
             for label, topics in zip(self._labels, self.topic_word().values, strict=True)
@@ -65,17 +64,19 @@ class Forecast:
         """period, topic, share, lower, upper.
 
         Every model's shares are a random walk or independent over time, so the forecast is the
-        last period's share. The interval widens by the steps that the shares took in the past.
+        last period's share. The interval widens by the steps that the shares took in the past, or
+        by their net change if that says more, as it does for a slow and steady rise.
         """
         shares = Prevalence(self._posterior, self._corpus).of()
         filled = np.flatnonzero(shares.sizes)
-        share, variance = shares.share[filled], shares.variance[filled]
+        share, variance = shares.share[filled], shares.error[filled]
         noise, gaps = variance[1:] + variance[:-1], np.diff(filled)[:, None]
         weights = 1 / (1 / shares.sizes[filled[1:]] + 1 / shares.sizes[filled[:-1]])
-        step = np.average((np.diff(share, axis=0) ** 2 - noise) / gaps, 0, weights).clip(min=0)
+        step = np.average((np.diff(share, axis=0) ** 2 - noise) / gaps, 0, weights)
+        first, last = line_ends(self._corpus, filled, shares.sizes) @ share
+        step = np.maximum(step, (last - first) ** 2 / gaps.sum())
         ahead = np.arange(len(self._labels))[:, None] + len(shares.sizes) - filled[-1]
-        lower, upper = beta_interval(
-            share[-1], shares.total_variance[filled[-1]] + ahead * step, prob
-        )
+        now = variance[-1] + shares.deviations[:, filled[-1]].var(0)
+        lower, upper = beta_interval(share[-1], now + ahead * step, prob)
         lower, upper = np.minimum(lower, share[-1]), np.maximum(upper, share[-1])
         return by_period_and_topic(self._labels, share=share[-1], lower=lower, upper=upper)

@@ -14,7 +14,7 @@ WEAK_EVIDENCE = (
 
 # A topic is a parent of a later one if it draws more attention than its size explains, a fair
 # part of what the main parent draws, and, where the fit has citations, several real ones.
-_PARENT_LIFT = 1.25
+PARENT_LIFT = 1.25
 _PARENT_PART = 1 / 3
 _PARENT_CITATIONS = 3
 
@@ -64,7 +64,7 @@ class Lineage:
         """Each topic's parents in each period, with a source topic's earlier periods summed."""
         attention, citations = self.attention.sum(2), self._citation_counts().sum(2)
         lift = attention / self.chance.sum(1)[:, None].clip(min=1e-30)
-        is_parent = (lift >= _PARENT_LIFT) & self.is_earlier.any(1)[:, None, None]
+        is_parent = (lift >= PARENT_LIFT) & self.is_earlier.any(1)[:, None, None]
         is_parent &= attention >= _PARENT_PART * (attention * is_parent).max(-1, keepdims=True)
         if uses_citations(self.posterior):
             is_parent &= citations >= _PARENT_CITATIONS

@@ -10,6 +10,7 @@ from pyrotopics.analysis.reading import ask, mean_shares
 from pyrotopics.analysis.words import sum_by, top_columns
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.conforming import Conformed
+from pyrotopics.corpus.matrices import row_sums
 from pyrotopics.distributions import BagOfWords
 from pyrotopics.inference.posterior import Posterior
 
@@ -40,10 +41,6 @@ class Prediction:
         return float(np.sqrt(residuals @ residuals) / self.tokens.sum())
 
 
-def _row_sums(counts: sp.csr_matrix) -> np.ndarray:
-    return np.asarray(counts.sum(1)).ravel()
-
-
 def predict(
     posterior: Posterior,
     corpus: Corpus,
@@ -62,7 +59,7 @@ def predict(
         scored,
         period,
     )
-    return Prediction(log_prob, _row_sums(scored))
+    return Prediction(log_prob, row_sums(scored))
 
 
 def complete(
@@ -148,7 +145,7 @@ def evaluate(posterior: Posterior, corpus: Corpus, held_out: Corpus) -> dict[str
         "npmi": float(npmi_by_topic(posterior, corpus, counts).mean()),
         "diversity": float(diversity_by_topic(posterior, corpus).mean()),
         "same_words_perplexity": predict(posterior, corpus, counts, counts, period).perplexity,
-        "elbo_perplexity": Prediction(elbo, _row_sums(counts)).perplexity,
+        "elbo_perplexity": Prediction(elbo, row_sums(counts)).perplexity,
         "unknown_token_share": unknown / (unknown + float(counts.sum())),
     }
     if "attention" in posterior.estimates:

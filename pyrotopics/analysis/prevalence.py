@@ -48,6 +48,14 @@ class Shares:
     def total_variance(self) -> np.ndarray:
         return self.variance + self.deviations.var(0)
 
+    @property
+    def error(self) -> np.ndarray:
+        """The mean squared error of `share`, apart from the deviations.
+
+        `variance` is that of `centre`. A thin period's own mean lies far from it.
+        """
+        return self.variance + (self.share - self.centre) ** 2
+
     def interval(self, prob: float) -> tuple[np.ndarray, np.ndarray]:
         """Around both means, since the pseudo-documents pull an unusual period to the usual."""
         means = np.stack([self.centre, self.share])
@@ -178,12 +186,17 @@ def by_period_and_topic(labels: list[str], **columns: np.ndarray) -> pd.DataFram
     return pd.DataFrame(keys | {name: a.ravel() for name, a in zip(columns, arrays, strict=True)})
 
 
-def with_groups(tables: dict[Hashable, pd.DataFrame], by: Hashable) -> pd.DataFrame:
-    """The groups' tables as one, with a first column named `by`, or "group" if that is taken."""
+def with_groups(tables: dict[Hashable, pd.DataFrame]) -> pd.DataFrame:
+    """The groups' tables as one, with a first column "group"."""
     table = pd.concat(tables.values(), ignore_index=True)
     names = [name for name, part in tables.items() for _ in range(len(part))]
-    table.insert(0, "group" if by in table else by, names)
+    table.insert(0, "group", names)
     return table
+
+
+def name_groups(table: pd.DataFrame, by: Hashable | None) -> pd.DataFrame:
+    """A finished table in which "group" is called `by`, unless another column has that name."""
+    return table if by in table else table.rename(columns={"group": by})
 
 
 def prevalence_table(
@@ -200,6 +213,6 @@ def prevalence_table(
 
     if by is None:
         return table(None)
-    joined = with_groups({name: table(rows) for name, rows in group_rows(corpus, by).items()}, by)
+    joined = with_groups({name: table(rows) for name, rows in group_rows(corpus, by).items()})
     period = pd.Index(labels).get_indexer(joined["period"])
-    return joined.iloc[np.argsort(period, kind="stable")].reset_index(drop=True)
+    return name_groups(joined.iloc[np.argsort(period, kind="stable")].reset_index(drop=True), by)

@@ -56,12 +56,15 @@ def trends_table(
     prevalence: Prevalence, periods: np.ndarray, prob: float, by: Hashable | None
 ) -> pd.DataFrame:
     corpus = prevalence.corpus
+
+    def line(rows: np.ndarray | None) -> pd.DataFrame:
+        shares = prevalence.of(rows)
+        return _line(corpus, shares, periods).assign(num_documents=shares.sizes[periods].sum())
+
     if by is None:
-        table = _line(corpus, prevalence.of(), periods)
+        table = line(None)
     else:
-        groups = group_rows(corpus, by).items()
-        lines = {name: _line(corpus, prevalence.of(rows), periods) for name, rows in groups}
-        table = with_groups(lines, by)
+        table = with_groups({name: line(rows) for name, rows in group_rows(corpus, by).items()})
     return _judge(table, "change", prob, "prob_rise", ("rising", "falling"))
 
 
@@ -79,8 +82,8 @@ def difference_table(
     gap = Shares(
         sizes=one.sizes * other.sizes / (one.sizes + other.sizes).clip(min=1),
         share=one.share - other.share,
-        centre=one.centre - other.centre,
-        variance=one.variance + other.variance,
+        centre=one.share - other.share,
+        variance=one.error + other.error,
         deviations=one.deviations - other.deviations,
     )
     if of == "trends":
@@ -90,7 +93,8 @@ def difference_table(
     else:
         sd = np.sqrt(gap.total_variance)
         table = by_period_and_topic(corpus.timeline.labels, difference=gap.share, sd=sd)
-    return _judge(table, "difference", prob, "prob_higher", ("higher", "lower"))
+    most = 2 if of == "trends" else 1
+    return _judge(table, "difference", prob, "prob_higher", ("higher", "lower"), most)
 
 
 def _line(corpus: Corpus, shares: Shares, periods: np.ndarray, least: float = 0) -> pd.DataFrame:
@@ -106,9 +110,8 @@ def _line(corpus: Corpus, shares: Shares, periods: np.ndarray, least: float = 0)
     contrast, (first, last) = ends[1] - ends[0], ends @ shares.share[periods]
     change = last.clip(least, 1) - first.clip(least, 1)
     kept = np.divide(change, last - first, out=np.ones_like(change), where=last != first)
-    variance = contrast**2 @ shares.variance[periods] + (
-        contrast @ shares.deviations[:, periods]
-    ).var(0)
+    common = (contrast @ shares.deviations[:, periods]).var(0)
+    variance = contrast**2 @ shares.error[periods] + common
     labels = corpus.timeline.labels
     return table.assign(
         change=change,
@@ -119,9 +122,14 @@ def _line(corpus: Corpus, shares: Shares, periods: np.ndarray, least: float = 0)
 
 
 def _judge(
-    table: pd.DataFrame, column: str, prob: float, chance: str, verdicts: tuple[str, str]
+    table: pd.DataFrame,
+    column: str,
+    prob: float,
+    chance: str,
+    verdicts: tuple[str, str],
+    most: float = 1,
 ) -> pd.DataFrame:
-    """Replace "sd" by an interval, the chance of being above zero, and a verdict.
+    """Replace "sd" by an interval within ±`most`, the chance of being above zero, and a verdict.
 
     Verdicts keep the false discovery rate over all rows at `1 - prob` (Benjamini and Hochberg).
     """
@@ -132,8 +140,8 @@ def _judge(
     p_values = 2 * ndtr(-np.abs(estimate / sd)[is_known])
     is_clear[is_known] = false_discovery_control(p_values) <= 1 - prob
     added = {
-        "lower": estimate - half_width,
-        "upper": estimate + half_width,
+        "lower": (estimate - half_width).clip(-most, most),
+        "upper": (estimate + half_width).clip(-most, most),
         chance: ndtr(estimate / sd),
         "verdict": np.where(is_clear, np.where(estimate > 0, *verdicts), "unclear"),
     }

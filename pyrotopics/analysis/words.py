@@ -36,9 +36,10 @@ def pooled_topics(posterior: Posterior, corpus: Corpus) -> np.ndarray:
     return np.einsum("tk,tkv->kv", tokens / tokens.sum(0), posterior.topics)
 
 
-def word_counts(corpus: Corpus, documents: np.ndarray) -> np.ndarray:
-    """Each word's count in the documents that the mask selects."""
-    return documents.astype(np.int32) @ corpus.counts
+def word_counts(corpus: Corpus, periods: int | slice | None = None) -> np.ndarray:
+    """Each word's count in these periods, by default in all."""
+    counts = corpus.period_counts if periods is None else corpus.period_counts[periods]
+    return np.asarray(counts.sum(0)).ravel()
 
 
 def _frex(topics: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -118,15 +119,15 @@ def top_words(
 ) -> pd.DataFrame:
     tokens = topic_tokens(posterior, corpus)
     if period is None:
-        seen = word_counts(corpus, np.ones(len(corpus))) > 0
+        seen = word_counts(corpus) > 0
         topics = pooled_topics(posterior, corpus)
         return rank_words(topics, tokens.sum(0), corpus.vocabulary, seen, n, rank)
 
-    so_far = corpus.period_index <= max(period, corpus.period_index.min())
+    so_far = slice(max(period, corpus.period_index.min()) + 1)
     topics = posterior.topics[min(period, len(posterior.topics) - 1)]
     weights = tokens[period] if tokens[period].any() else tokens.sum(0)
     table = rank_words(topics, weights, corpus.vocabulary, word_counts(corpus, so_far) > 0, n, rank)
-    is_unseen = word_counts(corpus, corpus.period_index == period) == 0
+    is_unseen = word_counts(corpus, period) == 0
     return table.assign(unseen=is_unseen[pd.Index(corpus.vocabulary).get_indexer(table["word"])])
 
 
@@ -172,7 +173,7 @@ def describe_documents(corpus: Corpus, rows: np.ndarray) -> pd.DataFrame:
         {
             "id": corpus.metadata.index[rows],
             "period": [corpus.timeline.labels[period] for period in corpus.period_index[rows]],
-            "title": [corpus.titles[row] for row in rows],
-            "excerpt": [corpus.excerpts[row] for row in rows],
+            "title": corpus.texts("title", rows),
+            "excerpt": corpus.texts("excerpt", rows),
         }
     )

@@ -101,7 +101,7 @@ class TextBuilder:
     def _preprocessing(self, common_words: frozenset[str]) -> Preprocessing:
         tokenizer = self.options.tokenizer
         return Preprocessing(
-            stop_words=self._stop_words,
+            stop_words=self._counter.stop_words,
             common_words=common_words,
             phrases=tuple(self._counter.phrases or ()),
             clean=bool(self.options.clean),

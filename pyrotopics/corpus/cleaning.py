@@ -3,6 +3,7 @@
 import html
 import re
 import unicodedata
+from itertools import dropwhile
 
 EXCERPT_CHARACTERS = 300
 
@@ -55,6 +56,13 @@ _OPENING_NOTICE = re.compile(
     rf"\s*(?:{_NOTICE})(?:.{{0,200}}?[Rr]ights [Rr]eserved\.?|.{{0,200}}?(?:\w\w|B\.V)\.(?!,))"
 )
 _LONGEST_NOTICE = 700
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
+_PLAIN_WORD = re.compile(r"\b[a-z]{4,}")
+_LEGAL_WORD = re.compile(
+    r"©|copyright|rights? reserved|licen[cs]|publish|open.access|permi(?:ssion|t)|reproduc"
+    r"|creative ?commons|public domain|government work|original (?:work|author)|courtesy",
+    re.IGNORECASE,
+)
 
 
 def clean(text: str) -> str:
@@ -109,5 +117,14 @@ def _replace_command(match: re.Match[str]) -> str:
 def _without_notice(text: str) -> str:
     if opening := _OPENING_NOTICE.match(text):
         text = text[opening.end() :]
-    closing = _CLOSING_NOTICE.search(text, max(0, len(text) - _LONGEST_NOTICE))
-    return text[: closing.start()] if closing else text
+    while closing := _CLOSING_NOTICE.search(text, max(0, len(text) - _LONGEST_NOTICE)):
+        _, *sentences = _SENTENCE_END.split(text[closing.start() :].lstrip())
+        if not (rest := list(dropwhile(_continues_notice, sentences))):
+            return text[: closing.start()]
+        text = " ".join([text[: closing.start()], *rest])
+    return text
+
+
+def _continues_notice(sentence: str) -> bool:
+    """Whether it is only names, or terms of use, and not the document going on."""
+    return len(_PLAIN_WORD.findall(sentence)) < 2 or bool(_LEGAL_WORD.search(sentence))

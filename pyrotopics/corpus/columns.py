@@ -88,8 +88,8 @@ TABLE = Layout(
     "table",
     marks=(),
     title="title articletitle documenttitle headline",
-    body="text abstract fulltext body content contents speech transcript tokens summary "
-    "description document article paragraph message comment review tweet",
+    body="text abstract abstracts abstractnote fulltext body content contents speech transcript "
+    "tokens summary description document article paragraph message comment review tweet",
     year="year publicationyear pubyear yearpublished",
     date="date publicationdate pubdate datepublished published publishedat created createdat "
     "datetime timestamp time",
@@ -131,6 +131,7 @@ class Columns:
     id: Any = None
     references: Any = None
     doi: Any = None
+    text_is_guessed: bool = False
 
     def used(self) -> list[Any]:
         """The columns that do not become metadata."""
@@ -192,6 +193,7 @@ def _find_columns(names: Sequence[Any], choices: Choices) -> Columns:
         _pick(names, choices.id, "id", [layout.id, TABLE.id]),
         _pick(names, choices.references, "references", [layout.references, TABLE.references]),
         _usual(names, layout.doi),
+        text_is_guessed=layout is TABLE and choices.text is None,
     )
 
 

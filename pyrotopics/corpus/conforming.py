@@ -46,14 +46,21 @@ def conform_corpus(target: "Corpus", other: "Corpus") -> Conformed:
 
 
 def conform_texts(
-    target: "Corpus", texts: Any, times: Any, ids: Any, tokenizer: Tokenizer | None
+    target: "Corpus",
+    texts: Any,
+    times: Any,
+    ids: Any,
+    tokenizer: Tokenizer | None,
+    day_first: bool | None,
 ) -> Conformed:
     ids = ids_or_index(texts, ids, times=times)
     cells = [texts] if isinstance(texts, str) else as_list(texts, "texts")
     ids = list(range(len(cells))) if ids is None else tidy_ids(as_list(_spread(ids, 1), "ids"))
     check_length(ids, len(cells), "ids")
     check_distinct(ids)
-    periods = _periods(target.timeline, _read_times(_spread(times, len(cells)), ids), ids)
+    periods = _periods(
+        target.timeline, _read_times(_spread(times, len(cells)), ids, day_first), ids
+    )
     remembered = target.preprocessing
     tokenizer = tokenizer or remembered.tokenizer
     has_text = any(isinstance(cell, str) for cell in cells)
@@ -85,12 +92,12 @@ def _match_words(
     return gather(blocks, columns, len(known)), unknown
 
 
-def _read_times(values: Any, ids: list[Any]) -> Times | None:
+def _read_times(values: Any, ids: list[Any], day_first: bool | None) -> Times | None:
     if values is None:
         return None
     column = as_column(values)
     check_length(column, len(ids), "times")
-    times, unreadable = parse_times(column)
+    times, unreadable = parse_times(column, day_first)
     if unreadable.any():
         raise ValueError(
             f"These times are not years or dates: {some(column[unreadable].tolist())}. "

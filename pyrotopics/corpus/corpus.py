@@ -121,7 +121,7 @@ class Corpus:
                 "For a file use read_corpus, and for a list of texts Corpus.from_texts."
             )
         builder = TableBuilder(TextOptions.from_keywords(options))
-        choices = Choices(text, time, id, references, needs_dates(period))
+        choices = Choices(text, time, id, references, needs_dates(period, day_first))
         frame = with_index_columns(frame, choices)
         columns = find_columns(list(frame.columns), choices)
         builder.add(frame, columns)
@@ -182,7 +182,8 @@ class Corpus:
     def select(self, keep: Any) -> "Corpus":
         """The documents for which `keep` is true, as in `corpus.select(corpus.times >= 1945)`.
 
-        The vocabulary stays, and so do the periods from the first to the last with a document.
+        `keep` has an entry for each document, in their order. The vocabulary stays, and so do the
+        periods from the first to the last with a document.
         """
         check_order(self.metadata.index, keep=keep)
         flags = pd.array(as_list(keep, "keep"))
@@ -258,15 +259,16 @@ class Corpus:
         return row_sums(self.counts)
 
     @cached_property
-    def titles(self) -> list[str]:
-        return self._listed("title")
+    def period_counts(self) -> sparse.csr_matrix:
+        """Periods by words."""
+        cells = np.ones(len(self), np.int32), (self.period_index, np.arange(len(self)))
+        return sparse.csr_matrix(cells, (len(self.timeline), len(self))) @ self.counts
 
-    @cached_property
-    def excerpts(self) -> list[str]:
-        return self._listed("excerpt")
-
-    def _listed(self, name: str) -> list[str]:
-        return self.strings[name].to_pylist() if name in self.strings else [""] * len(self)
+    def texts(self, name: str, rows: np.ndarray) -> list[str]:
+        """The "title" or "excerpt" of these rows, or "" where it is not known."""
+        if name not in self.strings:
+            return [""] * len(rows)
+        return [self.strings[name][row].as_py() for row in rows]
 
     @cached_property
     def links(self) -> np.ndarray:
@@ -299,7 +301,7 @@ class Corpus:
             dates=None if self.dates is None else self.dates.take(rows),
             references=self.references and self.references.take(rows),
             strings={name: column.take(rows) for name, column in self.strings.items()},
-            source={},
+            source={"chosen_from": self.source.get("chosen_from", len(self))},
         )
 
     def until(self, period_number: int) -> "Corpus":
@@ -310,13 +312,20 @@ class Corpus:
         return replace(earlier, timeline=self.timeline.until(period_number))
 
     def conform(
-        self, documents: Any, times: Any = None, ids: Any = None, tokenizer: Tokenizer | None = None
+        self,
+        documents: Any,
+        times: Any = None,
+        ids: Any = None,
+        tokenizer: Tokenizer | None = None,
+        day_first: bool | None = None,
     ) -> Conformed:
         """A corpus, texts or token lists on this vocabulary and timeline, treated as ours were."""
         if not isinstance(documents, Corpus):
-            return conform_texts(self, documents, times, ids, tokenizer)
-        if times is not None or ids is not None or tokenizer is not None:
-            raise ValueError("`times`, `ids` and `tokenizer` go with texts; a corpus has its own.")
+            return conform_texts(self, documents, times, ids, tokenizer, day_first)
+        if any(given is not None for given in (times, ids, tokenizer, day_first)):
+            raise ValueError(
+                "`times`, `ids`, `tokenizer` and `day_first` go with texts; a corpus has its own."
+            )
         return conform_corpus(self, documents)
 
     def state(self) -> dict[str, Any]:

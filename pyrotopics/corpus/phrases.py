@@ -24,14 +24,17 @@ def find_phrases(
     `LEAST_COUNT` times and once in every 200,000 tokens.
     """
     size = len(words)
-    singles, pairs = np.zeros(size), sparse.csr_matrix((size, size), dtype=np.int64)
+    singles, tables = np.zeros(size), [sparse.csr_matrix((size, size), dtype=np.int64)]
     for stream in streams:
         singles += np.bincount(stream, minlength=size)
         left, right = stream[:-1], stream[1:]
         keep = usable[left] & usable[right] & (left != right)
         ones = np.ones(keep.sum(), np.int64)
-        pairs += sparse.csr_matrix((ones, (left[keep], right[keep])), (size, size))
-    total, found = singles[BREAK + 1 :].sum(), pairs.tocoo()
+        tables.append(sparse.csr_matrix((ones, (left[keep], right[keep])), (size, size)))
+        # A sum copies both tables, so each waits for one of like size.
+        while len(tables) > 1 and 2 * tables[-1].nnz >= tables[-2].nnz:
+            tables.append(tables.pop() + tables.pop())
+    total, found = singles[BREAK + 1 :].sum(), sum(tables[1:], tables[0]).tocoo()
     information = np.log(found.data * total / (singles[found.row] * singles[found.col]))
     strong = information >= LEAST_NPMI * np.log(total / found.data)
     keep = strong & (found.data >= max(LEAST_COUNT, total / 200_000))

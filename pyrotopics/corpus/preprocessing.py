@@ -31,9 +31,8 @@ class TextOptions:
         """The options, or an error that names the one which was probably meant."""
         known = [option.name for option in fields(cls)]
         for name in options.keys() - known:
-            close = get_close_matches(
-                name, [*known, "period", "time", "times", "text", "id", "ids"]
-            )
+            others = {*known, "period", "time", "times", "text", "id", "ids"} - {name}
+            close = get_close_matches(name, others)
             hint = f"Did you mean `{close[0]}`?" if close else f"Try {', '.join(known)}."
             raise TypeError(f"There is no option `{name}` here. {hint}")
         return cls(**options)

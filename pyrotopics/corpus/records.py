@@ -20,7 +20,7 @@ from pyrotopics.corpus.times import (
     parse_times,
     warn_of_outliers,
 )
-from pyrotopics.corpus.values import as_list, check_length, counted, some, warn
+from pyrotopics.corpus.values import as_list, as_saved, check_length, counted, some, warn
 
 NO_TEXT = "no text"
 NO_WORDS = "no words left"
@@ -82,7 +82,7 @@ class Records:
 
     def set_times(self, values: pd.Series | None, period: Period, day_first: bool | None) -> None:
         """Read the times, and drop the records that have no place on the timeline."""
-        self.period = parse_period(period)
+        self.period = parse_period(period, day_first)
         if values is None:
             if period is not None:
                 raise ValueError("`period` needs times. Give `times`, or for a table name `time`.")
@@ -158,6 +158,8 @@ def _take(records: Records, rows: np.ndarray, ids: list[Any]) -> dict[str, Any]:
     metadata = pd.DataFrame(index=index)
     if records.metadata is not None:
         metadata = records.metadata.take(rows).set_axis(index)
+        for place in range(metadata.shape[1]):
+            metadata.isetitem(place, as_saved(metadata.iloc[:, place]))
     is_first_passage = np.diff(rows, prepend=-1) > 0
     return {
         "ids": ids,

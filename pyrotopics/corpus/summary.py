@@ -49,6 +49,8 @@ def as_html(corpus: "Corpus") -> str:
 
 def _read(corpus: "Corpus") -> str:
     source = corpus.source
+    if "chosen_from" in source:
+        return f"chosen from a corpus of {counted(source['chosen_from'], 'document')}"
     if "records" not in source:
         return ""
     line = counted(source["records"], "record")

@@ -16,12 +16,14 @@ from pyrotopics.corpus.preprocessing import TextOptions
 from pyrotopics.corpus.records import REPEATED, Records
 from pyrotopics.corpus.timeline import Period, parse_period
 from pyrotopics.corpus.times import YEAR, evident_unit
-from pyrotopics.corpus.values import as_text, strings
+from pyrotopics.corpus.values import as_text, strings, warn
+
+_SAMPLED_ROWS = 1000
 
 
-def needs_dates(period: Period) -> bool:
+def needs_dates(period: Period, day_first: bool | None) -> bool:
     """Whether years alone cannot place documents in these periods."""
-    step = parse_period(period)
+    step = parse_period(period, day_first)
     if isinstance(step, np.ndarray):
         return evident_unit(step) != YEAR
     return step is not None and step[0] != YEAR
@@ -43,6 +45,8 @@ class TableBuilder:
         def cells(name: Any) -> list[Any]:
             return [None] * len(frame) if name is None else frame[name].tolist()
 
+        if columns.text_is_guessed and columns not in self._columns:
+            _warn_of_longer_text(frame.head(_SAMPLED_ROWS), columns)
         self._columns.append(columns)
         self._texts.add([frame[name] for name in columns.text])
         times = pd.Series(cells(None)) if columns.time is None else frame[columns.time].copy()
@@ -82,6 +86,21 @@ class TableBuilder:
 
     def _found(self, role: str) -> bool:
         return any(getattr(columns, role) is not None for columns in self._columns)
+
+
+def _warn_of_longer_text(frame: pd.DataFrame, columns: Columns) -> None:
+    """The usual names can miss the real text, and leave a fit of the titles alone."""
+
+    def words(column: pd.Series) -> int:
+        return sum(len(cell.split()) for cell in column if isinstance(cell, str))
+
+    chosen = sum(words(frame[name]) for name in columns.text)
+    for name, column in frame.items():
+        if name not in columns.used() and words(column) > max(3 * chosen, 20 * len(frame)):
+            warn(
+                f"The text is taken from {columns.describe()['text']}, but the column {name!r} "
+                "holds far more words. Name the columns that you want with text=..."
+            )
 
 
 def _titles(cells: Iterable[Any]) -> pa.Array:

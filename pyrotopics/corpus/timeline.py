@@ -87,12 +87,6 @@ class Timeline:
 
     def following(self, steps: int) -> pd.DataFrame:
         """label, start and end of the `steps` periods that come after the last."""
-        if not self.dated:
-            raise ValueError("The corpus has no times, so no period follows. Give it times.")
-        if not is_whole(steps) or not 1 <= steps <= MAX_PERIODS:
-            raise ValueError(
-                f"`steps` must be a whole number, 1 to {MAX_PERIODS:,}: got {steps!r}."
-            )
         unit, size = self.step
         start = self.edges[-1] if unit == YEAR else self._full_end()
         edges = shift(start - 1, UNITS[unit], 1 + size * np.arange(steps + 1))
@@ -122,7 +116,7 @@ class Timeline:
         return parse_time(time).end_of(0)
 
 
-def parse_period(period: Period) -> Step | np.ndarray | None:
+def parse_period(period: Period, day_first: bool | None = None) -> Step | np.ndarray | None:
     """The `period` argument as a step, an array of edges, or None for the default."""
     if period is None:
         return None
@@ -135,7 +129,7 @@ def parse_period(period: Period) -> Step | np.ndarray | None:
             f"`period` must be a whole number of years, a list of edges, or one of "
             f"{', '.join(NAMED_STEPS)}: got {period!r}."
         )
-    edges = parse_times(as_column(period))[0].moments
+    edges = parse_times(as_column(period), day_first)[0].moments
     if len(edges) < 2 or not (edges[1:] > edges[:-1]).all():
         raise ValueError(
             "The edges in `period` must be two or more years or dates in rising order, such as "
@@ -150,7 +144,7 @@ def make_timeline(times: Times | None, period: Step | np.ndarray | None) -> Time
     if times is None:
         return Timeline(np.full(2, "NaT", MOMENT), ["all"], [False], (YEAR, 1))
     if isinstance(period, np.ndarray):
-        return _from_edges(period)
+        return _from_edges(period, times)
     first, last = times.moments.min(), times.moments.max()
     if period is None:
         period = _default_step(times, first, last)
@@ -190,21 +184,21 @@ def _regular_edges(first: np.datetime64, last: np.datetime64, step: Step) -> np.
     return np.arange(start, stop + size + 1, size).astype(dtype).astype(MOMENT)
 
 
-def _from_edges(edges: np.ndarray) -> Timeline:
+def _from_edges(edges: np.ndarray, times: Times) -> Timeline:
     unit = evident_unit(edges)
     last_length = np.diff(edges[-2:].astype(f"datetime64[{UNITS[unit]}]")).astype(int)[0]
     if (edges != edges.astype("datetime64[D]")).any():
         raise ValueError("The edges in `period` must be years or dates, without a time of day.")
     step = (unit, int(last_length))
-    return Timeline(edges, _labels(edges, step), [False] * (len(edges) - 1), step)
+    return Timeline(edges, _labels(edges, step), _partial(edges, times), step)
 
 
 def _partial(edges: np.ndarray, times: Times) -> list[bool]:
     """Whether the documents start late or end early by over a quarter of the period."""
     unit = UNITS[max(times.precision.max(), evident_unit(times.moments))]
     start, end = shift(times.moments.min(), unit, 0), shift(times.moments.max(), unit, 1)
-    covered = np.minimum(edges[1:], end) - np.maximum(edges[:-1], start)
-    return ((covered / np.diff(edges) < 0.75) & (not _all_on_edges(times, edges))).tolist()
+    covered = (np.minimum(edges[1:], end) - np.maximum(edges[:-1], start)) / np.diff(edges)
+    return ((covered > 0) & (covered < 0.75) & (not _all_on_edges(times, edges))).tolist()
 
 
 def _labels(edges: np.ndarray, step: Step) -> list[str]:

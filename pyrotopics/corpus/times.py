@@ -189,7 +189,7 @@ def _is_day_first(text: pd.Series, first: pd.Series, second: pd.Series) -> bool:
         problem = f"Dates such as {text[first != second].iloc[0]} can be read in two ways"
     raise ValueError(
         f"{problem}: which number is the day? Pass day_first=True if the day comes first, or "
-        "day_first=False if the month does."
+        "day_first=False if the month does. A date like 2020-04-30 needs neither."
     )
 
 

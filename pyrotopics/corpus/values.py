@@ -33,6 +33,19 @@ def as_text(value: Any) -> str:
     return "" if is_missing(value) else str(value)
 
 
+def as_saved(column: pd.Series) -> pd.Series:
+    """A column with text for `pd.cut`'s intervals, or for numbers and dates among its texts.
+
+    A saved fit can hold those only as text, and must answer as it did before it was saved.
+    """
+    if isinstance(getattr(column.dtype, "categories", None), pd.IntervalIndex):
+        return column.cat.rename_categories(str)
+    is_mixed = pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer")
+    if is_mixed and all(pd.api.types.is_scalar(c) and not isinstance(c, bytes) for c in column):
+        return column.map(as_text, na_action="ignore")
+    return column
+
+
 def as_list(values: Any, name: str) -> list[Any]:
     """A fresh list of an argument that holds one value for each document."""
     if isinstance(values, str | bytes | Mapping | Set | pd.DataFrame) or not np.iterable(values):

@@ -17,7 +17,7 @@ from pyrotopics.inference.dirichlet_shares import DirichletShares
 from pyrotopics.inference.kernels.base import Kernel
 from pyrotopics.inference.methods import Gibbs, Sampling
 from pyrotopics.inference.period_shares import PeriodShares
-from pyrotopics.inference.posterior import DRAW_BUDGET, Posterior, stalled_proposals
+from pyrotopics.inference.posterior import DRAW_BUDGET, LEAST_DRAWS, Posterior, stalled_proposals
 from pyrotopics.inference.protocol import TopicModel
 from pyrotopics.inference.run import Run
 
@@ -153,8 +153,9 @@ class Chain:
             draw |= {name: np.array(value) for name, value in statistics.items()}
             record.kept[str(record.num_draws)] = draw
             if record.num_draws == 0:
-                affordable = max(DRAW_BUDGET // sum(value.size for value in draw.values()), 4)
-                record.stride = math.ceil(self.draws / affordable)
+                affordable = max(DRAW_BUDGET // sum(value.size for value in draw.values()), 1)
+                longest = max(self.draws // LEAST_DRAWS, 1)
+                record.stride = min(math.ceil(self.draws / affordable), longest)
         record.num_draws += 1
 
     def _full_draw(self, shares: np.ndarray, variance: np.ndarray) -> dict[str, np.ndarray]:

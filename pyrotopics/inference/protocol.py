@@ -154,5 +154,8 @@ class Program(nn.Module, ABC):
         return infer_shares(prior, topics, self.documents)
 
     def estimates(self) -> xr.Dataset:
-        """Further results to keep in the fit, with axes named as in `site_dims`."""
+        """Further results to keep in the fit, with axes named as in `site_dims`.
+
+        An "attention" by (period, topic, source_period, source_topic) gives the fit its lineage.
+        """
         return xr.Dataset()

@@ -16,6 +16,7 @@ from pyrotopics.corpus import Corpus
 from pyrotopics.distributions.citations import Citable, Citations, link_likelihood
 from pyrotopics.inference.batch import Batch, SparseRows, send
 from pyrotopics.inference.logistic_normal_shares import Evidence, LogisticNormalShares
+from pyrotopics.inference.posterior import FUTURE_STEPS
 from pyrotopics.inference.share_prior import SharePrior, infer_shares, map_documents
 from pyrotopics.models.logistic_normal import LogisticNormalProgram, Topics
 from pyrotopics.models.options import DynamicModel
@@ -23,7 +24,6 @@ from pyrotopics.nn.attention import Recurrence
 from pyrotopics.nn.citation_cache import CitationCache
 from pyrotopics.nn.decoders import Decoder
 
-FUTURE_STEPS = 24
 _FILLING_STEPS = 4
 
 
@@ -73,9 +73,8 @@ class CitingProgram(StructuredProgram):
 
     def batch(self, indices: ArrayLike | None = None) -> Batch:
         """The extras are "links", as `Citations` takes them, and each document's "num_links"."""
-        batch, rows = super().batch(indices), np.arange(len(self.documents))
-        if indices is not None:
-            rows = torch.as_tensor(indices).cpu().numpy()
+        batch, size = super().batch(indices), len(self.documents)
+        rows = np.arange(size) if indices is None else torch.as_tensor(indices).cpu().numpy()
         links = self.references.take(rows, self.device)[:2]
         num_links = send(self.num_references[rows], self.device)
         return replace(batch, extras={"links": links, "num_links": num_links})

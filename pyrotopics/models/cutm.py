@@ -13,7 +13,8 @@ from pyrotopics.checks import check_choice, check_positive
 from pyrotopics.corpus import Corpus
 from pyrotopics.distributions.markov import DirichletChain
 from pyrotopics.inference.dirichlet_shares import DirichletShares
-from pyrotopics.inference.methods import Method
+from pyrotopics.inference.methods import SVI, Method
+from pyrotopics.inference.posterior import LEAST_DRAWS
 from pyrotopics.inference.priors import Priors
 from pyrotopics.models.dirichlet import DirichletProgram
 from pyrotopics.models.utm import UTM
@@ -65,7 +66,9 @@ class CUTM(UTM):
         return CUTMProgram(corpus, self.priors(corpus))
 
     def memory(self, corpus: Corpus, method: Method) -> int:
-        return super().memory(corpus, method) + 8 * 12 * len(corpus.timeline) * self.num_topics**2
+        copies = 12 if isinstance(method, SVI) else 12 + 2 * LEAST_DRAWS
+        mixing = len(corpus.timeline) * self.num_topics**2
+        return super().memory(corpus, method) + 8 * copies * mixing
 
 
 class DirichletRowsGuide(nn.Module):

@@ -20,6 +20,7 @@ from pyrotopics.inference import priors as constants
 from pyrotopics.inference.batch import Batch
 from pyrotopics.inference.dirichlet_shares import DirichletShares
 from pyrotopics.inference.methods import SVI, Method
+from pyrotopics.inference.posterior import LEAST_DRAWS
 from pyrotopics.inference.priors import Priors
 from pyrotopics.inference.protocol import Program, TopicModel
 
@@ -57,8 +58,12 @@ class DirichletModel(TopicModel):
         return DirichletProgram(corpus, self.priors(corpus))
 
     def memory(self, corpus: Corpus, method: Method) -> int:
-        tokens = 0 if isinstance(method, SVI) else 8 * int(corpus.lengths.sum())
-        return super().memory(corpus, method) + tokens
+        if isinstance(method, SVI):
+            return super().memory(corpus, method)
+        tokens = int(corpus.lengths.sum())
+        # Few pairs of topic and word are in use. Each draw of one is kept, and then copied.
+        cells = min(self.num_topics * len(corpus.vocabulary), tokens // 20)
+        return super().memory(corpus, method) + 8 * tokens + 24 * LEAST_DRAWS * cells
 
 
 class LogNormalGuide(nn.Module):

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pyro
-import scipy.sparse as sp
 import torch
 import xarray as xr
 from pyro.distributions import Normal
@@ -204,7 +203,5 @@ def _parts_over_time(
 
 def _period_frequencies(corpus: Corpus) -> Tensor:
     """The word frequencies of each period, (periods, V); zero for an empty one."""
-    cells = (np.ones(len(corpus), np.int32), (corpus.period_index, np.arange(len(corpus))))
-    members = sp.csr_matrix(cells, shape=(len(corpus.timeline), len(corpus)))
-    counts = torch.tensor((members @ corpus.counts).toarray(), dtype=torch.float32)
+    counts = torch.tensor(corpus.period_counts.toarray(), dtype=torch.float32)
     return counts / counts.sum(-1, keepdim=True).clamp(min=1)

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from pyrotopics.analysis.lineage import PARENT_LIFT
+
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
 LATER, EARLIER = ["period", "topic"], ["source_period", "source_topic"]
 
-_LEAST_LIFT = 1.25
 # Lift alone would favour sources in thin periods, which get much of it from hardly any attention.
 _LEAST_PART = 0.1  # of the strongest attention into the same topic and period
 
@@ -22,7 +23,7 @@ def is_weak(result: "Fit") -> bool:
 
 def notable_edges(result: "Fit", weak: bool) -> pd.DataFrame:
     """Edges with more attention than chance gives and, unless `weak`, a real citation."""
-    edges = result.lineage(min_lift=_LEAST_LIFT)
+    edges = result.lineage(min_lift=PARENT_LIFT)
     strongest = edges.groupby(LATER)["attention"].transform("max")
     is_notable = edges["attention"] >= _LEAST_PART * strongest
     return edges[is_notable & (weak | (edges["num_citations"] > 0))]

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from pyrotopics.analysis.words import sum_by
 from pyrotopics.plot import selection, style, usage
 from pyrotopics.plot.curves import Curve, TimeAxis, draw_overlay
 
@@ -81,6 +80,8 @@ def overview_size(num_topics: int) -> tuple[float, float]:
 
 def _overview(result: "Fit", n: int, ax: Axes | None) -> Axes:
     lists = result.top_words(n).groupby("topic")["word"].agg(", ".join)
+    for topic, name in result._names.items():
+        lists[topic] = f"{name} ({lists[topic]})"
     shares = result.doc_topics().mean()
     ax = style.axes_or_new(ax, *overview_size(len(lists)))
     colors = [style.topic_color(topic) for topic in lists.index]
@@ -136,5 +137,5 @@ def _frequencies(result: "Fit", columns: list[int], topic: int | None) -> np.nda
     if topic is not None:
         tables = usage.word_probabilities(result, selection.filled_periods(result))
         return np.array([table[topic, columns] for table in tables])
-    by_period = sum_by(corpus.period_index, len(corpus.timeline))[np.unique(corpus.period_index)]
-    return (by_period @ corpus.counts[:, columns]).toarray() / (by_period @ corpus.lengths)[:, None]
+    counts = corpus.period_counts[np.unique(corpus.period_index)]
+    return counts[:, columns].toarray() / np.asarray(counts.sum(1))

@@ -74,6 +74,8 @@ def _documents(corpus: Corpus) -> str:
 
 
 def _dropped(corpus: Corpus) -> str:
+    if "chosen_from" in corpus.source:
+        return f"They were chosen from a corpus of {corpus.source['chosen_from']:,}."
     reasons = corpus.dropped["reason"].value_counts()
     if reasons.empty:
         return "No record was dropped."
@@ -82,10 +84,12 @@ def _dropped(corpus: Corpus) -> str:
 
 
 def _words(corpus: Corpus) -> str:
-    rarest = int(corpus.counts.getnnz(axis=0).min())
-    size = f"{counted(len(corpus.vocabulary), 'word')} and {counted(corpus.counts.sum(), 'token')}"
+    frequency = corpus.counts.getnnz(axis=0)
+    frequency = frequency[frequency > 0]  # a part of a corpus keeps all of its vocabulary
+    rarest = int(frequency.min())
+    size = f"{counted(len(frequency), 'word')} and {counted(corpus.counts.sum(), 'token')}"
     size += f", and every word is in at least {rarest:,} documents" * (rarest > 1)
-    if not any(corpus.excerpts):  # counts, which were taken as they came
+    if "excerpt" not in corpus.strings:  # counts, which were taken as they came
         return f"The corpus has {size}."
     preprocessing = corpus.preprocessing
     numbers = {

@@ -92,7 +92,8 @@ def _examples(result: "Fit", edges: pd.DataFrame) -> tuple[dict[int, list[Any]],
     examples: dict[int, list[Any]] = {}
     for edge, pair in zip(links["edge"], places.reshape(-1, 2).tolist(), strict=True):
         examples.setdefault(edge, []).append(pair)
-    titles = [corpus.titles[row] or corpus.excerpts[row] for row in rows]
+    texts = zip(corpus.texts("title", rows), corpus.texts("excerpt", rows), strict=True)
+    titles = [title or excerpt for title, excerpt in texts]
     ids = [corpus.ids[row] for row in rows]
     return examples, [title_of(*pair, _LONGEST_TITLE) for pair in zip(titles, ids, strict=True)]
 

@@ -8,6 +8,7 @@ import pytest
 import pyrotopics as pt
 from pyrotopics.analysis.alignment import combine_chains
 from pyrotopics.analysis.diagnosis import split_r_hat
+from tests.plot import own_model
 
 SHORT = pt.Gibbs(warmup=100, draws=60, thin=2)
 
@@ -97,3 +98,12 @@ def test_four_chains_agree_on_well_separated_topics(model):
     assert (r_hat < 1.05).mean() >= 0.95
     matplotlib.use("Agg")
     assert az.plot_trace(data, var_names=["eta"]) is not None
+
+
+def test_a_site_by_word_goes_to_arviz_for_the_chosen_words():
+    corpus, _ = pt.datasets.simulate(3, 2, 10, 40, 10)
+    result = pt.fit(own_model.LDA(3), corpus, method=pt.SVI(epochs=1))
+    words = [corpus.vocabulary[7], corpus.vocabulary[2]]
+    logits = result.to_arviz(words=words).posterior["logits"].isel(chain=0, draw=0)
+    expected = np.log(result.topic_word()[0].sel(word=words))
+    np.testing.assert_allclose(logits.diff("word"), expected.diff("word"), atol=1e-5)

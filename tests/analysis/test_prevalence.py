@@ -125,3 +125,39 @@ def test_passages_of_one_document_count_as_one_draw():
         for corpus in (whole, cut)
     ]
     np.testing.assert_allclose(*intervals, atol=1e-6)
+
+
+@pytest.mark.parametrize("by", ["label", "verdict", "weight", "lower", "topic", "group", "sd"])
+def test_groups_survive_a_name_that_the_table_uses(by):
+    corpus = dated([2000, 2000, 2001, 2001], **{by: list("abab")})
+    result = handmade(corpus, [[0.2, 0.8], [0.5, 0.5], [0.6, 0.4], [0.5, 0.5]])
+    for ask in (result.prevalence, result.trends):
+        plain, grouped = ask(), ask(by=by)
+        assert list(grouped) == ["group" if by in plain else by, *plain]
+        assert set(grouped.iloc[:, 0]) == {"a", "b"}
+
+
+@pytest.mark.parametrize("size", [2, 8, 20])
+def test_thin_groups_of_flat_shares_are_rarely_called_a_trend(size):
+    rng, runs, alarms = np.random.default_rng(0), 20, 0
+    for _ in range(runs):
+        corpus = dated(rng.integers(2000, 2006, 20 * size), g=np.arange(20 * size) // size)
+        table = handmade(corpus, rng.dirichlet(np.full(7, 0.1), len(corpus))).trends(by="g")
+        alarms += (table["verdict"] != "unclear").any()
+        assert (table["num_documents"] == size).all()
+        assert table["lower"].min() >= -1 and table["upper"].max() <= 1
+    assert alarms / runs < 0.1 + 2 * np.sqrt(0.09 / runs)
+
+
+def test_two_documents_make_no_difference_between_groups():
+    corpus = dated([2000] * 100, g=["a", "b", *["c"] * 98])
+    first = np.r_[1, np.zeros(89), np.ones(10)]
+    table = handmade(corpus, np.c_[first, 1 - first]).difference("g", "a", "b")
+    assert (table["verdict"] == "unclear").all()
+
+
+def test_the_forecast_of_a_slow_and_noisy_rise_holds_its_continuation():
+    years = np.repeat(np.arange(2000, 2010), 100)
+    first = np.tile(np.arange(100), 10) < 20 + 2 * (years - 2000)
+    table = handmade(dated(years), np.c_[first, ~first]).forecast(10).prevalence()
+    assert (table.query("topic == 0")["upper"] > 0.38 + 0.02 * np.arange(1, 11)).all()

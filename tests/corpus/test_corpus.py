@@ -171,7 +171,10 @@ def test_a_cut_inside_a_period_shortens_it():
 
 def test_take_renumbers(papers):
     part = papers.take([4, 1, 3])
-    assert (part.ids, part.titles) == (list("ebd"), ["Topics", "Graphs", "Words"])
+    assert (part.ids, part.strings["title"].to_pylist()) == (
+        list("ebd"),
+        ["Topics", "Graphs", "Words"],
+    )
     assert part.links.tolist() == [[0, 1], [0, 2]]
     assert part.metadata["venue"].to_dict() == {"e": "x", "b": "y", "d": "y"}
     assert part.period_index.tolist() == [4, 1, 3]
@@ -215,12 +218,16 @@ def stored(value):
     return json.loads(json.dumps(value, allow_nan=False))
 
 
+def texts_of(corpus):
+    return [corpus.texts(name, range(len(corpus))) for name in ("title", "excerpt")]
+
+
 def test_state(papers, content):
     undated = Corpus.from_counts([[1], [0]], ["a"])
     for corpus in (papers, papers.split(after=2002)[0], undated):
         loaded = Corpus.from_state(stored(corpus.state()))
         assert (content(loaded), repr(loaded)) == (content(corpus), repr(corpus))
-        assert (loaded.titles, loaded.excerpts) == (corpus.titles, corpus.excerpts)
+        assert texts_of(loaded) == texts_of(corpus)
         assert loaded.preprocessing == corpus.preprocessing
         pd.testing.assert_frame_equal(loaded.periods, corpus.periods)
         pd.testing.assert_frame_equal(loaded.metadata, corpus.metadata)
@@ -314,3 +321,18 @@ def test_references_as_programs_print_them(cell):
         {"id": [7, 8, 9], "doi": ["10.1000/a", "10.1000/b(1)", None], "references": ["", "", cell]}
     )
     assert Corpus.from_frame(frame.assign(text="oak")).citations["cited"].tolist() == [7, 8]
+
+
+def test_a_column_of_numbers_and_text_is_text_before_saving_as_after():
+    frame = pd.DataFrame({"text": ["aa"] * 3, "volume": [1, "x", None], "tags": [[1], "x", None]})
+    metadata = Corpus.from_frame(frame).metadata
+    assert metadata["volume"].dropna().tolist() == ["1", "x"]
+    assert metadata["tags"].dropna().tolist() == [[1], "x"]
+
+
+def test_intervals_keep_their_names_and_order_through_saving():
+    frame = pd.DataFrame({"text": ["aa"] * 2, "size": pd.cut([50, 5], [2, 10, 100])})
+    corpus = Corpus.from_frame(frame)
+    assert corpus.metadata["size"].cat.categories.tolist() == ["(2, 10]", "(10, 100]"]
+    loaded = Corpus.from_state(stored(corpus.state()))
+    pd.testing.assert_frame_equal(loaded.metadata, corpus.metadata)

@@ -98,7 +98,7 @@ def test_an_export_needs_no_arguments(name, write, content):
     corpus = read_corpus(write(name, EXPORTS[name]))
     words = list(content(corpus)["words"].values())
     assert words == [{"oak": 1, "deep": 2, "roots": 1}, {"elm": 1}]
-    assert corpus.excerpts[0].lower().startswith("deep roots deep")
+    assert corpus.strings["excerpt"].to_pylist()[0].lower().startswith("deep roots deep")
     assert (corpus.times.tolist(), corpus.links.tolist()) == ([2000, 2001], [[1, 0]])
     assert [name[-1] for name in corpus.ids] == ["1", "2"]
     assert f"({name.split('.')[0]}), 1 with" in repr(corpus)

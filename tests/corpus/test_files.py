@@ -156,7 +156,10 @@ def test_a_parquet_index(tmp_path, ids):
 )
 def test_json_layouts(write, text):
     corpus = read_corpus(write("a.json", text), time="meta.when")
-    assert (corpus.excerpts, corpus.times.tolist()) == (["oak", "elm"], [2000, 2001])
+    assert (corpus.strings["excerpt"].to_pylist(), corpus.times.tolist()) == (
+        ["oak", "elm"],
+        [2000, 2001],
+    )
 
 
 def test_a_folder_with_dates_in_the_names(write, tmp_path):
@@ -283,7 +286,7 @@ def test_a_table_gives_times_and_ids_but_not_the_text(write, tmp_path):
     write("about.csv", "file,year,text,ID\n1999_2000,2005,note,x\nb,2006,note,y\n")
     corpus = read_corpus(tmp_path)
     assert (corpus.ids, corpus.times.tolist()) == (["x", "y"], [2005, 2006])
-    assert corpus.excerpts == ["oak", "elm"]
+    assert corpus.strings["excerpt"].to_pylist() == ["oak", "elm"]
     assert corpus.metadata["text in table"].tolist() == ["note", "note"]
 
 

@@ -173,3 +173,18 @@ def test_every_reference_is_accounted_for(save):
         "to the document itself": 1,
         "repeated": 1,
     }
+
+
+def test_a_far_longer_column_than_the_guessed_text_is_named(recwarn):
+    frame = pd.DataFrame({"title": ["oak"], "text": [None], "Abstract (English)": ["elm " * 30]})
+    with pytest.warns(UserWarning, match=r"title \+ text, but the column 'Abstract \(English\)'"):
+        Corpus.from_frame(frame)
+    assert Corpus.from_frame(frame, text="title").vocabulary == ["oak"]
+    zotero = frame.set_axis(["Title", "Pages", "Abstract Note"], axis=1)
+    assert Corpus.from_frame(zotero).vocabulary == ["elm", "oak"]
+    assert not recwarn
+
+
+def test_an_argument_of_from_texts_is_pointed_to_its_twin():
+    with pytest.raises(TypeError, match="Did you mean `time`"):
+        Corpus.from_frame(pd.DataFrame({"text": ["oak"]}), times="year")

@@ -51,6 +51,10 @@ def test_words(text, expected):
         ("© 2015 Elsevier Ltd. All rights reserved. Cells divide.", "cells divide"),
         ("© 2016, Springer Nature. Cells divide.", "cells divide"),
         ("Law matters. Copyright protects authors.", "law matters copyright protects authors"),
+        ("Aa. © 2019 Reuters. Farmers protested loudly.", "aa farmers protested loudly"),
+        ("Aa. © 2019 AP. Farmers protested loudly. © 2019 AP.", "aa farmers protested loudly"),
+        ("Aa. © 2019 J. Smith et al. This article is distributed under a CC license.", "aa"),
+        ("Aa. © Author(s) 2020. No commercial re-use. See rights and permissions.", "aa"),
         ("Tool SPSS© ran tests", "tool spss ran tests"),
     ],
 )
@@ -68,7 +72,7 @@ def test_a_missing_abstract_leaves_the_title():
     )
     corpus = Corpus.from_frame(frame)
     assert corpus.vocabulary == ["cells", "dna", "genes"]
-    assert corpus.titles == ["Cells", "Genes"]
+    assert corpus.strings["title"].to_pylist() == ["Cells", "Genes"]
     assert "1 with Abstract" in repr(corpus)
 
 
@@ -176,7 +180,9 @@ def test_given_phrases(content):
         Corpus.from_texts(texts, phrases=["machine"])
 
 
-def test_found_phrases_and_the_commoner_of_two_that_overlap():
+@pytest.mark.parametrize("batch", [1, 700, 10**6])
+def test_found_phrases_and_the_commoner_of_two_that_overlap(batch, monkeypatch):
+    monkeypatch.setattr("pyrotopics.corpus.counting.BATCH_CHARACTERS", batch)
     random = np.random.default_rng(0)
     pool = [f"w{number}" for number in range(50)]
     endings = ["machine translation", "statistical machine translation"] * 15
@@ -202,7 +208,7 @@ def test_passages():
     assert corpus.metadata["venue"].tolist() == list("xxyyy")
     assert corpus.times.tolist() == [2000, 2000, 2001, 2001, 2001]
     assert corpus.lengths.sum() == 12 * 9
-    assert all(opening.endswith("iota.") for opening in corpus.excerpts)
+    assert all(opening.endswith("iota.") for opening in corpus.strings["excerpt"].to_pylist())
     assert corpus.citations.to_numpy().tolist() == [["8#1", "7#1"]]
     assert corpus.dropped["id"].tolist() == [9]
     assert [half.metadata["parent"].nunique() for half in corpus.split(0.5)] == [1, 1]

@@ -157,8 +157,6 @@ def test_find():
 def test_without_times():
     corpus = Corpus.from_texts(["apple"])
     assert (labels(corpus), corpus.times, corpus.timeline.find("all")) == (["all"], None, 0)
-    with pytest.raises(ValueError, match="no times"):
-        corpus.timeline.following(1)
     with pytest.raises(ValueError, match="needs times"):
         Corpus.from_texts(["apple"], period=2)
 
@@ -197,3 +195,18 @@ def test_a_short_year_does_not_land_in_the_future():
 def test_more_spellings_of_years_and_quarters():
     assert dated(["2015.", "'2016"]).times.tolist() == [2015, 2016]
     assert labels(dated(["2020q1", "Q2 2020"])) == ["2020-Q1", "2020-Q2"]
+
+
+def test_given_edges_mark_the_periods_that_the_times_cover_in_part():
+    corpus = dated([2000, 2003, 2012], period=[1980, 1990, 2002, 2010, 2020])
+    assert corpus.periods["partial"].tolist() == [False, True, False, True]
+
+
+def test_day_first_holds_for_edges_and_for_new_texts():
+    edges = ["01/03/2020", "01/04/2020", "01/05/2020"]
+    corpus = dated(["04/03/2020", "03/04/2020"], period=edges, day_first=True)
+    frame = pd.DataFrame({"text": ["aa"], "date": ["04/03/2020"]})
+    assert labels(corpus) == ["2020-03", "2020-04"]
+    assert labels(Corpus.from_frame(frame, period=edges, day_first=True)) == labels(corpus)
+    for day_first, period in [(True, 1), (False, 0)]:
+        assert corpus.conform("apple", "03/04/2020", day_first=day_first).period_index == [period]

@@ -6,7 +6,7 @@ import numpy as np
 import pyro
 import torch
 import xarray as xr
-from pyro.distributions import Dirichlet
+from pyro.distributions import Delta, Dirichlet, Normal
 from torch import nn
 
 import pyrotopics as pt
@@ -29,9 +29,11 @@ class OwnProgram(pt.Program):
         self.logits = nn.Parameter(torch.randn(num_topics, self.num_words))
         self.gamma = nn.Parameter(torch.zeros(len(corpus), num_topics))
         self.attention = attention
+        self.site_dims = {"logits": ("topic", "word")}
 
     def model(self, batch):
         self.register()
+        pyro.sample("logits", Normal(torch.zeros_like(self.logits), 10).to_event(2))
         with batch.plate():
             theta = pyro.sample("theta", self.share_prior().distribution(batch.period))
             words = pt.distributions.BagOfWords(theta, self.topics(), batch.lengths)
@@ -39,6 +41,7 @@ class OwnProgram(pt.Program):
 
     def guide(self, batch):
         self.register()
+        pyro.sample("logits", Delta(self.logits, event_dim=2))
         with batch.plate():
             pyro.sample("theta", Dirichlet(self.gamma[batch.indices].exp()))
 

@@ -265,3 +265,8 @@ def test_colour_blind_readers_can_tell_the_colours_apart(vision):
     linear = np.array([to_rgb(color) for color in style.PALETTE]) ** 2.2
     seen = (linear @ np.transpose(VISION[vision])).clip(0, 1) ** (1 / 2.2)
     assert min(np.linalg.norm(a - b) for a, b in combinations(seen, 2)) > 0.1
+
+
+def test_the_overview_of_words_shows_a_users_name_for_a_topic():
+    ax = pt.plot.top_words(awkward().with_labels({1: "Trade"}))
+    assert ax.get_yticklabels()[1].get_text().startswith("1: Trade (")

@@ -146,3 +146,11 @@ def test_tables_hold_no_formula_and_none_of_an_earlier_fit(tmp_path):
     assert list(stability) == pytest.approx(list(awkward().stability()), rel=1e-5)
     written = pd.read_csv(tmp_path / "trends.csv")["change"]
     assert list(written) == pytest.approx(list(awkward().trends()["change"]), rel=1e-5)
+
+
+def test_methods_claim_no_step_that_was_not_taken(page):
+    texts = [["the", "oak"], ["and", "elm"], ["the", "ash"], []]
+    corpus = pt.Corpus.from_texts(texts).select([True, True, False])
+    text = page(pt.fit(pt.LDA(2), corpus, method=pt.Gibbs(warmup=4, draws=4, thin=1)))
+    assert "They were chosen from a corpus of 3. The modelled text has 4 words" in text
+    assert "No record was dropped" not in text

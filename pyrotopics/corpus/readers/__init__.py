@@ -55,7 +55,7 @@ def read_corpus(
         table: For text files, a table with a column of their names, and their dates or metadata.
         vocabulary: For counts, the words or a file with one on each line.
     """
-    choices = Choices(text, time, id, references, needs_dates(period))
+    choices = Choices(text, time, id, references, needs_dates(period, day_first))
     reading = Reading(choices, delimiter, quotes, sheet)
     builder = TableBuilder(TextOptions.from_keywords(options))
     with find_files(path, encoding) as files:
