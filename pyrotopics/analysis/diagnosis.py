@@ -12,6 +12,7 @@ from pyrotopics.analysis.provenance import Provenance
 from pyrotopics.analysis.words import pooled_topics
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.posterior import LEAST_DRAWS, Posterior, stalled_proposals
+from pyrotopics.inference.schedule import MOST_STEPS
 
 _HIGH_R_HAT = 1.05
 _TOLERATED = 0.05  # of the shares
@@ -45,7 +46,8 @@ class Finding:
 
 
 def diagnose(posterior: Posterior, corpus: Corpus, provenance: Provenance) -> list[Finding]:
-    convergence = _training(posterior) if provenance.method == "svi" else _mixing(posterior, corpus)
+    is_svi = provenance.method == "svi"
+    convergence = _training(posterior, provenance) if is_svi else _mixing(posterior, corpus)
     findings = [*convergence, *_stalled(posterior), *_unstable(posterior)]
     findings += [*_wasted_topics(posterior, corpus), *_periods(corpus)]
     if "attention" in posterior.estimates and not uses_citations(posterior):
@@ -94,12 +96,16 @@ def _mixing(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:
             )
 
 
-def _training(posterior: Posterior) -> Iterator[Finding]:
+def _training(posterior: Posterior, provenance: Provenance) -> Iterator[Finding]:
     history = posterior.history
+    advice = "Raise epochs, or leave it out, so that training stops by itself."
+    if provenance.method_settings["epochs"] is None:
+        if history["step"].max() < MOST_STEPS:
+            return  # the loss had levelled off, and fell later only with the learning rate
+        advice = f"Train longer, as in method=pt.SVI(epochs={2 * history['epoch'].max():.0f})."
     chains = [part for _, part in history.groupby("chain")] if "chain" in history else [history]
     for loss in (chain["loss"].to_numpy() for chain in chains):
         if len(loss) < 3 or loss[-(len(loss) // 3) - 1] - loss[-1] > _STILL_FALLING * abs(loss[-1]):
-            advice = "Leave epochs out, so that training stops by itself, or raise it."
             yield Finding("not converged", "Training ended before the loss levelled off.", advice)
             return
 

@@ -12,7 +12,7 @@ _COOLING_FRACTION = 0.3
 _WINDOW_STEPS = 60
 _TOLERANCE = 2e-5  # of the loss, for each step
 _USUAL_STEPS = 400
-_MOST_STEPS = 6000
+MOST_STEPS = 6000
 
 
 @dataclass
@@ -64,7 +64,7 @@ class Schedule:
     def record(self, steps: range, loss: float) -> None:
         self.step = steps.stop
         self.losses.append(loss)
-        if self.end is None and (self._has_levelled_off() or self.step >= _MOST_STEPS):
+        if self.end is None and (self._has_levelled_off() or self.step >= MOST_STEPS):
             self.end = self._end_if_cooling_now()
 
     @property

@@ -3,11 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import pyrotopics as pt
 from pyrotopics.analysis.alignment import combine_chains
 from pyrotopics.analysis.diagnosis import split_r_hat
+from pyrotopics.analysis.provenance import Provenance
+from tests.analysis.handmade import dated, handmade
 from tests.plot import own_model
 
 SHORT = pt.Gibbs(warmup=100, draws=60, thin=2)
@@ -107,3 +110,17 @@ def test_a_site_by_word_goes_to_arviz_for_the_chosen_words():
     logits = result.to_arviz(words=words).posterior["logits"].isel(chain=0, draw=0)
     expected = np.log(result.topic_word()[0].sel(word=words))
     np.testing.assert_allclose(logits.diff("word"), expected.diff("word"), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("epochs", "steps", "advice"),
+    [(None, 300, None), (None, 9000, "epochs=18"), (9, 300, "Raise epochs")],
+)
+def test_a_falling_loss_is_a_fault_unless_the_stopping_rule_ended_training(epochs, steps, advice):
+    made = handmade(dated([2000] * 2), [[0.9, 0.1], [0.1, 0.9]])
+    history = {"step": np.linspace(1, steps, 9), "epoch": range(1, 10), "loss": [2] * 8 + [1.9]}
+    provenance = Provenance.of(pt.UTM(2), pt.SVI(epochs=epochs), 0, 1, "cpu", 0.0)
+    posterior = replace(made._posterior, history=pd.DataFrame(history))
+    findings = pt.Fit(made.corpus, posterior, provenance).diagnose()
+    found = [finding.advice for finding in findings if finding.kind == "not converged"]
+    assert [advice in text for text in found] == ([True] if advice else [])
