@@ -28,6 +28,9 @@ class Recurrence(Network):
         first = math.sqrt(_FIRST_STATE_VARIANCE) * torch.randn(num_topics, state_size)
         self.first = nn.Parameter(first)
         self.loc, self.log_variance = nn.Linear(state_size, size), nn.Linear(state_size, size)
+        # From a variance of one, the KL term would swamp the words, and make all topics the same.
+        nn.init.zeros_(self.log_variance.weight)
+        nn.init.constant_(self.log_variance.bias, math.log(_FIRST_STATE_VARIANCE))
 
     def silence(self) -> None:
         nn.init.normal_(self.first)

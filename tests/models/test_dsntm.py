@@ -116,3 +116,10 @@ def test_an_interrupted_fit_resumes_exactly(corpus, tmp_path, monkeypatch):
     resumed, unbroken = fit(checkpoint=tmp_path / "checkpoint"), fit()
     assert resumed.attention().equals(unbroken.attention())
     assert resumed.doc_topics().equals(unbroken.doc_topics())
+
+
+@pytest.mark.parametrize("attention", [True, False])
+def test_the_published_guide_starts_at_the_variance_of_the_prior(corpus, attention):
+    network = pt.DSNTM.paper(3, attention=attention).build(corpus).topic_walk.network
+    variance = (2 * network().log_scale).exp()
+    torch.testing.assert_close(variance, torch.full_like(variance, 0.005))
