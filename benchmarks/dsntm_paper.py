@@ -29,7 +29,7 @@ class Paper(Experiment):
         self.table("defaults", by_model.agg(["mean", half_width]))
 
     def published(self):
-        """Tables 2 to 4 with the published settings, once. This takes about an hour on a CPU."""
+        """Tables 2 to 4 with the published settings, once. This takes an hour or two on a CPU."""
         rows = [
             self.score(f"{name}, published", kind.paper(self.num_topics, **options), None, 0)
             for name, (kind, options) in MODELS.items()
