@@ -43,12 +43,12 @@ def compare(
         seed: fixes the split and the fits.
         repeats: fits of each model, with seeds from `seed` up. With more than one, the standard
             errors also allow for the seed, and the time gets one.
-        options: passed to `fit`, such as `threads` or `method`. LDA takes its default in place of
-            a method that it lacks, and its sampler stays on the CPU.
+        options: passed to `fit`, such as `threads` or `method`. An added LDA takes its default in
+            place of a method that it lacks, and its sampler stays on the CPU.
     """
     check_count("repeats", repeats)
-    named = _with_baselines(models)
-    settings = {name: _checked(model, corpus, options) for name, model in named.items()}
+    named, added = _with_baselines(models)
+    settings = {name: _checked(m, corpus, options, name in added) for name, m in named.items()}
     train, held_out = corpus.split(test, seed=seed)
     scores = {
         name: [
@@ -65,29 +65,32 @@ def compare(
     return pd.DataFrame(rows)
 
 
-def _with_baselines(models: Any) -> dict[str, TopicModel]:
+def _with_baselines(models: Any) -> tuple[dict[str, TopicModel], list[str]]:
+    """All models by name, and the names of those that were added."""
     given = [models] if isinstance(models, TopicModel) else models
     listed = list(given.values() if isinstance(given, Mapping) else given)
     if not listed or not all(isinstance(model, TopicModel) for model in listed):
         raise TypeError("models must be a list of models, such as [pt.UTM(10), pt.UTM(20)].")
     names = list(map(str, given) if isinstance(given, Mapping) else map(describe, listed))
+    num_given = len(listed)
     for baseline in (LDA(size) for size in sorted({model.num_topics for model in listed})):
         if baseline not in listed:
             listed.append(baseline)
             names.append(describe(baseline))
     unique = [f"{name} #{i + 1}" if name in names[:i] else name for i, name in enumerate(names)]
-    return dict(zip(unique, listed, strict=True))
+    return dict(zip(unique, listed, strict=True)), unique[num_given:]
 
 
-def _checked(model: TopicModel, corpus: Corpus, options: dict[str, Any]) -> dict[str, Any]:
-    """The options for this model's fit. Whatever it would refuse is refused before any starts."""
+def _checked(
+    model: TopicModel, corpus: Corpus, options: dict[str, Any], is_added: bool
+) -> dict[str, Any]:
+    """The options for this model's fit. A wrong method or device is refused before any starts."""
     check_job(model, corpus)
     method, device = options.get("method"), options.get("device", "auto")
-    is_baseline = model == LDA(model.num_topics)
-    if is_baseline and getattr(method, "name", method) not in model.methods:
+    if is_added and getattr(method, "name", method) not in model.methods:
         method = None
     method = choose_method(model, method)
-    if is_baseline and method.name != "svi":
+    if is_added and method.name != "svi":
         device = "cpu"
     return options | {"method": method, "device": choose_device(device, method)}
 

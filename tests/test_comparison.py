@@ -65,3 +65,9 @@ def test_a_method_that_a_later_model_lacks_is_refused_before_any_fit(corpus, mon
 def test_a_year_is_not_taken_for_a_number_of_cutoffs(corpus):
     with pytest.raises(ValueError, match="a number of periods"):
         pt.backtest(pt.UTM(2), corpus, cutoffs=2002)
+
+
+@pytest.mark.parametrize("option", ["method", "device"])
+def test_a_mistyped_option_is_refused_for_a_users_own_lda(corpus, option):
+    with pytest.raises(ValueError, match=option):
+        pt.compare([pt.LDA(2)], corpus, **{option: "gibs"})

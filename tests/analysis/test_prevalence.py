@@ -161,3 +161,9 @@ def test_the_forecast_of_a_slow_and_noisy_rise_holds_its_continuation():
     first = np.tile(np.arange(100), 10) < 20 + 2 * (years - 2000)
     table = handmade(dated(years), np.c_[first, ~first]).forecast(10).prevalence()
     assert (table.query("topic == 0")["upper"] > 0.38 + 0.02 * np.arange(1, 11)).all()
+
+
+def test_a_forecast_needs_times():
+    result = handmade(pt.Corpus.from_texts([["word"]]), [[0.5, 0.5]])
+    with pytest.raises(ValueError, match="Give the corpus times"):
+        result.forecast()
