@@ -33,8 +33,13 @@ def test_a_saved_fit_gives_the_answers_that_it_gave(version, name, tmp_path):
 
 @pytest.mark.parametrize("name", INTERRUPTED)
 def test_a_saved_checkpoint_resumes_where_it_stopped(version, name, tmp_path, monkeypatch):
-    path = shutil.copy(FOLDER / f"v{version}" / f"{name}.checkpoint", tmp_path)
+    folder = FOLDER / f"v{version}"
+    path = shutil.copy(folder / f"{name}.checkpoint", tmp_path)
     reached = []
     monkeypatch.setattr(Run, "reach", lambda run, fraction, state: reached.append(fraction))
-    pt.fit(corpus=corpus(), **JOBS[name], checkpoint=path)
+    result = pt.fit(corpus=corpus(), **INTERRUPTED[name], threads=1, checkpoint=path)
     assert reached[0] > 0.5 and reached[-1] == 1
+    unbroken = json.loads((folder / "resumed.json").read_text())[name]
+    # Another CPU rounds otherwise, and may then take other draws. The topics themselves stay.
+    found = result.topic_word().values[-1]
+    assert (np.sqrt(unbroken) @ np.sqrt(found).T).max(1).min() > 0.99

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -23,7 +24,15 @@ JOBS = {
     "detm": {"model": pt.DETM(2), "method": TRAIN},
     "dsntm": {"model": pt.DSNTM(2), "method": TRAIN},
 }
-INTERRUPTED = ("cutm", "lda")
+# Each model has a checkpoint, and so has each further kind of training state.
+INTERRUPTED = JOBS | {
+    "utm-default": {"model": pt.UTM(2)},
+    "utm-svi": {"model": pt.UTM(2, markov=True, alpha_scale=None), "method": TRAIN},
+    "cutm-svi": {"model": pt.CUTM(2, markov=True), "method": TRAIN},
+    "cutm-mh": {"model": pt.CUTM(2), "method": pt.MetropolisHastings(warmup=20, draws=20, thin=1)},
+    "lda-gibbs": {"model": pt.LDA(2), "method": replace(SAMPLE, parallel=True)},
+    "dsntm-linear": {"model": pt.DSNTM(2, attention=False, embedding_size=4), "method": TRAIN},
+}
 
 
 def corpus():
@@ -73,7 +82,7 @@ def answers(result):
 
 
 def stop_half_way(run, fraction, state):
-    if fraction >= 0.5:
+    if run.checkpoint and fraction >= 0.5:
         run.checkpoint.save(state, force=True)
         raise KeyboardInterrupt
 
@@ -85,9 +94,13 @@ def main():
         result = pt.fit(corpus=corpus(), **job).with_labels({1: "mine"})
         result.save(folder / f"{name}.fit")
         (folder / f"{name}.json").write_text(json.dumps(answers(result)) + "\n")
-    for name in INTERRUPTED:
+    unbroken = {}
+    for name, job in INTERRUPTED.items():
         with patch.object(Run, "reach", stop_half_way), suppress(KeyboardInterrupt):
-            pt.fit(corpus=corpus(), **JOBS[name], checkpoint=folder / f"{name}.checkpoint")
+            pt.fit(corpus=corpus(), **job, threads=1, checkpoint=folder / f"{name}.checkpoint")
+        topics = pt.fit(corpus=corpus(), **job).topic_word().values[-1]
+        unbroken[name] = topics.astype(float).round(5).tolist()
+    (folder / "resumed.json").write_text(json.dumps(unbroken) + "\n")
 
 
 if __name__ == "__main__":
