@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from pyrotopics.corpus import Corpus
 
 BAR_WIDTH = 40
-MOST_WORDS = 30
-MOST_IDS = 10
+MAX_WORDS_SHOWN = 30
+MAX_IDS_SHOWN = 10
 
 
 def add_parser(subparsers: Any) -> None:
@@ -47,7 +47,7 @@ def _periods(corpus: "Corpus") -> Iterator[str]:
 
 def _words(corpus: "Corpus") -> list[str]:
     totals = corpus.counts.sum(axis=0).A1
-    commonest = (-totals).argsort(kind="stable")[:MOST_WORDS]
+    commonest = (-totals).argsort(kind="stable")[:MAX_WORDS_SHOWN]
     return _wrap([f"{corpus.vocabulary[column]}({totals[column]:,})" for column in commonest])
 
 
@@ -55,7 +55,7 @@ def _dropped(corpus: "Corpus") -> Iterator[str]:
     from pyrotopics.corpus.values import some
 
     for reason, ids in corpus.dropped.groupby("reason", sort=False)["id"]:
-        yield f"{reason}: {some(ids.tolist(), MOST_IDS)}"
+        yield f"{reason}: {some(ids.tolist(), MAX_IDS_SHOWN)}"
 
 
 def _wrap(words: list[str]) -> list[str]:

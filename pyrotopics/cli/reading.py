@@ -66,6 +66,7 @@ _OPTIONS: dict[str, dict[str, tuple[Any, str, str]]] = {
         "delimiter": (_delimiter, "CHARACTER", "if not a comma, semicolon, tab or bar"),
         "sheet": (str, "NAME", "the sheet of a spreadsheet"),
         "table": (str, "FILE", "a table that gives the dates of text files"),
+        "pattern": (str, "PATTERN", "how the files are named, such as '{country}_{year}'"),
         "vocabulary": (str, "FILE", "the words of a file of counts, one a line"),
     },
 }

@@ -9,31 +9,40 @@ import pyarrow as pa
 from scipy import sparse
 
 from pyrotopics.corpus.cleaning import excerpt
-from pyrotopics.corpus.counting import WordCounter, as_document, batches, gather, parse_phrases
+from pyrotopics.corpus.counting import (
+    WordCounter,
+    as_document,
+    batches,
+    parse_phrases,
+    stack_blocks,
+)
 from pyrotopics.corpus.preprocessing import Preprocessing, TextOptions
 from pyrotopics.corpus.records import NO_TEXT, Records, assemble
-from pyrotopics.corpus.stop_words import stop_list
+from pyrotopics.corpus.stop_words import language_code, stop_list
 from pyrotopics.corpus.tokens import Document, cut_passages
 from pyrotopics.corpus.values import strings
 from pyrotopics.corpus.vocabulary import check_language, check_spacing, check_tokens, choose_words
 
 
 class TextBuilder:
-    """Takes each record's text once, and keeps only its counts and its opening."""
+    """Counts the words of texts as they are added, and keeps only an excerpt of each text."""
 
     def __init__(self, options: TextOptions) -> None:
         self.options = options
-        self._by_default = isinstance(options.stop_words, str) and options.stop_words == "auto"
+        chosen = options.stop_words
+        self._default_stop_words = isinstance(chosen, str) and chosen == "auto"
+        chosen = "en" if self._default_stop_words else chosen
+        self._language = language_code(chosen) if isinstance(chosen, str) else None
         self._extra = stop_list(options.extra_stop_words)
-        self._stop_words = stop_list("en" if self._by_default else options.stop_words) | self._extra
+        stop_words = stop_list(chosen) | self._extra
         given = options.phrases if isinstance(options.phrases, Iterable) else ()
         phrases = None if options.phrases is True else parse_phrases(given, options.tokenizer)
         tokens_given = options.tokenizer is not None
-        self._counter = WordCounter(options.tokenizer, self._stop_words, phrases, tokens_given)
-        self._raw: bool | None = None  # texts or token lists: not known until one is met
+        self._counter = WordCounter(options.tokenizer, stop_words, phrases, tokens_given)
+        self._raw: bool | None = None  # True for strings, False for token lists, None at first
         self._has_text = bytearray()
         self._num_passages: list[int] = []
-        self._openings: list[str] = []
+        self._new_excerpts: list[str] = []
         self._excerpts: list[pa.Array] = []
 
     def add(self, columns: Sequence[Iterable[Any]]) -> None:
@@ -41,8 +50,8 @@ class TextBuilder:
         documents = chain.from_iterable(map(self._documents, zip(*columns, strict=True)))
         for batch in batches(documents):
             self._counter.add(batch)
-            self._excerpts.append(strings(self._openings))
-            self._openings.clear()
+            self._excerpts.append(strings(self._new_excerpts))
+            self._new_excerpts.clear()
 
     def _documents(self, cells: tuple[Any, ...]) -> Sequence[Document]:
         """One record as a document, or as its passages."""
@@ -51,17 +60,17 @@ class TextBuilder:
         self._has_text.append(bool(parts))
         for part in parts:
             if self._raw is not isinstance(part, str):
-                self._settle_kind(part)
+                self._set_input_type(part)
         whole = _join(parts)
         if self.options.passage_words is None:
-            self._openings.append(_opening(max(parts, key=len, default="")))
+            self._new_excerpts.append(_excerpt(max(parts, key=len, default="")))
             return [whole]
         passages = cut_passages(whole, self.options.passage_words)
         self._num_passages.append(len(passages))
-        self._openings.extend(map(_opening, passages))
+        self._new_excerpts.extend(map(_excerpt, passages))
         return passages
 
-    def _settle_kind(self, document: Document) -> None:
+    def _set_input_type(self, document: Document) -> None:
         if self._raw is not None:
             raise TypeError(
                 f"Row {len(self._has_text)} mixes strings and token lists, in itself or with "
@@ -72,7 +81,8 @@ class TextBuilder:
             if self.options.tokenizer:
                 raise ValueError("The documents are token lists already. Leave out `tokenizer`.")
             self._counter.tokens_given = True
-            self._counter.stop_words = self._extra if self._by_default else self._stop_words
+            if self._default_stop_words:
+                self._counter.stop_words, self._language = self._extra, None
 
     def finish(self, records: Records) -> dict[str, Any]:
         """The fields of the corpus."""
@@ -87,26 +97,30 @@ class TextBuilder:
             check_spacing(words, frequency)
         if not self._raw:
             check_tokens(words)
-        if self._raw and self._by_default:
+        if self._raw and self._default_stop_words:
             check_language(words, frequency)
-        chosen, common = choose_words(words, frequency, kept.sum(), self.options, bool(self._raw))
+        chosen, filters = choose_words(
+            words, frequency, int(kept.sum()), self.options, bool(self._raw)
+        )
         columns = np.full(len(words), -1)
         columns[chosen] = np.arange(len(chosen))
         excerpts = pa.chunked_array(self._excerpts, pa.large_string())
-        return assemble(records, gather(blocks, columns, len(chosen)), excerpts, parents) | {
+        return assemble(records, stack_blocks(blocks, columns, len(chosen)), excerpts, parents) | {
             "vocabulary": [words[index] for index in chosen],
-            "preprocessing": self._preprocessing(frozenset(words[index] for index in common)),
+            "preprocessing": self._preprocessing(filters),
         }
 
-    def _preprocessing(self, common_words: frozenset[str]) -> Preprocessing:
+    def _preprocessing(self, filters: dict[str, Any]) -> Preprocessing:
         tokenizer = self.options.tokenizer
         return Preprocessing(
             stop_words=self._counter.stop_words,
-            common_words=common_words,
             phrases=tuple(self._counter.phrases or ()),
             clean=bool(self.options.clean),
             custom_tokenizer=tokenizer is not None,
             tokenizer=tokenizer,
+            stop_language=self._language,
+            passage_words=self.options.passage_words and int(self.options.passage_words),
+            **filters,
         )
 
 
@@ -119,7 +133,7 @@ def _join(parts: list[Any]) -> Document:
     return [token for part in parts for token in (*part, "")]
 
 
-def _opening(document: Document) -> str:
+def _excerpt(document: Document) -> str:
     text = document if isinstance(document, str) else " ".join(map(str, islice(document, 100)))
     return excerpt(text)
 

@@ -24,7 +24,7 @@ _ACCENT = re.compile(r"""\\(["'`^~]|[cvuH](?=\{))\{?\\?([A-Za-z])\}?""")
 _ACCENTS = dict(
     zip("\"'`^~cvuH", "\u0308\u0301\u0300\u0302\u0303\u0327\u030c\u0306\u030b", strict=True)
 )
-_POINTER = re.compile(
+_REFERENCE_COMMAND = re.compile(
     r"\\(?:[a-z]{0,20}(?:cite[a-z]{0,20}|ref)|label|url|begin|end|usepackage|documentclass"
     r"|setlength|[hv]space)\*?(?:\[[^\]]{0,80}\])?\{[^{}]*\}"
 )
@@ -55,7 +55,7 @@ _CLOSING_NOTICE = re.compile(rf"""(?<=[.!?)\]"”'’\n])\s*(?:{_NOTICE})|\s©\s
 _OPENING_NOTICE = re.compile(
     rf"\s*(?:{_NOTICE})(?:.{{0,200}}?[Rr]ights [Rr]eserved\.?|.{{0,200}}?(?:\w\w|B\.V)\.(?!,))"
 )
-_LONGEST_NOTICE = 700
+_MAX_NOTICE_LENGTH = 700
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _PLAIN_WORD = re.compile(r"\b[a-z]{4,}")
 _LEGAL_WORD = re.compile(
@@ -86,7 +86,7 @@ def excerpt(text: str) -> str:
     opening = text[: EXCERPT_CHARACTERS + 50].strip()
     if "  " in opening or not opening.isprintable():
         opening = " ".join(opening.split())
-    if not opening.isascii():  # JSON can hold half a character, which no file can
+    if not opening.isascii():  # lone surrogates from JSON cannot be saved as UTF-8
         opening = unicodedata.normalize("NFC", opening.encode(errors="replace").decode())
     if len(text) <= EXCERPT_CHARACTERS + 50 and len(opening) <= EXCERPT_CHARACTERS:
         return opening
@@ -99,11 +99,11 @@ def _replace_tag(match: re.Match[str]) -> str:
 
 
 def _without_latex(text: str) -> str:
-    """Commands go and the words inside them stay, as do names in formulas, such as AdS."""
+    """Remove LaTeX commands, but keep their arguments and the names in formulas, such as AdS."""
     text = _FORMULA.sub(lambda match: match[1].replace("_", " "), text)
     if "\\" in text:
         text = _ACCENT.sub(lambda match: match[2] + _ACCENTS[match[1]], text)
-        text = _COMMAND.sub(_replace_command, _POINTER.sub(" ", text))
+        text = _COMMAND.sub(_replace_command, _REFERENCE_COMMAND.sub(" ", text))
     return text.replace("{", "").replace("}", "")
 
 
@@ -117,7 +117,7 @@ def _replace_command(match: re.Match[str]) -> str:
 def _without_notice(text: str) -> str:
     if opening := _OPENING_NOTICE.match(text):
         text = text[opening.end() :]
-    while closing := _CLOSING_NOTICE.search(text, max(0, len(text) - _LONGEST_NOTICE)):
+    while closing := _CLOSING_NOTICE.search(text, max(0, len(text) - _MAX_NOTICE_LENGTH)):
         _, *sentences = _SENTENCE_END.split(text[closing.start() :].lstrip())
         if not (rest := list(dropwhile(_continues_notice, sentences))):
             return text[: closing.start()]
@@ -126,5 +126,5 @@ def _without_notice(text: str) -> str:
 
 
 def _continues_notice(sentence: str) -> bool:
-    """Whether it is only names, or terms of use, and not the document going on."""
+    """Whether a sentence after a copyright line is still part of it: names or terms of use."""
     return len(_PLAIN_WORD.findall(sentence)) < 2 or bool(_LEGAL_WORD.search(sentence))

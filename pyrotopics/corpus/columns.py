@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pyrotopics.corpus.values import some
@@ -13,7 +13,7 @@ class Layout:
     """The names that one kind of table gives to each column, the likeliest first."""
 
     name: str
-    marks: tuple[str, ...]
+    signatures: tuple[str, ...]
     """Sets of columns, each of which is enough to recognise the layout."""
     title: str
     body: str
@@ -86,7 +86,7 @@ EXPORTS = (
 )
 TABLE = Layout(
     "table",
-    marks=(),
+    signatures=(),
     title="title articletitle documenttitle headline",
     body="text abstract abstracts abstractnote fulltext body content contents speech transcript "
     "tokens summary description document article paragraph message comment review tweet",
@@ -97,22 +97,28 @@ TABLE = Layout(
     references="references referenceids refs cites citedreferences",
 )
 
-Choice = Hashable | None
+ColumnName = Hashable | None
 """A column's name; None to look for the usual names, or False to use no column."""
 
 
 @dataclass(frozen=True)
-class Choices:
-    """What the user asked for."""
+class ColumnOptions:
+    """The columns that the user named."""
 
     text: Hashable | Sequence[Hashable] | None = None
-    time: Choice = None
-    id: Choice = None
-    references: Choice = None
+    time: ColumnName = None
+    id: ColumnName = None
+    references: ColumnName = None
     needs_dates: bool = False
-    """Whether periods may be shorter than a year, so that a date beats a year."""
+    """Whether periods may be shorter than a year, so that a date column is preferred."""
     needs_text: bool = True
     """False for a table that only describes documents."""
+
+    def without(self, names: Iterable[Any]) -> "ColumnOptions":
+        """The options for a file that gets the columns `names` from elsewhere."""
+        known = set(map(normalize_name, names))
+        time, id = (None if normalize_name(x) in known else x for x in (self.time, self.id))
+        return replace(self, time=time, id=id)
 
     def named_texts(self) -> list[Any]:
         if self.text is None:
@@ -122,7 +128,7 @@ class Choices:
 
 @dataclass(frozen=True)
 class Columns:
-    """What was found."""
+    """The column of a table that has each role, or None."""
 
     layout: Layout
     text: list[Any] = field(default_factory=list)
@@ -143,27 +149,34 @@ class Columns:
         return {"text": " + ".join(map(str, self.text)), **named}
 
 
-def simplify(name: Any) -> str:
+def normalize_name(name: Any) -> str:
     return re.sub(r"[\W_]+", "", str(name).casefold())
 
 
 def recognise(names: Iterable[Any]) -> Layout:
     """The database that exports these columns, or TABLE."""
-    simple = set(map(simplify, names))
-    found = (each for each in EXPORTS if any(simple >= set(mark.split()) for mark in each.marks))
+    simple = set(map(normalize_name, names))
+    found = (
+        each for each in EXPORTS if any(simple >= set(names.split()) for names in each.signatures)
+    )
     return next(found, TABLE)
 
 
-def count_known(cells: Sequence[Any], choices: Choices) -> int:
+def count_known_names(cells: Sequence[Any], choices: ColumnOptions) -> int:
     """How many of a row's cells are names that a header might have."""
     layouts = (recognise(cells), TABLE)
     usual = (f"{x.title} {x.body} {x.year} {x.date} {x.id} {x.references}" for x in layouts)
     named = [*choices.named_texts(), choices.time, choices.id, choices.references]
-    known = {*" ".join(usual).split(), *(simplify(name) for name in named if isinstance(name, str))}
-    return len(known.intersection(simplify(cell) for cell in cells if len(cell) < 200))
+    known = {
+        *" ".join(usual).split(),
+        *(normalize_name(name) for name in named if isinstance(name, str)),
+    }
+    return len(known.intersection(normalize_name(cell) for cell in cells if len(cell) < 200))
 
 
-def find_columns(names: Sequence[Any], choices: Choices, source: str = "the table") -> Columns:
+def find_columns(
+    names: Sequence[Any], choices: ColumnOptions, source: str = "the table"
+) -> Columns:
     """The columns that the user named, and for the rest those with the usual names."""
     try:
         return _find_columns(names, choices) if choices.needs_text else Columns(TABLE)
@@ -172,12 +185,12 @@ def find_columns(names: Sequence[Any], choices: Choices, source: str = "the tabl
         raise ValueError(f"{error} The columns of {source} are {listed}.") from None
 
 
-def _find_columns(names: Sequence[Any], choices: Choices) -> Columns:
+def _find_columns(names: Sequence[Any], choices: ColumnOptions) -> Columns:
     layout = recognise(names)
     title = _usual(names, layout.title, TABLE.title)
     text = [_named(names, name, "text") for name in choices.named_texts()]
     body = None if text else _usual(names, layout.body, TABLE.body)
-    usual = [body] if simplify(body) == "tokens" else [title, body]
+    usual = [body] if normalize_name(body) == "tokens" else [title, body]
     text = text or [name for name in usual if name is not None]
     if not text:
         raise LookupError(
@@ -197,14 +210,14 @@ def _find_columns(names: Sequence[Any], choices: Choices) -> Columns:
     )
 
 
-def _pick(names: Sequence[Any], choice: Choice, role: str, usual: list[str]) -> Any:
+def _pick(names: Sequence[Any], choice: ColumnName, role: str, usual: list[str]) -> Any:
     if choice is False:
         return None
     return _usual(names, *usual) if choice is None else _named(names, choice, role)
 
 
 def _usual(names: Sequence[Any], *lists: str) -> Any:
-    simple = set(map(simplify, names))
+    simple = set(map(normalize_name, names))
     wanted = next((name for name in " ".join(lists).split() if name in simple), None)
     return None if wanted is None else _named(names, wanted, "")
 
@@ -213,7 +226,7 @@ def _named(names: Sequence[Any], wanted: Any, role: str) -> Any:
     if not isinstance(wanted, Hashable):
         raise TypeError(f"`{role}` must be the name of a column, not a {type(wanted).__name__}.")
     found = [name for name in names if role and name == wanted]
-    found = found or [name for name in names if simplify(name) == simplify(wanted)]
+    found = found or [name for name in names if normalize_name(name) == normalize_name(wanted)]
     if len(found) > 1:
         raise LookupError(f"More than one column is called {wanted!r}. Rename the others.")
     if not found:

@@ -1,20 +1,18 @@
 """New documents, put onto a corpus's vocabulary and timeline."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from pyrotopics.corpus.counting import WordCounter, as_document, gather
-from pyrotopics.corpus.ids import check_distinct, ids_or_index, tidy_ids
+from pyrotopics.corpus.counting import WordCounter, as_document, stack_blocks
+from pyrotopics.corpus.data import CorpusData
+from pyrotopics.corpus.ids import check_distinct, ids_or_index, normalize_ids
 from pyrotopics.corpus.timeline import Timeline
 from pyrotopics.corpus.times import Times, as_column, parse_times
 from pyrotopics.corpus.tokens import Tokenizer
 from pyrotopics.corpus.values import as_list, check_length, counted, some, warn
-
-if TYPE_CHECKING:
-    from pyrotopics.corpus.corpus import Corpus
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +30,7 @@ class Conformed:
         return len(self.ids)
 
 
-def conform_corpus(target: "Corpus", other: "Corpus") -> Conformed:
+def conform_corpus(target: CorpusData, other: CorpusData) -> Conformed:
     periods = _periods(target.timeline, other.dates, other.ids)
     if other.vocabulary == target.vocabulary:
         return Conformed(other.counts, other.ids, periods, np.zeros(len(other), np.int64))
@@ -46,7 +44,7 @@ def conform_corpus(target: "Corpus", other: "Corpus") -> Conformed:
 
 
 def conform_texts(
-    target: "Corpus",
+    target: CorpusData,
     texts: Any,
     times: Any,
     ids: Any,
@@ -55,11 +53,15 @@ def conform_texts(
 ) -> Conformed:
     ids = ids_or_index(texts, ids, times=times)
     cells = [texts] if isinstance(texts, str) else as_list(texts, "texts")
-    ids = list(range(len(cells))) if ids is None else tidy_ids(as_list(_spread(ids, 1), "ids"))
+    ids = (
+        list(range(len(cells)))
+        if ids is None
+        else normalize_ids(as_list(_broadcast(ids, 1), "ids"))
+    )
     check_length(ids, len(cells), "ids")
     check_distinct(ids)
     periods = _periods(
-        target.timeline, _read_times(_spread(times, len(cells)), ids, day_first), ids
+        target.timeline, _read_times(_broadcast(times, len(cells)), ids, day_first), ids
     )
     remembered = target.preprocessing
     tokenizer = tokenizer or remembered.tokenizer
@@ -75,21 +77,21 @@ def conform_texts(
     return Conformed(counts, ids, periods, unknown)
 
 
-def _spread(value: Any, size: int) -> Any:
-    """A single value stands for a list of them."""
+def _broadcast(value: Any, size: int) -> Any:
+    """Repeat a scalar `size` times, and leave a list as it is."""
     is_single = value is not None and (isinstance(value, str) or not np.iterable(value))
     return [value] * size if is_single else value
 
 
 def _match_words(
-    target: "Corpus", blocks: list[sparse.csr_matrix], words: list[str]
+    target: CorpusData, blocks: list[sparse.csr_matrix], words: list[str]
 ) -> tuple[sparse.csr_matrix, np.ndarray]:
     known = {word: column for column, word in enumerate(target.vocabulary)}
     columns = np.array([known.get(word, -1) for word in words])
     ignores = target.preprocessing.ignores
     is_unknown = np.array([word not in known and not ignores(word) for word in words], np.int32)
     unknown = np.concatenate([np.zeros(0, np.int64), *(block @ is_unknown for block in blocks)])
-    return gather(blocks, columns, len(known)), unknown
+    return stack_blocks(blocks, columns, len(known)), unknown
 
 
 def _read_times(values: Any, ids: list[Any], day_first: bool | None) -> Times | None:
@@ -109,8 +111,8 @@ def _read_times(values: Any, ids: list[Any], day_first: bool | None) -> Times | 
 def _periods(timeline: Timeline, times: Times | None, ids: list[Any]) -> np.ndarray:
     if times is None:
         return np.full(len(ids), -1, np.int64)
-    dated = ~np.isnat(times.moments)
-    found = timeline.locate(times.moments) if timeline.dated else np.zeros(len(ids), np.int64)
+    dated = ~np.isnat(times.timestamps)
+    found = timeline.locate(times.timestamps) if timeline.dated else np.zeros(len(ids), np.int64)
     nearest = found.clip(0, len(timeline) - 1)
     if outside := [repr(ids[row]) for row in np.flatnonzero(dated & (found != nearest))]:
         warn(

@@ -1,33 +1,30 @@
-"""Documents as counts of words, placed in periods."""
+"""The `Corpus` class: the ways to build one, and to select and split its documents."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from scipy import sparse
 
-from pyrotopics.corpus import state, summary
 from pyrotopics.corpus.building import TextBuilder
-from pyrotopics.corpus.columns import Choice, Choices, find_columns
+from pyrotopics.corpus.columns import ColumnName, ColumnOptions, find_columns
 from pyrotopics.corpus.conforming import Conformed, conform_corpus, conform_texts
-from pyrotopics.corpus.ids import check_order, ids_or_index
-from pyrotopics.corpus.links import References, as_keys, distinct_pairs
-from pyrotopics.corpus.matrices import as_counts, as_vocabulary, row_sums
-from pyrotopics.corpus.preprocessing import Preprocessing, TextOptions
+from pyrotopics.corpus.data import CorpusData
+from pyrotopics.corpus.ids import as_metadata, check_order, ids_or_index
+from pyrotopics.corpus.matrices import as_counts, as_vocabulary
+from pyrotopics.corpus.preprocessing import TextOptions
 from pyrotopics.corpus.records import Records, assemble
+from pyrotopics.corpus.state import from_state, to_state
+from pyrotopics.corpus.summary import as_html, as_text
 from pyrotopics.corpus.tables import TableBuilder, frame_ids, needs_dates, with_index_columns
-from pyrotopics.corpus.timeline import Period, Timeline
-from pyrotopics.corpus.times import Times
+from pyrotopics.corpus.timeline import Period
 from pyrotopics.corpus.tokens import Tokenizer
 from pyrotopics.corpus.values import as_list, is_whole
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Corpus:
+class Corpus(CorpusData):
     """Documents as counts of words, with their times, citations and metadata.
 
     Make one with `read_corpus`, `from_frame`, `from_texts` or `from_counts`. It never changes and
@@ -37,24 +34,6 @@ class Corpus:
     `dropped`, `select` and `split`. Every other member is internal to the library, and may change.
     """
 
-    counts: sparse.csr_matrix
-    """Documents by words, int32."""
-    vocabulary: list[str]
-    ids: list[Any]
-    """All integers or all strings, in the order of the input."""
-    metadata: pd.DataFrame
-    """The other columns of the input, indexed by id."""
-    dropped: pd.DataFrame
-    """id and reason of each input record that is not among the documents."""
-    timeline: Timeline
-    dates: Times | None
-    references: References | None
-    strings: dict[str, pa.Array]
-    """title, excerpt, doi and parent of each document, as far as they are known."""
-    preprocessing: Preprocessing = field(default_factory=Preprocessing)
-    source: dict[str, Any] = field(default_factory=dict)
-    """Notes on what was read, for the summary."""
-
     @classmethod
     def from_texts(
         cls,
@@ -63,6 +42,7 @@ class Corpus:
         times: Iterable[Any] | None = None,
         ids: Iterable[Any] | None = None,
         references: Iterable[Any] | None = None,
+        metadata: pd.DataFrame | Mapping[Any, Any] | None = None,
         period: Period = None,
         day_first: bool | None = None,
         **options: Any,
@@ -74,6 +54,7 @@ class Corpus:
             times: A year, date or date string for each document, in any order.
             ids: By default the index of a Series, or else 0, 1, 2...
             references: For each document, the ids or DOIs that it cites.
+            metadata: A DataFrame, or a mapping of columns, with a row for each document.
             period: A number of years, "year", "quarter", "month", "week", "day" or a list of
                 edges. By default, the finest step that gives at most 24 periods.
             day_first: Whether 03/04/2020 is in April. Needed only if no date settles it.
@@ -93,6 +74,7 @@ class Corpus:
         ids = ids_or_index(texts, ids, times=times, references=references)
         cells = as_list(texts, "texts")
         records = Records.from_arguments(len(cells), ids, times, references, period, day_first)
+        records.metadata = as_metadata(metadata, texts, records.ids)
         builder.add([cells])
         return cls(**builder.finish(records))
 
@@ -102,9 +84,9 @@ class Corpus:
         frame: pd.DataFrame,
         *,
         text: Hashable | Sequence[Hashable] | None = None,
-        time: Choice = None,
-        id: Choice = None,
-        references: Choice = None,
+        time: ColumnName = None,
+        id: ColumnName = None,
+        references: ColumnName = None,
         period: Period = None,
         day_first: bool | None = None,
         **options: Any,
@@ -121,7 +103,7 @@ class Corpus:
                 "For a file use read_corpus, and for a list of texts Corpus.from_texts."
             )
         builder = TableBuilder(TextOptions.from_keywords(options))
-        choices = Choices(text, time, id, references, needs_dates(period, day_first))
+        choices = ColumnOptions(text, time, id, references, needs_dates(period, day_first))
         frame = with_index_columns(frame, choices)
         columns = find_columns(list(frame.columns), choices)
         builder.add(frame, columns)
@@ -137,6 +119,7 @@ class Corpus:
         times: Iterable[Any] | None = None,
         ids: Iterable[Any] | None = None,
         references: Iterable[Any] | None = None,
+        metadata: pd.DataFrame | Mapping[Any, Any] | None = None,
         period: Period = None,
         day_first: bool | None = None,
     ) -> "Corpus":
@@ -151,33 +134,14 @@ class Corpus:
         matrix = as_counts(counts, words)
         ids = ids_or_index(counts, ids, times=times, references=references)
         records = Records.from_arguments(matrix.shape[0], ids, times, references, period, day_first)
+        records.metadata = as_metadata(metadata, counts, records.ids)
         return cls(vocabulary=words, **assemble(records, matrix))
 
-    def __len__(self) -> int:
-        return len(self.ids)
-
     def __repr__(self) -> str:
-        return summary.as_text(self)
+        return as_text(self)
 
     def _repr_html_(self) -> str:
-        return summary.as_html(self)
-
-    @cached_property
-    def times(self) -> np.ndarray | None:
-        """Each document's time: integers if all are years, else datetime64. None without times."""
-        return None if self.dates is None else self.dates.values()
-
-    @property
-    def periods(self) -> pd.DataFrame:
-        """label, start, end, num_documents and partial. A period stops just before its `end`."""
-        sizes = np.bincount(self.period_index, minlength=len(self.timeline))
-        return self.timeline.table().assign(num_documents=sizes, partial=self.timeline.partial)
-
-    @property
-    def citations(self) -> pd.DataFrame:
-        """citing and cited: the ids of each pair of documents that a reference links."""
-        citing, cited = (self.metadata.index.take(rows) for rows in self.links.T)
-        return pd.DataFrame({"citing": citing, "cited": cited})
+        return as_html(self)
 
     def select(self, keep: Any) -> "Corpus":
         """The documents for which `keep` is true, as in `corpus.select(corpus.times >= 1945)`.
@@ -211,14 +175,14 @@ class Corpus:
                 corpus's periods then end there.
         """
         if after is None:
-            held_out = self._draw(0.2 if test is None else test, seed)
+            held_out = self._random_test_mask(0.2 if test is None else test, seed)
             return self.take(np.flatnonzero(~held_out)), self.take(np.flatnonzero(held_out))
         if test is not None:
             raise ValueError("Give either `test` or `after`, not both.")
         if self.dates is None:
             raise ValueError("`after` needs a corpus with times. Give it times, or use `test`.")
         end = self.timeline.end_of(after)
-        held_out = self.dates.moments >= end
+        held_out = self.dates.timestamps >= end
         if held_out.all() or not held_out.any():
             raise ValueError(
                 f"{'Every' if held_out.all() else 'No'} document is after {after!r}. Choose a "
@@ -228,8 +192,8 @@ class Corpus:
         timeline = self.timeline.until(train.period_index.max() + 1, end)
         return replace(train, timeline=timeline), self.take(np.flatnonzero(held_out))
 
-    def _draw(self, share: float, seed: int) -> np.ndarray:
-        """Which documents to hold out. The choice goes by id, not by the order of the rows."""
+    def _random_test_mask(self, share: float, seed: int) -> np.ndarray:
+        """Which documents to hold out. The draw depends on the ids, and not on the row order."""
         names = self.metadata["parent"] if "parent" in self.strings else self.metadata.index
         groups, distinct = pd.factorize(names, sort=True)
         if not is_whole(seed) or seed < 0:
@@ -245,64 +209,6 @@ class Corpus:
         return np.random.default_rng(seed).permutation(len(distinct))[groups] < size
 
     # What follows is internal.
-
-    @cached_property
-    def period_index(self) -> np.ndarray:
-        """The number of each document's period."""
-        if self.dates is None:
-            return np.zeros(len(self), np.int64)
-        return self.timeline.locate(self.dates.moments)
-
-    @cached_property
-    def lengths(self) -> np.ndarray:
-        """Tokens in each document."""
-        return row_sums(self.counts)
-
-    @cached_property
-    def period_counts(self) -> sparse.csr_matrix:
-        """Periods by words."""
-        cells = np.ones(len(self), np.int32), (self.period_index, np.arange(len(self)))
-        return sparse.csr_matrix(cells, (len(self.timeline), len(self))) @ self.counts
-
-    def texts(self, name: str, rows: np.ndarray) -> list[str]:
-        """The "title" or "excerpt" of these rows, or "" where it is not known."""
-        if name not in self.strings:
-            return [""] * len(rows)
-        return [self.strings[name][row].as_py() for row in rows]
-
-    @cached_property
-    def links(self) -> np.ndarray:
-        """(L, 2): citing and cited row, sorted, distinct and without self links."""
-        return self.links_to(self)
-
-    def links_to(self, other: "Corpus") -> np.ndarray:
-        """(L, 2): citing row here and cited row in `other`, sorted and distinct."""
-        citing, cited = self.references_to(other)
-        keep = (cited >= 0) & (cited != citing if other is self else True)
-        return distinct_pairs(citing[keep], cited[keep])
-
-    def references_to(self, other: "Corpus") -> tuple[np.ndarray, np.ndarray]:
-        """For every reference, the citing row here, and the cited row in `other` or -1."""
-        if self.references is None:
-            return np.zeros(0, np.int32), np.zeros(0, np.int32)
-        aliases = [other.strings[name] for name in ("parent", "doi") if name in other.strings]
-        names = aliases if "parent" in other.strings else [as_keys(other.ids), *aliases]
-        return self.references.match(names)
-
-    def take(self, rows: Any) -> "Corpus":
-        """These rows in this order, on the same vocabulary and timeline."""
-        rows = np.arange(len(self))[rows if len(rows) else slice(0)]
-        return replace(
-            self,
-            counts=self.counts[rows],
-            ids=[self.ids[row] for row in rows.tolist()],
-            metadata=self.metadata.take(rows),
-            dropped=self.dropped.iloc[:0],
-            dates=None if self.dates is None else self.dates.take(rows),
-            references=self.references and self.references.take(rows),
-            strings={name: column.take(rows) for name, column in self.strings.items()},
-            source={"chosen_from": self.source.get("chosen_from", len(self))},
-        )
 
     def until(self, period_number: int) -> "Corpus":
         """The periods before this one, with the timeline cut there."""
@@ -330,8 +236,8 @@ class Corpus:
 
     def state(self) -> dict[str, Any]:
         """Nested dicts of JSON values, numeric arrays and tables that Parquet can hold."""
-        return state.to_state(self)
+        return to_state(self)
 
     @classmethod
     def from_state(cls, saved: dict[str, Any]) -> "Corpus":
-        return cls(**state.from_state(saved))
+        return cls(**from_state(saved))

@@ -9,7 +9,7 @@ from scipy import sparse
 from pyrotopics.corpus.cleaning import clean
 from pyrotopics.corpus.limits import MAX_CHARACTERS
 from pyrotopics.corpus.phrases import Phrase, find_phrases, merge_phrases
-from pyrotopics.corpus.stop_words import fold
+from pyrotopics.corpus.stop_words import normalize_word
 from pyrotopics.corpus.tokens import Document, Encoder, Tokenizer, is_too_short, split_words
 from pyrotopics.corpus.values import as_text
 
@@ -56,12 +56,13 @@ class WordCounter:
     ) -> None:
         """`phrases=None` finds them, which holds all tokens in memory until the end.
 
-        `tokens_given` says that the tokens are the user's: in any case, and lone letters count.
+        `tokens_given` means that the user made the tokens, so they may hold capitals, and single
+        letters count as words.
         """
         self.encoder = Encoder(tokenizer)
         self.stop_words, self.phrases, self.tokens_given = stop_words, phrases, tokens_given
-        self._usable = bytearray([False])  # for each word, starting with BREAK
-        self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
+        self._usable = bytearray([False])  # for each word, starting with BOUNDARY
+        self._pending: list[tuple[np.ndarray, np.ndarray]] = []
         self._blocks: list[sparse.csr_matrix] = []
 
     @property
@@ -71,17 +72,17 @@ class WordCounter:
     def add(self, documents: Iterable[Document]) -> None:
         for batch in batches(documents):
             if self.phrases is None:
-                self._waiting.append(self.encoder.encode(batch))
+                self._pending.append(self.encoder.encode(batch))
             else:
                 self._count(*self.encoder.encode(batch))
 
     def finish(self) -> list[sparse.csr_matrix]:
         """Blocks of rows, each with a column for every one of `words`."""
         if self.phrases is None:
-            streams = (stream for stream, _ in self._waiting)
+            streams = (stream for stream, _ in self._pending)
             self.phrases = find_phrases(streams, self.words, self._usable_words())
-        while self._waiting:
-            self._count(*self._waiting.pop(0))
+        while self._pending:
+            self._count(*self._pending.pop(0))
         for block in self._blocks:
             block.resize(block.shape[0], len(self.words))
         return self._blocks
@@ -93,7 +94,7 @@ class WordCounter:
         shape = (len(offsets) - 1, len(self.words))
         block = sparse.csr_matrix((np.ones(offsets[-1], np.int32), stream[keep], offsets), shape)
         block.sum_duplicates()
-        self._blocks.append(block.copy())  # the copy lets go of the room that duplicates took
+        self._blocks.append(block.copy())  # copying frees the memory of the summed entries
 
     def _usable_words(self) -> np.ndarray:
         self._usable.extend(map(self._is_usable, self.words[len(self._usable) :]))
@@ -101,7 +102,7 @@ class WordCounter:
 
     def _is_usable(self, word: str) -> bool:
         if self.tokens_given:
-            return fold(word) not in self.stop_words
+            return normalize_word(word) not in self.stop_words
         return word not in self.stop_words and not is_too_short(word)
 
 
@@ -124,7 +125,9 @@ def parse_phrases(phrases: Iterable[Any], tokenizer: Tokenizer | None) -> list[P
     return sorted(parsed, key=lambda words: (-len(words), words))
 
 
-def gather(blocks: list[sparse.csr_matrix], columns: np.ndarray, width: int) -> sparse.csr_matrix:
+def stack_blocks(
+    blocks: list[sparse.csr_matrix], columns: np.ndarray, width: int
+) -> sparse.csr_matrix:
     """Stack blocks, moving column `j` to `columns[j]`, or leaving it out where that is -1.
 
     The list is emptied on the way, so that the counts are not held twice.

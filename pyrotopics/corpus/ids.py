@@ -1,11 +1,20 @@
 """Document ids: all integers or all strings, and no two the same."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyrotopics.corpus.values import as_text, is_missing, is_whole, some, warn
+from pyrotopics.corpus.values import (
+    as_list,
+    as_text,
+    check_length,
+    is_missing,
+    is_whole,
+    some,
+    warn,
+)
 
 
 def ids_or_index(documents: Any, ids: Any, **others: Any) -> Any:
@@ -16,10 +25,42 @@ def ids_or_index(documents: Any, ids: Any, **others: Any) -> Any:
     return documents.index if ids is None else ids
 
 
+def as_metadata(metadata: Any, documents: Any, ids: list[Any]) -> pd.DataFrame | None:
+    """The `metadata` argument as a table whose rows are paired with the documents by position."""
+    if metadata is None:
+        return None
+    if not isinstance(metadata, pd.DataFrame | Mapping):
+        raise TypeError(
+            "`metadata` must be a DataFrame or a mapping of columns such as {'party': [...]}, "
+            f"not a {type(metadata).__name__}."
+        )
+    if isinstance(metadata, pd.DataFrame):
+        _check_rows("metadata", metadata, documents, ids)
+        return metadata.reset_index(drop=True)
+    columns = {}
+    for name, values in metadata.items():
+        label = f"metadata[{name!r}]"
+        if not isinstance(values, pd.Series | pd.Index | pd.Categorical):
+            values = as_list(values, label)
+        _check_rows(label, values, documents, ids)
+        columns[name] = pd.Series(values).reset_index(drop=True)
+    return pd.DataFrame(columns, index=range(len(ids)))
+
+
+def _check_rows(name: str, values: Any, documents: Any, ids: list[Any]) -> None:
+    check_length(values, len(ids), f"rows in `{name}`")
+    if isinstance(documents, pd.Series | pd.DataFrame):
+        check_order(documents.index, **{name: values})
+    index = getattr(values, "index", None)
+    # An unnamed index of integers usually holds row numbers, whatever the ids are.
+    if isinstance(index, pd.Index) and (index.name is not None or index.dtype.kind != "i"):
+        check_order(pd.Index(ids), **{name: values})
+
+
 def check_order(index: pd.Index, **arguments: Any) -> None:
-    """Entries are paired by position, which is unlikely to be meant for a shuffled Series."""
+    """Refuse a Series or table with a shuffled index, since entries are paired by position."""
     for name, values in arguments.items():
-        differs = isinstance(values, pd.Series) and not values.index.equals(index)
+        differs = isinstance(values, pd.Series | pd.DataFrame) and not values.index.equals(index)
         if differs and set(values.index) == set(index):
             raise ValueError(
                 f"`{name}` has the documents' index in another order. Use .reindex(...) to pair "
@@ -27,7 +68,7 @@ def check_order(index: pd.Index, **arguments: Any) -> None:
             )
 
 
-def tidy_ids(values: list[Any]) -> list[Any]:
+def normalize_ids(values: list[Any]) -> list[Any]:
     """Ids of one type. A document without one is named after its row, counting from 1."""
     types = set(map(type, values))
     if types == {str} and all(map(str.strip, values)):

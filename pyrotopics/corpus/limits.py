@@ -3,7 +3,7 @@
 MAX_WORDS = 1_000_000
 """Words in a vocabulary."""
 
-MAX_SPELLINGS = 20_000_000
+MAX_WORD_TYPES = 20_000_000
 """Distinct words met in the texts, before rare ones are removed."""
 
 MAX_PERIODS = 10_000

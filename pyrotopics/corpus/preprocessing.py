@@ -7,7 +7,7 @@ from typing import Any
 
 from pyrotopics.corpus.limits import MAX_WORDS
 from pyrotopics.corpus.phrases import Phrase
-from pyrotopics.corpus.stop_words import fold, stop_list
+from pyrotopics.corpus.stop_words import normalize_word, stop_list
 from pyrotopics.corpus.tokens import Tokenizer, is_too_short
 from pyrotopics.corpus.values import is_whole
 
@@ -63,7 +63,11 @@ class TextOptions:
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """All that is needed to treat new text as a corpus's own was treated."""
+    """How a corpus's text was treated, so that new text can be treated in the same way.
+
+    The fields from `stop_language` on hold the values that were really used, with defaults filled
+    in. They are None where nothing applied, and in a corpus from counts or from format 1.
+    """
 
     stop_words: frozenset[str] = field(default_factory=lambda: stop_list("en"))
     common_words: frozenset[str] = frozenset()
@@ -73,9 +77,16 @@ class Preprocessing:
     custom_tokenizer: bool = False
     tokenizer: Tokenizer | None = field(default=None, compare=False)
     """None after loading, as a function cannot be saved."""
+    stop_language: str | None = None
+    """The code of the built-in stop list, such as "en" or "en+fr"; None for the user's own."""
+    min_df: int | None = None
+    max_df: int | None = None
+    """Like `min_df`, a number of documents (or passages) and never a share."""
+    max_words: int | None = None
+    passage_words: int | None = None
 
     def ignores(self, word: str) -> bool:
         """Whether a word is left out on purpose, and so is not unknown."""
-        if word in self.common_words or fold(word) in self.stop_words:
+        if word in self.common_words or normalize_word(word) in self.stop_words:
             return True
         return not self.custom_tokenizer and is_too_short(word)

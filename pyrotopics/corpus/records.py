@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from pyrotopics.corpus.ids import check_distinct, tidy_ids
+from pyrotopics.corpus.ids import check_distinct, normalize_ids
 from pyrotopics.corpus.links import References, as_keys, parse_references
 from pyrotopics.corpus.timeline import Period, make_timeline, parse_period
 from pyrotopics.corpus.times import (
@@ -20,12 +20,13 @@ from pyrotopics.corpus.times import (
     parse_times,
     warn_of_outliers,
 )
-from pyrotopics.corpus.values import as_list, as_saved, check_length, counted, some, warn
+from pyrotopics.corpus.values import as_list, as_storable, check_length, counted, some, warn
 
 NO_TEXT = "no text"
 NO_WORDS = "no words left"
 OUTSIDE = "time is outside the periods"
 REPEATED = "repeats an earlier record"
+UNMATCHED = "name does not fit the pattern"
 
 _TIME_FIX = (
     "Write times like 2015 or 2015-06-30. Turn serial numbers into dates: in a spreadsheet by "
@@ -59,7 +60,7 @@ class Records:
         day_first: bool | None,
     ) -> "Records":
         """Check the arguments that hold one entry for each of `size` documents."""
-        ids = list(range(size)) if ids is None else tidy_ids(as_list(ids, "ids"))
+        ids = list(range(size)) if ids is None else normalize_ids(as_list(ids, "ids"))
         check_length(ids, size, "ids")
         check_distinct(ids)
         records = cls(ids, np.full(size, "", object))
@@ -89,12 +90,14 @@ class Records:
             return
         check_length(values, len(self.ids), "times")
         self.times, unreadable = parse_times(values, day_first)
-        moments = self.times.moments
+        timestamps = self.times.timestamps
         rows = self.drop(unreadable, BAD_TIME)
         self._report(rows, values, "whose time is not a possible year or date", _TIME_FIX)
-        self.drop(np.isnat(moments), NO_TIME)
+        self.drop(np.isnat(timestamps), NO_TIME)
         if isinstance(self.period, np.ndarray):
-            rows = self.drop((moments < self.period[0]) | (moments >= self.period[-1]), OUTSIDE)
+            rows = self.drop(
+                (timestamps < self.period[0]) | (timestamps >= self.period[-1]), OUTSIDE
+            )
             self._report(rows, values, "outside the edges in `period`", _EDGES_FIX)
 
     def _report(self, rows: np.ndarray, values: pd.Series, why: str, fix: str) -> None:
@@ -123,7 +126,7 @@ def assemble(
     sources = np.arange(len(records.ids)) if parents is None else parents
     has_words = np.diff(counts.indptr) > 0
     records.drop(np.bincount(sources, has_words, len(records.ids)) == 0, NO_WORDS)
-    _check_losses(records)
+    _check_drops(records)
     in_kept_record = records.kept[sources]
     rows = np.flatnonzero(has_words & in_kept_record)
     dropped = [(records.ids[row], records.reasons[row]) for row in np.flatnonzero(~records.kept)]
@@ -159,7 +162,7 @@ def _take(records: Records, rows: np.ndarray, ids: list[Any]) -> dict[str, Any]:
     if records.metadata is not None:
         metadata = records.metadata.take(rows).set_axis(index)
         for place in range(metadata.shape[1]):
-            metadata.isetitem(place, as_saved(metadata.iloc[:, place]))
+            metadata.isetitem(place, as_storable(metadata.iloc[:, place]))
     is_first_passage = np.diff(rows, prepend=-1) > 0
     return {
         "ids": ids,
@@ -183,8 +186,8 @@ def _name_parents(fields: dict[str, Any], parents: list[Any]) -> None:
     fields["strings"]["parent"] = as_keys(parents)
 
 
-def _check_losses(records: Records) -> None:
-    """Stop if no document is left, and warn if so many went that a mistake is likely."""
+def _check_drops(records: Records) -> None:
+    """Raise an error if no document is left, and warn if many were dropped."""
     if not records.ids:
         raise ValueError("There are no documents. Give at least one.")
     losses = Counter(records.reasons[~records.kept])

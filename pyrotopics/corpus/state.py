@@ -1,32 +1,31 @@
 """A corpus as plain data, for saving. Saved fits hold this layout, so it can only be added to."""
 
 import copy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from pyrotopics.corpus.data import CorpusData
 from pyrotopics.corpus.links import References
 from pyrotopics.corpus.preprocessing import Preprocessing
 from pyrotopics.corpus.timeline import Timeline
-from pyrotopics.corpus.times import MOMENT, UNITS, Times
+from pyrotopics.corpus.times import TIMESTAMP, UNITS, Times
 from pyrotopics.corpus.values import as_text, is_missing, strings
 
-if TYPE_CHECKING:
-    from pyrotopics.corpus.corpus import Corpus
 
-
-def to_state(corpus: "Corpus") -> dict[str, Any]:
-    """Moments are seconds since 1970. What a corpus lacks is None."""
+def to_state(corpus: CorpusData) -> dict[str, Any]:
+    """Timestamps are seconds since 1970. What a corpus lacks is None."""
     counts, dates, references = corpus.counts, corpus.dates, corpus.references
     documents = {name: _column(values) for name, values in corpus.strings.items()}
     return {
         "counts": {"data": counts.data, "indices": counts.indices, "indptr": counts.indptr},
         "vocabulary": list(corpus.vocabulary),
         "documents": pd.DataFrame({"id": corpus.ids, **documents}),
-        "times": dates and {"seconds": dates.moments.view(np.int64), "precision": dates.precision},
+        "times": dates
+        and {"seconds": dates.timestamps.view(np.int64), "precision": dates.precision},
         "timeline": _timeline_state(corpus.timeline),
         "metadata": _metadata_state(corpus.metadata),
         "dropped": _storable(corpus.dropped),
@@ -48,7 +47,7 @@ def from_state(state: dict[str, Any]) -> dict[str, Any]:
         "vocabulary": vocabulary,
         "ids": ids,
         "strings": {name: strings(documents[name]) for name in documents if name != "id"},
-        "dates": times and Times(times["seconds"].astype(MOMENT), np.array(times["precision"])),
+        "dates": times and Times(times["seconds"].astype(TIMESTAMP), np.array(times["precision"])),
         "timeline": _timeline(state["timeline"]),
         "metadata": _metadata(state["metadata"], ids),
         "dropped": state["dropped"].copy(),
@@ -74,12 +73,12 @@ def _timeline_state(timeline: Timeline) -> dict[str, Any]:
 
 def _timeline(state: dict[str, Any]) -> Timeline:
     step = (UNITS.index(state["step_unit"]), state["step_size"])
-    edges = state["edges"].astype(MOMENT)
+    edges = state["edges"].astype(TIMESTAMP)
     return Timeline(edges, list(state["labels"]), list(state["partial"]), step)
 
 
 def _metadata_state(metadata: pd.DataFrame) -> dict[str, Any]:
-    """The names are kept apart, as Parquet wants distinct strings."""
+    """The column names are stored separately, because Parquet needs distinct strings."""
     names = [name if type(name) in (str, int) else str(name) for name in metadata.columns.tolist()]
     table = metadata.set_axis([str(number) for number in range(len(names))], axis="columns")
     return {"names": names, "table": _storable(table) if names else None}
@@ -119,20 +118,18 @@ def _references(state: dict[str, Any]) -> References:
 
 
 def _preprocessing_state(preprocessing: Preprocessing) -> dict[str, Any]:
-    return {
+    return {name: value for name, value in vars(preprocessing).items() if name != "tokenizer"} | {
         "stop_words": sorted(preprocessing.stop_words),
         "common_words": sorted(preprocessing.common_words),
         "phrases": [list(phrase) for phrase in preprocessing.phrases],
-        "clean": preprocessing.clean,
-        "custom_tokenizer": preprocessing.custom_tokenizer,
     }
 
 
 def _preprocessing(state: dict[str, Any]) -> Preprocessing:
-    return Preprocessing(
-        stop_words=frozenset(state["stop_words"]),
-        common_words=frozenset(state["common_words"]),
-        phrases=tuple(map(tuple, state["phrases"])),
-        clean=state["clean"],
-        custom_tokenizer=state["custom_tokenizer"],
-    )
+    """Fields that an older file lacks keep their defaults."""
+    collections: dict[str, Any] = {
+        "stop_words": frozenset(state["stop_words"]),
+        "common_words": frozenset(state["common_words"]),
+        "phrases": tuple(map(tuple, state["phrases"])),
+    }
+    return Preprocessing(**state | collections)

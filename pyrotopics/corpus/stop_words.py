@@ -40,7 +40,7 @@ your yours yourself yourselves
 LANGUAGES = dict(sorted(stop_words.LANGUAGE_MAPPING.items()))
 
 
-def fold(word: str) -> str:
+def normalize_word(word: str) -> str:
     """One spelling for a word, whatever its case, accents' encoding or kind of apostrophe."""
     if word.isascii():
         return word.lower()
@@ -56,18 +56,24 @@ def stop_list(choice: str | Iterable[str] | None) -> frozenset[str]:
     if choice is None:
         return frozenset()
     if isinstance(choice, str):
-        return frozenset().union(*map(_of_language, choice.lower().split("+")))
+        return frozenset().union(*map(_of_language, language_code(choice).split("+")))
     if not isinstance(choice, Iterable):
         raise TypeError(f"`stop_words` must be a language code, a list or None: got {choice!r}.")
-    return frozenset(fold(str(word)) for word in choice)
+    return frozenset(normalize_word(str(word)) for word in choice)
+
+
+def language_code(choice: str) -> str:
+    """The codes of the languages in a `stop_words` argument: "English+DE" gives "en+de"."""
+    codes = {name: code for code, name in LANGUAGES.items()}
+    return "+".join(codes.get(language, language) for language in choice.lower().split("+"))
 
 
 def _of_language(language: str) -> frozenset[str]:
-    if language in ("en", "english"):
+    if language == "en":
         return frozenset(_ENGLISH.split())
-    if language not in LANGUAGES and language not in LANGUAGES.values():
+    if language not in LANGUAGES:
         raise ValueError(
             f"There is no stop list for {language!r}. Give `stop_words` a list of words, None, "
             f"or one of these codes: {', '.join(LANGUAGES)}."
         )
-    return frozenset(map(fold, stop_words.get_stop_words(language)))
+    return frozenset(map(normalize_word, stop_words.get_stop_words(language)))

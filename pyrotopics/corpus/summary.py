@@ -1,25 +1,22 @@
 """A corpus in words: what was read, dropped and linked."""
 
 import html
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pyrotopics.corpus.data import CorpusData
 from pyrotopics.corpus.links import as_keys
 from pyrotopics.corpus.values import counted, some
 
-if TYPE_CHECKING:
-    from pyrotopics.corpus.corpus import Corpus
 
-
-def headline(corpus: "Corpus") -> str:
+def headline(corpus: CorpusData) -> str:
     return (
         f"Corpus of {counted(len(corpus), 'document')}, "
         f"{counted(len(corpus.vocabulary), 'word')}, {counted(corpus.lengths.sum(), 'token')}"
     )
 
 
-def facts(corpus: "Corpus") -> dict[str, str]:
+def facts(corpus: CorpusData) -> dict[str, str]:
     """A line on each aspect that the corpus has."""
     columns = corpus.source.get("columns", {})
     lines = {
@@ -33,12 +30,12 @@ def facts(corpus: "Corpus") -> dict[str, str]:
     return {name: line for name, line in lines.items() if line}
 
 
-def as_text(corpus: "Corpus") -> str:
+def as_text(corpus: CorpusData) -> str:
     lines = (f"  {name:<9}{line}" for name, line in facts(corpus).items())
     return "\n".join([headline(corpus), *lines])
 
 
-def as_html(corpus: "Corpus") -> str:
+def as_html(corpus: CorpusData) -> str:
     cell = '<{0} style="text-align: left">{1}</{0}>'.format
     rows = "".join(
         f"<tr>{cell('th', name)}{cell('td', html.escape(line))}</tr>"
@@ -47,7 +44,7 @@ def as_html(corpus: "Corpus") -> str:
     return f"<div><strong>{headline(corpus)}</strong><table>{rows}</table></div>"
 
 
-def _read(corpus: "Corpus") -> str:
+def _read(corpus: CorpusData) -> str:
     source = corpus.source
     if "chosen_from" in source:
         return f"chosen from a corpus of {counted(source['chosen_from'], 'document')}"
@@ -63,7 +60,7 @@ def _read(corpus: "Corpus") -> str:
     return line + (", cut into passages" if "parent" in corpus.strings else "")
 
 
-def _periods(corpus: "Corpus") -> str:
+def _periods(corpus: CorpusData) -> str:
     if not corpus.timeline.dated:
         return "one, as there are no times"
     labels = corpus.timeline.labels
@@ -72,7 +69,7 @@ def _periods(corpus: "Corpus") -> str:
     return f"{len(labels):,} ({span})" + (f", {empty:,} of them empty" if empty else "")
 
 
-def link_counts(corpus: "Corpus") -> dict[str, int]:
+def link_counts(corpus: CorpusData) -> dict[str, int]:
     """What became of the references. Each is counted under one heading."""
     citing, cited = corpus.references_to(corpus)
     assert corpus.references is not None
@@ -89,7 +86,7 @@ def link_counts(corpus: "Corpus") -> dict[str, int]:
     }
 
 
-def _links(corpus: "Corpus") -> str:
+def _links(corpus: CorpusData) -> str:
     if corpus.references is None:
         return ""
     parts = [f"{n:,} {kind}" if n else "" for kind, n in link_counts(corpus).items()]
@@ -98,7 +95,7 @@ def _links(corpus: "Corpus") -> str:
     return line + (f"; other references: {rest}" if rest else "")
 
 
-def _dropped(corpus: "Corpus") -> str:
+def _dropped(corpus: CorpusData) -> str:
     reasons = corpus.dropped["reason"].value_counts()
     listed = ", ".join(f"{reason}: {number:,}" for reason, number in reasons.items())
     return f"{reasons.sum():,} ({listed})" if listed else "none"

@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from pyrotopics.corpus.building import TextBuilder
 from pyrotopics.corpus.cleaning import clean, excerpt
-from pyrotopics.corpus.columns import Choices, Columns, find_columns
-from pyrotopics.corpus.ids import check_distinct, tidy_ids
+from pyrotopics.corpus.columns import ColumnOptions, Columns, find_columns
+from pyrotopics.corpus.ids import check_distinct, normalize_ids
 from pyrotopics.corpus.links import References, as_keys, join_references, parse_references
 from pyrotopics.corpus.preprocessing import TextOptions
-from pyrotopics.corpus.records import REPEATED, Records
+from pyrotopics.corpus.records import Records
 from pyrotopics.corpus.timeline import Period, parse_period
-from pyrotopics.corpus.times import YEAR, evident_unit
+from pyrotopics.corpus.times import YEAR, infer_resolution
 from pyrotopics.corpus.values import as_text, strings, warn
 
 _SAMPLED_ROWS = 1000
@@ -25,7 +25,7 @@ def needs_dates(period: Period, day_first: bool | None) -> bool:
     """Whether years alone cannot place documents in these periods."""
     step = parse_period(period, day_first)
     if isinstance(step, np.ndarray):
-        return evident_unit(step) != YEAR
+        return infer_resolution(step) != YEAR
     return step is not None and step[0] != YEAR
 
 
@@ -59,11 +59,16 @@ class TableBuilder:
             self._without_body += sum(not _has_text(cell) for cell in frame[columns.text[-1]])
 
     def records(
-        self, ids: list[Any], period: Period, day_first: bool | None, repeated: Any = False
+        self,
+        ids: list[Any],
+        period: Period,
+        day_first: bool | None,
+        reasons: np.ndarray | None = None,
     ) -> Records:
-        """All that was added but the text. Rows that are `repeated` are dropped."""
-        records = Records(tidy_ids(ids), np.full(len(ids), "", object))
-        records.drop(repeated, REPEATED)
+        """All that was added but the text. `reasons` says which rows are dropped already."""
+        records = Records(
+            normalize_ids(ids), np.full(len(ids), "", object) if reasons is None else reasons
+        )
         check_distinct([records.ids[row] for row in np.flatnonzero(records.kept).tolist()])
         times = pd.concat(self._times, ignore_index=True) if self._found("time") else None
         records.set_times(times, period, day_first)
@@ -89,7 +94,7 @@ class TableBuilder:
 
 
 def _warn_of_longer_text(frame: pd.DataFrame, columns: Columns) -> None:
-    """The usual names can miss the real text, and leave a fit of the titles alone."""
+    """Warn if an unused column has far more words than those that were taken for the text."""
 
     def words(column: pd.Series) -> int:
         return sum(len(cell.split()) for cell in column if isinstance(cell, str))
@@ -111,7 +116,7 @@ def _has_text(cell: Any) -> bool:
     return bool(clean(as_text(cell)[:100]).strip())
 
 
-def with_index_columns(frame: pd.DataFrame, choices: Choices) -> pd.DataFrame:
+def with_index_columns(frame: pd.DataFrame, choices: ColumnOptions) -> pd.DataFrame:
     """The frame with its index as columns, if that is where the times are."""
     if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is None:
         frame = frame.rename_axis("time")
@@ -120,7 +125,7 @@ def with_index_columns(frame: pd.DataFrame, choices: Choices) -> pd.DataFrame:
     return frame.reset_index(levels) if {columns.time, columns.id} & set(levels) else frame
 
 
-def frame_ids(frame: pd.DataFrame, columns: Columns, choices: Choices) -> list[Any]:
+def frame_ids(frame: pd.DataFrame, columns: Columns, choices: ColumnOptions) -> list[Any]:
     """The id column, or else the index; with id=False, the rows' numbers."""
     if columns.id is not None:
         return frame[columns.id].tolist()

@@ -12,16 +12,16 @@ import pandas as pd
 from pyrotopics.corpus.limits import MAX_PERIODS
 from pyrotopics.corpus.times import (
     DAY,
-    MOMENT,
     MONTH,
+    TIMESTAMP,
     UNITS,
     YEAR,
     Times,
+    advance,
     as_column,
-    evident_unit,
+    infer_resolution,
     parse_time,
     parse_times,
-    shift,
     years_of,
 )
 from pyrotopics.corpus.values import counted, is_whole, some, warn
@@ -30,7 +30,7 @@ Period = int | str | Sequence[Any] | np.ndarray | None
 Step = tuple[int, int]
 """The length of a period: a unit (DAY, MONTH or YEAR) and how many of them."""
 
-MOST_DEFAULT_PERIODS = 24
+MAX_DEFAULT_PERIODS = 24
 NAMED_STEPS = {
     "day": (DAY, 1),
     "week": (DAY, 7),
@@ -63,17 +63,17 @@ class Timeline:
         """label, start and end of each period."""
         return pd.DataFrame({"label": self.labels, "start": self.edges[:-1], "end": self.edges[1:]})
 
-    def locate(self, moments: np.ndarray) -> np.ndarray:
-        """The period of each moment: -1 before the first, and `len(self)` after the last."""
-        return np.searchsorted(self.edges, moments, side="right").astype(np.int64) - 1
+    def locate(self, timestamps: np.ndarray) -> np.ndarray:
+        """The period of each timestamp: -1 before the first, and `len(self)` after the last."""
+        return np.searchsorted(self.edges, timestamps, side="right").astype(np.int64) - 1
 
     def find(self, period: Any) -> int:
         """The number of the period with this label, or of the one that holds this year or date."""
         if str(period) in self.labels:
             return self.labels.index(str(period))
         times, _ = parse_times(as_column([period]))
-        if self.dated and not np.isnat(times.moments[0]):
-            first, last = self.locate(np.array([times.moments[0], times.end_of(0) - 1]))
+        if self.dated and not np.isnat(times.timestamps[0]):
+            first, last = self.locate(np.array([times.timestamps[0], times.end_of(0) - 1]))
             found = self.labels[max(first, 0) : (last if times.precision[0] else first) + 1]
             if len(found) == 1:
                 return self.labels.index(found[0])
@@ -89,11 +89,11 @@ class Timeline:
         """label, start and end of the `steps` periods that come after the last."""
         unit, size = self.step
         start = self.edges[-1] if unit == YEAR else self._full_end()
-        edges = shift(start - 1, UNITS[unit], 1 + size * np.arange(steps + 1))
+        edges = advance(start - 1, UNITS[unit], 1 + size * np.arange(steps + 1))
         return Timeline(edges, _labels(edges, self.step), [False] * steps, self.step).table()
 
     def _full_end(self) -> np.datetime64:
-        return max(self.edges[-1], shift(self.edges[-2], UNITS[self.step[0]], self.step[1]))
+        return max(self.edges[-1], advance(self.edges[-2], UNITS[self.step[0]], self.step[1]))
 
     def until(self, number: int, end: np.datetime64 | None = None) -> "Timeline":
         """The periods before `number`, the last of them cut short if `end` falls inside it."""
@@ -110,7 +110,7 @@ class Timeline:
         return Timeline(self.edges[number:], self.labels[number:], self.partial[number:], self.step)
 
     def end_of(self, time: Any) -> np.datetime64:
-        """The first moment after a period, given by its label, or after a year or date."""
+        """The end (exclusive) of a period given by its label, or of a year or date."""
         if str(time) in self.labels:
             return self.edges[self.labels.index(str(time)) + 1]
         return parse_time(time).end_of(0)
@@ -129,7 +129,7 @@ def parse_period(period: Period, day_first: bool | None = None) -> Step | np.nda
             f"`period` must be a whole number of years, a list of edges, or one of "
             f"{', '.join(NAMED_STEPS)}: got {period!r}."
         )
-    edges = parse_times(as_column(period), day_first)[0].moments
+    edges = parse_times(as_column(period), day_first)[0].timestamps
     if len(edges) < 2 or not (edges[1:] > edges[:-1]).all():
         raise ValueError(
             "The edges in `period` must be two or more years or dates in rising order, such as "
@@ -142,22 +142,22 @@ def parse_period(period: Period, day_first: bool | None = None) -> Step | np.nda
 def make_timeline(times: Times | None, period: Step | np.ndarray | None) -> Timeline:
     """The periods that cover `times`."""
     if times is None:
-        return Timeline(np.full(2, "NaT", MOMENT), ["all"], [False], (YEAR, 1))
+        return Timeline(np.full(2, "NaT", TIMESTAMP), ["all"], [False], (YEAR, 1))
     if isinstance(period, np.ndarray):
         return _from_edges(period, times)
-    first, last = times.moments.min(), times.moments.max()
+    first, last = times.timestamps.min(), times.timestamps.max()
     if period is None:
         period = _default_step(times, first, last)
     _check_precision(times, period)
     edges = _regular_edges(first, last, period)
     _check_size(len(edges) - 1)
     timeline = Timeline(edges, _labels(edges, period), _partial(edges, times), period)
-    return timeline.until(len(timeline), shift(last, "Y", 1) if period[0] == YEAR else None)
+    return timeline.until(len(timeline), advance(last, "Y", 1) if period[0] == YEAR else None)
 
 
 def _default_step(times: Times, first: np.datetime64, last: np.datetime64) -> Step:
     """The finest step that gives few enough periods, and is no finer than the times."""
-    unit = max(times.precision.max(), evident_unit(times.moments))
+    unit = max(times.precision.max(), infer_resolution(times.timestamps))
     finest = (unit, 1)
     if (
         unit == MONTH
@@ -166,12 +166,12 @@ def _default_step(times: Times, first: np.datetime64, last: np.datetime64) -> St
     ):
         finest = (MONTH, 3)
     steps = (step for step in DEFAULT_STEPS if step >= finest)
-    return next(s for s in steps if len(_regular_edges(first, last, s)) <= MOST_DEFAULT_PERIODS + 1)
+    return next(s for s in steps if len(_regular_edges(first, last, s)) <= MAX_DEFAULT_PERIODS + 1)
 
 
 def _all_on_edges(times: Times, edges: np.ndarray) -> bool:
-    """Whether the times merely name periods, as a first of April does the second quarter."""
-    return bool(np.isin(times.moments, edges).all())
+    """Whether every time is the start of a period, as when 1 April stands for a quarter."""
+    return bool(np.isin(times.timestamps, edges).all())
 
 
 def _regular_edges(first: np.datetime64, last: np.datetime64, step: Step) -> np.ndarray:
@@ -181,11 +181,11 @@ def _regular_edges(first: np.datetime64, last: np.datetime64, step: Step) -> np.
     start, stop = np.array([first, last]).astype(dtype).astype(np.int64)
     origin = {YEAR: start, MONTH: 0, DAY: 4}[unit]  # day 4, 5 January 1970, was a Monday
     start -= (start - origin) % size
-    return np.arange(start, stop + size + 1, size).astype(dtype).astype(MOMENT)
+    return np.arange(start, stop + size + 1, size).astype(dtype).astype(TIMESTAMP)
 
 
 def _from_edges(edges: np.ndarray, times: Times) -> Timeline:
-    unit = evident_unit(edges)
+    unit = infer_resolution(edges)
     last_length = np.diff(edges[-2:].astype(f"datetime64[{UNITS[unit]}]")).astype(int)[0]
     if (edges != edges.astype("datetime64[D]")).any():
         raise ValueError("The edges in `period` must be years or dates, without a time of day.")
@@ -195,8 +195,8 @@ def _from_edges(edges: np.ndarray, times: Times) -> Timeline:
 
 def _partial(edges: np.ndarray, times: Times) -> list[bool]:
     """Whether the documents start late or end early by over a quarter of the period."""
-    unit = UNITS[max(times.precision.max(), evident_unit(times.moments))]
-    start, end = shift(times.moments.min(), unit, 0), shift(times.moments.max(), unit, 1)
+    unit = UNITS[max(times.precision.max(), infer_resolution(times.timestamps))]
+    start, end = advance(times.timestamps.min(), unit, 0), advance(times.timestamps.max(), unit, 1)
     covered = (np.minimum(edges[1:], end) - np.maximum(edges[:-1], start)) / np.diff(edges)
     return ((covered > 0) & (covered < 0.75) & (not _all_on_edges(times, edges))).tolist()
 

@@ -1,4 +1,4 @@
-"""Years, dates and date strings to moments."""
+"""Years, dates and date strings to timestamps."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,7 @@ import pandas as pd
 
 from pyrotopics.corpus.values import NOT_AVAILABLE, as_list, as_text, some, warn
 
-MOMENT = "datetime64[s]"
+TIMESTAMP = "datetime64[s]"
 LAST_YEAR = 2999
 
 # How exactly a time is known, with numpy's unit for each.
@@ -30,39 +30,41 @@ _ZONE = r"(:\d\d(?:\.\d+)?) ?(?:Z|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?|UTC|GMT|[ECMP]
 class Times:
     """When each document was written."""
 
-    moments: np.ndarray
-    """datetime64[s]: the first moment of the year, month or day; NaT where it is not known."""
+    timestamps: np.ndarray
+    """datetime64[s]: the start of the year, month or day; NaT where it is not known."""
     precision: np.ndarray
     """DAY, MONTH or YEAR."""
 
     def __len__(self) -> int:
-        return len(self.moments)
+        return len(self.timestamps)
 
     def take(self, rows: np.ndarray) -> "Times":
-        return Times(self.moments[rows], self.precision[rows])
+        return Times(self.timestamps[rows], self.precision[rows])
 
     def end_of(self, row: int) -> np.datetime64:
-        """The first moment after the year, month or day of a row."""
-        return shift(self.moments[row], UNITS[self.precision[row]], 1)
+        """The end (exclusive) of the year, month or day of a row."""
+        return advance(self.timestamps[row], UNITS[self.precision[row]], 1)
 
     def values(self) -> np.ndarray:
         """Integers if all times are years, otherwise dates."""
-        return years_of(self.moments) if (self.precision == YEAR).all() else self.moments.copy()
+        return (
+            years_of(self.timestamps) if (self.precision == YEAR).all() else self.timestamps.copy()
+        )
 
 
-def shift(moment: np.datetime64, unit: str, steps: Any) -> Any:
-    """The start of the year, month or day that lies `steps` after that of `moment`."""
-    return (moment.astype(f"datetime64[{unit}]") + steps).astype(MOMENT)
+def advance(timestamp: np.datetime64, unit: str, steps: Any) -> Any:
+    """The start of the year, month or day that lies `steps` after that of `timestamp`."""
+    return (timestamp.astype(f"datetime64[{unit}]") + steps).astype(TIMESTAMP)
 
 
-def years_of(moments: Any) -> np.ndarray:
-    return moments.astype("datetime64[Y]").astype(np.int64) + 1970
+def years_of(timestamps: Any) -> np.ndarray:
+    return timestamps.astype("datetime64[Y]").astype(np.int64) + 1970
 
 
-def evident_unit(moments: np.ndarray) -> int:
-    """YEAR if all moments are a first of January, MONTH if all are a first, and otherwise DAY."""
+def infer_resolution(timestamps: np.ndarray) -> int:
+    """YEAR if all timestamps are 1 January, MONTH if all are the first of a month, else DAY."""
     for unit in (YEAR, MONTH):
-        if (moments.astype(f"datetime64[{UNITS[unit]}]") == moments).all():
+        if (timestamps.astype(f"datetime64[{UNITS[unit]}]") == timestamps).all():
             return unit
     return DAY
 
@@ -92,16 +94,16 @@ def parse_times(values: pd.Series, day_first: bool | None = None) -> tuple[Times
     is_dates = isinstance(distinct, pd.DatetimeIndex)
     spelled = distinct.astype(str).tolist() if is_dates else map(as_text, distinct.tolist())
     text = pd.Series([*spelled, ""], dtype="string[pyarrow]").str.strip()  # code -1 is missing
-    _check_not_seasons(text)
+    _check_not_year_spans(text)
     times = _parse_text(text, day_first)
-    unreadable = np.isnat(times.moments) & ~_matches(text, NOT_AVAILABLE)
+    unreadable = np.isnat(times.timestamps) & ~_matches(text, NOT_AVAILABLE)
     return times.take(codes), unreadable[codes]
 
 
 def parse_time(value: Any) -> Times:
     """One year or date that was given as an argument."""
     times, _ = parse_times(as_column([value]))
-    if np.isnat(times.moments[0]):
+    if np.isnat(times.timestamps[0]):
         raise ValueError(f"{value!r} is not a year or a date. Write it like 2015 or '2015-06-30'.")
     return times
 
@@ -110,8 +112,8 @@ def _matches(text: pd.Series, pattern: str) -> np.ndarray:
     return text.str.contains(f"^(?:{pattern})$").to_numpy(bool)
 
 
-def _check_not_seasons(text: pd.Series) -> None:
-    """Refuse times that all look like 2009-10 and 2010-11, as only a few of them can be months."""
+def _check_not_year_spans(text: pd.Series) -> None:
+    """Refuse times that all look like 2009-10 and 2010-11, which are probably not months."""
     written = text[~_matches(text, NOT_AVAILABLE)]
     if len(written) < 2 or not _matches(written, r"[0-9]{4}[-/][0-9]{2}").all():
         return
@@ -133,12 +135,12 @@ def _parse_text(text: pd.Series, day_first: bool | None) -> Times:
         )
     is_year = _matches(text, r"\d{1,4}")
     is_date = text.str.contains(_HAS_YEAR).to_numpy(bool) & ~_matches(text, _NUMBER)
-    moments = np.full(len(text), "NaT", MOMENT)
-    moments[is_year] = _parse_years(text[is_year].astype(int).to_numpy())
-    moments[is_date] = _parse_dates(text[is_date], day_first)
-    moments[(years_of(moments) < 1) | (years_of(moments) > LAST_YEAR)] = "NaT"
+    timestamps = np.full(len(text), "NaT", TIMESTAMP)
+    timestamps[is_year] = _parse_years(text[is_year].astype(int).to_numpy())
+    timestamps[is_date] = _parse_dates(text[is_date], day_first)
+    timestamps[(years_of(timestamps) < 1) | (years_of(timestamps) > LAST_YEAR)] = "NaT"
     precision = np.select([is_year, _matches(text, _MONTH_ONLY)], [YEAR, MONTH], DAY)
-    return Times(moments, precision.astype(np.int8))
+    return Times(timestamps, precision.astype(np.int8))
 
 
 def _parse_years(years: np.ndarray) -> np.ndarray:
@@ -147,7 +149,7 @@ def _parse_years(years: np.ndarray) -> np.ndarray:
             "The times count from 0, but an integer is read as a year and there is no year 0. "
             "Add 1 to them, or give the real years."
         )
-    return (years - 1970).astype("datetime64[Y]").astype(MOMENT)
+    return (years - 1970).astype("datetime64[Y]").astype(TIMESTAMP)
 
 
 def _parse_dates(text: pd.Series, day_first: bool | None) -> np.ndarray:
@@ -158,18 +160,18 @@ def _parse_dates(text: pd.Series, day_first: bool | None) -> np.ndarray:
     if year_last.any():
         text = text.mask(year_last, _name_months(text[year_last], day_first))
     dates = pd.to_datetime(text, format="mixed", errors="coerce", utc=True)
-    moments = dates.dt.tz_localize(None).to_numpy().astype(MOMENT)
-    unsure = (moments >= shift(np.datetime64("now"), "Y", 2)) & ~_matches(text, r".*\d{4}.*")
+    timestamps = dates.dt.tz_localize(None).to_numpy().astype(TIMESTAMP)
+    unsure = (timestamps >= advance(np.datetime64("now"), "Y", 2)) & ~_matches(text, r".*\d{4}.*")
     if unsure.any():
         raise ValueError(
             f"The date {written[unsure].iloc[0]} has no century, and would lie in "
-            f"{years_of(moments[unsure][0])}. Write the years with four digits."
+            f"{years_of(timestamps[unsure][0])}. Write the years with four digits."
         )
-    return moments
+    return timestamps
 
 
 def _name_months(text: pd.Series, day_first: bool | None) -> pd.Series:
-    """ "03/04/2020" as "03 Apr 2020", since a parser left to itself decides date by date."""
+    """Rewrite "03/04/2020" as "3 Apr 2020", as pandas would guess the order for each date anew."""
     numbers = text.str.extract(_YEAR_LAST).astype(int)
     if day_first is None:
         day_first = _is_day_first(text, numbers[0], numbers[1])
@@ -194,8 +196,8 @@ def _is_day_first(text: pd.Series, first: pd.Series, second: pd.Series) -> bool:
 
 
 def warn_of_outliers(times: Times, ids: list[Any]) -> None:
-    """Name the few documents, if any, that a long gap parts from all the others."""
-    years = years_of(times.moments)
+    """Warn of the few documents (up to 5%) that are dated decades away from all the others."""
+    years = years_of(times.timestamps)
     distinct, sizes = np.unique(years, return_counts=True)
     gaps, before = np.diff(distinct), np.cumsum(sizes)[:-1]
     few = max(1, len(years) // 20) if len(years) > 3 else 0

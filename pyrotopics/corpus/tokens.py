@@ -11,18 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import regex
 
-from pyrotopics.corpus.limits import MAX_SPELLINGS
-from pyrotopics.corpus.stop_words import fold
+from pyrotopics.corpus.limits import MAX_WORD_TYPES
+from pyrotopics.corpus.stop_words import normalize_word
 from pyrotopics.corpus.values import strings
 
 Tokenizer = Callable[[str], Iterable[str]]
 Document = str | Sequence[str]
 
-BREAK = 0
-"""The number of the empty word, which stands for punctuation, a numeral or a document's end."""
+BOUNDARY = 0
+"""The id of the empty word, which stands for punctuation, a numeral or a document's end."""
 
-_PACKED_BREAK = struct.pack("i", BREAK)
-_MOST_CACHED_PIECES = 500_000
+_PACKED_BOUNDARY = struct.pack("i", BOUNDARY)
+_MAX_CACHED_PIECES = 500_000
 
 _PATTERN = r"""
     ( (?:[{letter}]\.){{2,30}}+(?!\w)                            # u.s.
@@ -46,7 +46,7 @@ _PIECE = regex.compile(rf"(?:[{_CJK}]{{1,2}}\p{{P}}*|[^\s{_CJK}]+)\s*")
 
 def split_words(piece: str) -> list[str]:
     """The words in a run of characters without spaces, with "" for what is not a word."""
-    piece = fold(piece)
+    piece = normalize_word(piece)
     if piece.isalpha():
         return [piece]
     if piece[:-1].isalpha() and piece[-1] in ".,;:!?)":
@@ -65,10 +65,10 @@ def is_too_short(word: str) -> bool:
 
 
 class Lexicon(dict[str, int]):
-    """Numbers words as they come."""
+    """Maps words to integer ids, and gives a new word the next id."""
 
     def __init__(self) -> None:
-        super().__init__({"": BREAK})
+        super().__init__({"": BOUNDARY})
         self.words = [""]
 
     def __missing__(self, word: str) -> int:
@@ -77,9 +77,9 @@ class Lexicon(dict[str, int]):
                 f"A token must be a string, not {word!r}. For (word number, count) pairs or a "
                 "matrix, use Corpus.from_counts."
             )
-        if len(self.words) > MAX_SPELLINGS:
+        if len(self.words) > MAX_WORD_TYPES:
             raise ValueError(
-                f"The texts hold over {MAX_SPELLINGS:,} different words, which is the limit. "
+                f"The texts hold over {MAX_WORD_TYPES:,} different words, which is the limit. "
                 "Check that they are running text, or pass a `tokenizer` that leaves out codes."
             )
         number = self[word] = len(self.words)
@@ -87,14 +87,14 @@ class Lexicon(dict[str, int]):
         return number
 
 
-class _Pieces(dict[str, bytes]):
-    """The packed word numbers of each piece of text, worked out when it is first met."""
+class _TokenCache(dict[str, bytes]):
+    """Maps each whitespace-delimited piece of text to its word ids, packed as int32."""
 
     def __init__(self, lexicon: Lexicon, split: Callable[[str], list[str]]) -> None:
         self.lexicon, self.split = lexicon, split
 
     def __missing__(self, piece: str) -> bytes:
-        if len(self) >= _MOST_CACHED_PIECES:
+        if len(self) >= _MAX_CACHED_PIECES:
             self.clear()
         numbers = [self.lexicon[word] for word in self.split(piece)]
         packed = self[piece] = struct.pack(f"{len(numbers)}i", *numbers)
@@ -107,27 +107,27 @@ class Encoder:
     def __init__(self, tokenizer: Tokenizer | None) -> None:
         self.tokenizer = tokenizer
         self.lexicon = Lexicon()
-        self._pieces = _Pieces(self.lexicon, _keep_token if tokenizer else split_words)
+        self._pieces = _TokenCache(self.lexicon, _keep_token if tokenizer else split_words)
 
     def encode(self, documents: Sequence[Document]) -> tuple[np.ndarray, np.ndarray]:
         """The word numbers of all documents in a row, and the offset at which each starts.
 
-        Every document ends with a BREAK.
+        Every document ends with a BOUNDARY.
         """
         if self.tokenizer is None and all(isinstance(document, str) for document in documents):
             return self._encode_texts(documents)
-        packed = [self._pack(document) + _PACKED_BREAK for document in documents]
-        offsets = np.cumsum([0, *map(len, packed)]) // len(_PACKED_BREAK)
+        packed = [self._pack(document) + _PACKED_BOUNDARY for document in documents]
+        offsets = np.cumsum([0, *map(len, packed)]) // len(_PACKED_BOUNDARY)
         return np.frombuffer(bytearray().join(packed), np.int32), offsets
 
     def _encode_texts(self, texts: Sequence[Document]) -> tuple[np.ndarray, np.ndarray]:
-        """Arrow cuts at white space, so that Python sees each distinct piece only once."""
+        """Split at white space in Arrow, so that Python tokenizes each distinct piece only once."""
         ended = strings([f"{text} .".encode(errors="replace") for text in texts])
         pieces = pc.ascii_split_whitespace(pc.ascii_lower(ended))
         distinct = pieces.values.dictionary_encode()
         packed = list(map(self._pieces.__getitem__, distinct.dictionary.to_pylist()))
         _, ends, data = pa.array(packed, pa.large_binary()).take(distinct.indices).buffers()
-        offsets = np.frombuffer(ends, np.int64)[pieces.offsets.to_numpy()] // len(_PACKED_BREAK)
+        offsets = np.frombuffer(ends, np.int64)[pieces.offsets.to_numpy()] // len(_PACKED_BOUNDARY)
         return np.frombuffer(data, np.int32, offsets[-1]).copy(), offsets
 
     def _pack(self, document: Document) -> bytes:

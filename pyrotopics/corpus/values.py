@@ -33,7 +33,7 @@ def as_text(value: Any) -> str:
     return "" if is_missing(value) else str(value)
 
 
-def as_saved(column: pd.Series) -> pd.Series:
+def as_storable(column: pd.Series) -> pd.Series:
     """A column with text for `pd.cut`'s intervals, or for numbers and dates among its texts.
 
     A saved fit can hold those only as text, and must answer as it did before it was saved.
@@ -85,7 +85,7 @@ def some(values: Sequence[Any], most: int = 5) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    """ "1 word", "2,000 words"."""
+    """A number with its noun, such as "1 word" or "2,000 words"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

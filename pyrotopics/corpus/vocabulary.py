@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import regex
@@ -12,10 +13,10 @@ from pyrotopics.corpus.stop_words import LANGUAGES, stop_list
 from pyrotopics.corpus.values import warn
 
 DEFAULT_MAX_WORDS = 50_000
-FEWEST_TO_FILTER = 50
+MIN_DOCUMENTS_TO_FILTER = 50
 """In fewer documents, no word is too rare or too common by default."""
-FEWEST_TO_THIN = 10_000
-"""In fewer words of text, most words are rare, and whole documents would go with them."""
+MIN_TOKENS_TO_FILTER = 10_000
+"""In a smaller corpus most words are rare, so the default `min_df` would empty documents."""
 
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー]{7}|[\p{Thai}\p{Lao}\p{Khmer}]{20}")
 _KATAKANA = regex.compile(r"[\p{Katakana}ー]+")
@@ -23,39 +24,46 @@ _KATAKANA = regex.compile(r"[\p{Katakana}ー]+")
 
 def default_min_df(num_documents: int) -> int:
     """How many documents must have a word: 1 under 50 documents, 5 from 2,000, 50 at a million."""
-    for size, least in ((FEWEST_TO_FILTER, 1), (500, 2), (2_000, 3)):
+    for size, min_df in ((MIN_DOCUMENTS_TO_FILTER, 1), (500, 2), (2_000, 3)):
         if num_documents < size:
-            return least
+            return min_df
     return max(5, num_documents // 20_000)
 
 
 def choose_words(
     words: Sequence[str], frequency: np.ndarray, num_documents: int, options: TextOptions, raw: bool
-) -> tuple[list[int], list[int]]:
-    """The words to keep, in alphabetical order, and those that are too common.
+) -> tuple[list[int], dict[str, Any]]:
+    """The words to keep, in alphabetical order, and the fields of `Preprocessing` that say why.
 
     `frequency` is how many documents have each word. Only `raw` text is filtered by default.
     """
-    least = default_min_df(num_documents) if raw and frequency.sum() >= FEWEST_TO_THIN else 1
+    min_df = default_min_df(num_documents) if raw and frequency.sum() >= MIN_TOKENS_TO_FILTER else 1
     if options.min_df is not None:
-        least = max(1, math.ceil(_in_documents(options.min_df, num_documents)))
-    frequent = frequency >= least
+        min_df = max(1, math.ceil(_in_documents(options.min_df, num_documents)))
+    frequent = frequency >= min_df
+    max_df = None
     if options.max_df is not None:
-        common = frequency > _in_documents(options.max_df, num_documents)
-    else:
-        common = frequency > num_documents / 2
-        # Where such words are much of the vocabulary, they are its subject and not its noise.
-        common &= raw and num_documents >= FEWEST_TO_FILTER and common.sum() * 50 <= frequent.sum()
+        max_df = math.floor(_in_documents(options.max_df, num_documents))
+    elif raw and num_documents >= MIN_DOCUMENTS_TO_FILTER:
+        # If over 2% of the vocabulary is this common, such words carry the topics: keep them.
+        is_small_part = (frequency > num_documents // 2).sum() * 50 <= frequent.sum()
+        max_df = num_documents // 2 if is_small_part else None
+    common = frequency > (num_documents if max_df is None else max_df)
     kept = sorted(np.flatnonzero(frequent & ~common).tolist(), key=words.__getitem__)
     if frequency.any() and not kept:
         raise ValueError(
-            f"No word is left: none is in at least {least:,} of the {num_documents:,} documents "
+            f"No word is left: none is in at least {min_df:,} of the {num_documents:,} documents "
             "without being too common. Lower `min_df`, or raise `max_df`."
         )
-    most = options.max_words or (DEFAULT_MAX_WORDS if raw else None)
-    commonest = np.sort(np.argsort(-frequency[kept], kind="stable")[:most])
+    max_words = options.max_words or (DEFAULT_MAX_WORDS if raw else None)
+    commonest = np.sort(np.argsort(-frequency[kept], kind="stable")[:max_words])
     check_size(len(commonest))
-    return [kept[index] for index in commonest], np.flatnonzero(common).tolist()
+    return [kept[index] for index in commonest], {
+        "common_words": frozenset(words[index] for index in np.flatnonzero(common).tolist()),
+        "min_df": min_df,
+        "max_df": max_df,
+        "max_words": max_words and int(max_words),
+    }
 
 
 def _in_documents(limit: float, num_documents: int) -> float:
@@ -71,7 +79,7 @@ def check_size(num_words: int) -> None:
 
 
 def check_spacing(words: Sequence[str], frequency: np.ndarray) -> None:
-    """Object to text in a script without spaces, whose "words" would be whole clauses."""
+    """Refuse text in a script without spaces, whose "words" would be whole clauses."""
     letters = frequency * np.fromiter(map(len, words), np.int64, len(words))
     clauses = [
         index

@@ -18,7 +18,7 @@ from pyrotopics.nn.corpus_vectors import corpus_vectors
 
 Vectors = ArrayLike | Mapping[str, ArrayLike] | str | os.PathLike[str]
 
-_GUIDING_SIZE = 64
+_NUM_FEATURES = 64
 _RIDGE = 1.0
 
 
@@ -44,7 +44,7 @@ def user_vectors(
             f"as {examples}. Theirs are estimated from the words that they occur with.",
             stacklevel=2,
         )
-        _fill_in(matrix, torch.from_numpy(is_known), counts)
+        _impute(matrix, torch.from_numpy(is_known), counts)
     return matrix, len(missing)
 
 
@@ -136,9 +136,9 @@ def _starts_with_number(text: str) -> bool:
     return True
 
 
-def _fill_in(vectors: Tensor, is_known: Tensor, counts: sp.csr_matrix) -> None:
-    features = corpus_vectors(counts, _GUIDING_SIZE).double()
+def _impute(vectors: Tensor, is_known: Tensor, counts: sp.csr_matrix) -> None:
+    features = corpus_vectors(counts, _NUM_FEATURES).double()
     known, mean = features[is_known], vectors[is_known].mean(0)
-    gram = known.T @ known + _RIDGE * torch.eye(_GUIDING_SIZE)
+    gram = known.T @ known + _RIDGE * torch.eye(_NUM_FEATURES)
     weights = torch.linalg.solve(gram, known.T @ (vectors[is_known] - mean).double())
     vectors[~is_known] = mean + (features[~is_known] @ weights).float()

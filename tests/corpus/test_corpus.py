@@ -336,3 +336,28 @@ def test_intervals_keep_their_names_and_order_through_saving():
     assert corpus.metadata["size"].cat.categories.tolist() == ["(2, 10]", "(10, 100]"]
     loaded = Corpus.from_state(stored(corpus.state()))
     pd.testing.assert_frame_equal(loaded.metadata, corpus.metadata)
+
+
+@pytest.mark.parametrize("form", [dict, pd.DataFrame])
+def test_metadata_follows_drops_and_passages(form):
+    metadata = form({"party": pd.Categorical(list("xyz")), "age": np.array([1, 2, 3])})
+    texts = ["oak elm ash yew", "the", "fir"]
+    corpus = Corpus.from_texts(texts, ids=list("abc"), metadata=metadata, passage_words=2)
+    assert corpus.metadata.to_numpy().tolist() == [["x", 1, "a"], ["x", 1, "a"], ["z", 3, "c"]]
+    assert corpus.metadata["party"].dtype == "category"
+    corpus = Corpus.from_counts([[1], [0], [2]], ["oak"], metadata=metadata)
+    assert corpus.metadata["age"].to_dict() == {0: 1, 2: 3}
+
+
+def test_metadata_that_does_not_fit_the_documents():
+    texts, table = pd.Series(["oak", "elm"], ["a", "b"]), pd.DataFrame({"age": [1, 2]}, ["b", "a"])
+    for wrong in (table, {"age": table["age"]}):
+        for given in ({"texts": texts}, {"texts": list(texts), "ids": ["a", "b"]}):
+            with pytest.raises(ValueError, match=r"`metadata.*another order"):
+                Corpus.from_texts(**given, metadata=wrong)
+    with pytest.raises(ValueError, match=r"1 rows in `metadata\['age'\]` for 2 documents"):
+        Corpus.from_texts(texts, metadata={"age": [1]})
+    with pytest.raises(TypeError, match="DataFrame or a mapping"):
+        Corpus.from_texts(texts, metadata=[1, 2])
+    sorted_rows = table.set_axis([1, 0])
+    assert Corpus.from_texts(list(texts), metadata=sorted_rows).metadata["age"].tolist() == [1, 2]

@@ -85,7 +85,7 @@ def test_excerpt():
 
 def test_counts_equal_a_plain_count_across_batches(monkeypatch, content):
     monkeypatch.setattr(counting, "BATCH_CHARACTERS", 200)
-    monkeypatch.setattr(tokens, "_MOST_CACHED_PIECES", 10)
+    monkeypatch.setattr(tokens, "_MAX_CACHED_PIECES", 10)
     random = np.random.default_rng(0)
     pool = [f"w{number}é" for number in range(60)]
     documents = [random.choice(pool, random.integers(1, 40)).tolist() for _ in range(40)]
@@ -221,7 +221,7 @@ def test_passages_of_text_without_spaces():
 
 def test_limits(monkeypatch):
     monkeypatch.setattr(counting, "MAX_CHARACTERS", 100)
-    monkeypatch.setattr(tokens, "MAX_SPELLINGS", 3)
+    monkeypatch.setattr(tokens, "MAX_WORD_TYPES", 3)
     with pytest.raises(ValueError, match="limit is 100"):
         words("a" * 101)
     with pytest.raises(ValueError, match="over 3 different words"):
@@ -255,3 +255,15 @@ def test_a_long_run_takes_no_longer_than_its_length(text, cited):
     start = time.process_time()
     Corpus.from_texts([f"oak {text}"], references=[cited])
     assert time.process_time() - start < 5
+
+
+def test_the_values_that_were_used_are_kept_and_saved():
+    def used(texts, **options):
+        kept = Corpus.from_state(Corpus.from_texts(texts, **options).state()).preprocessing
+        return kept.stop_language, kept.min_df, kept.max_df, kept.max_words, kept.passage_words
+
+    texts = [" ".join(f"w{(4 * row + place) % 400}" for place in range(100)) for row in range(101)]
+    assert used(texts) == ("en", 2, 50, 50_000, None)
+    given = {"min_df": 0.05, "max_df": 0.9, "max_words": 7, "passage_words": 50}
+    assert used(texts, stop_words="English+de", **given) == ("en+de", 11, 181, 7, 50)
+    assert used([["oak"]]) == (None, 1, None, None, None)

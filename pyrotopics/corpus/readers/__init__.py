@@ -6,16 +6,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from pyrotopics.corpus.columns import Choice, Choices, Columns, find_columns
+from pyrotopics.corpus.columns import ColumnName, ColumnOptions, Columns, find_columns
 from pyrotopics.corpus.corpus import Corpus
 from pyrotopics.corpus.preprocessing import TextOptions
 from pyrotopics.corpus.readers.binary import SPREADSHEETS
-from pyrotopics.corpus.readers.counts import read_counts, sequence_file
-from pyrotopics.corpus.readers.files import File, Paths, find_files
-from pyrotopics.corpus.readers.formats import Reading, find_counts, is_binary, is_typed, sort_files
-from pyrotopics.corpus.readers.repeats import Identities
+from pyrotopics.corpus.readers.counts import counts_format, read_counts, sequence_file
+from pyrotopics.corpus.readers.duplicates import DuplicateFinder
+from pyrotopics.corpus.readers.files import File, Paths, expand_paths, find_files
+from pyrotopics.corpus.readers.formats import (
+    TableReader,
+    detect_format,
+    find_counts,
+    is_binary,
+    sort_files,
+)
+from pyrotopics.corpus.readers.names import match_names
+from pyrotopics.corpus.records import REPEATED, UNMATCHED
 from pyrotopics.corpus.tables import TableBuilder, needs_dates
 from pyrotopics.corpus.timeline import Period
 from pyrotopics.corpus.values import some, warn
@@ -26,8 +35,8 @@ def read_corpus(
     *,
     text: Hashable | Sequence[Hashable] | None = None,
     time: Any = None,
-    id: Choice = None,
-    references: Choice = None,
+    id: ColumnName = None,
+    references: ColumnName = None,
     period: Period = None,
     day_first: bool | None = None,
     encoding: str | None = None,
@@ -35,10 +44,11 @@ def read_corpus(
     quotes: bool = True,
     sheet: str | None = None,
     table: str | os.PathLike[str] | None = None,
+    pattern: str | None = None,
     vocabulary: str | os.PathLike[str] | Iterable[str] | None = None,
     **options: Any,
 ) -> Corpus:
-    """A corpus from a file, several files, a pattern such as "parts/*.csv", or a folder.
+    """A corpus from a file, several files, a glob such as "parts/*.csv", or a folder.
 
     It reads CSV, TSV, Excel, Parquet, JSON and JSON lines, compressed or not; exports of Scopus,
     Web of Science, OpenAlex, Lens and S2ORC; text files with a document each; and counts as LDA-C,
@@ -53,37 +63,66 @@ def read_corpus(
         quotes: False if quotation marks in a delimited file are ordinary characters.
         sheet: The name of the spreadsheet's sheet.
         table: For text files, a table with a column of their names, and their dates or metadata.
+        pattern: How the files are named, such as "{country}_{session}_{year}". A field called
+            `year` or `date`, or named by `time`, is the time, and the others become metadata.
         vocabulary: For counts, the words or a file with one on each line.
     """
-    choices = Choices(text, time, id, references, needs_dates(period, day_first))
-    reading = Reading(choices, delimiter, quotes, sheet)
+    choices = ColumnOptions(text, time, id, references, needs_dates(period, day_first))
+    reader = TableReader(choices, delimiter, quotes, sheet)
     builder = TableBuilder(TextOptions.from_keywords(options))
-    with find_files(path, encoding) as files:
+    given = expand_paths(path)
+    source: dict[str, Any] = {"name": some([each.resolve().name for each in given], 3)}
+    with find_files(given, encoding) as files:
         if counts := find_counts(files):
-            given = {"text": text, "id": id, "references": references, "table": table, **options}
-            _refuse(given | {"sheet": sheet, "delimiter": delimiter}, "a file of counts")
-            return _from_counts(counts, vocabulary, time, period, day_first)
+            others = {"text": text, "id": id, "references": references, "table": table, **options}
+            others |= {"sheet": sheet, "delimiter": delimiter, "pattern": pattern}
+            _refuse(others, "a file of counts")
+            return _from_counts(counts, vocabulary, time, period, day_first, source)
         _refuse({"vocabulary": vocabulary}, "text; it is for files of counts")
         if not any(file.suffix in SPREADSHEETS for file in files) and table is None:
             _refuse({"sheet": sheet}, "files that are not spreadsheets")
-        tables, documents = sort_files(files, choices, bool(options.get("passage_words")))
+        tables, documents = sort_files(
+            files, choices, bool(options.get("passage_words") or pattern)
+        )
         if table is not None:
             _refuse({"table": None if documents else table}, "tables; it describes text files")
             tables = [File(Path(table), Path(table).name, encoding)]
+        fields = {} if pattern is None else match_names(pattern, documents or tables, time)
+        unmatched = [file for file in documents or tables if fields and file not in fields]
+        _report_unmatched(unmatched, pattern, bool(documents))
         if documents:
-            parts = [("the text files", reading.document_frames(documents, tables))]
+            parts = [("the text files", reader.document_frames(documents, fields, tables))]
         else:
-            parts = [(file.name, reading.frames(file)) for file in tables]
-        identities = _add_parts(builder, parts, choices)
-        typed = any(map(is_typed, tables))
-        _warn_of_guesses(documents + tables)
-    ids = identities.ids(typed or bool(documents))
-    records = builder.records(ids, period, day_first, identities.repeated())
+            parts = [(file.name, reader.frames(file, fields.get(file, {}))) for file in tables]
+        duplicates, layouts = _add_parts(builder, parts, choices)
+        formats = list(map(detect_format, tables))
+        _warn_of_legacy_encoding(documents + tables)
+    typed = not {"Parquet", "JSON"}.isdisjoint(formats)  # these tell numbers from text
+    ids = duplicates.ids(typed or bool(documents))
+    reasons = np.full(len(ids), "", object)
+    reasons[duplicates.repeated()] = REPEATED
+    reasons[[row for row, file in enumerate(documents) if fields and file not in fields]] = (
+        UNMATCHED
+    )
+    records = builder.records(ids, period, day_first, reasons)
     assert records.metadata is not None
-    records.metadata = _tidy_metadata(records.metadata, typed)
-    fields = builder.finish(records)
-    fields["source"]["files"] = [file.name for file in documents + tables]
-    return Corpus(**fields)
+    records.metadata = _infer_dtypes(records.metadata, typed)
+    described = (f"{a} {b}".removeprefix("table ") for a, b in zip(layouts, formats, strict=False))
+    source["format"] = "text files" if documents else " and ".join(dict.fromkeys(described))
+    source["files"] = [file.path.name for file in documents + tables]
+    corpus = Corpus(**builder.finish(records))
+    return replace(
+        corpus, source=corpus.source | source | ({"pattern": pattern} if pattern else {})
+    )
+
+
+def _report_unmatched(files: list[File], pattern: str | None, are_documents: bool) -> None:
+    if not files:
+        return
+    message = f"These names do not fit the pattern {pattern!r}: {some([f.name for f in files])}."
+    if not are_documents:
+        raise ValueError(f"{message} Rename those tables, or name just the files to read.")
+    warn(f"{message} They are dropped.")
 
 
 def _refuse(options: dict[str, Any], what: str) -> None:
@@ -93,36 +132,48 @@ def _refuse(options: dict[str, Any], what: str) -> None:
 
 
 def _from_counts(
-    file: File, vocabulary: Any, time: Any, period: Period, day_first: bool | None
+    file: File,
+    vocabulary: Any,
+    time: Any,
+    period: Period,
+    day_first: bool | None,
+    source: dict[str, Any],
 ) -> Corpus:
     matrix, words, times = read_counts(file, vocabulary, time)
     if period is None and time is None and sequence_file(file).is_file():
         period = 1
     corpus = Corpus.from_counts(matrix, words, times=times, period=period, day_first=day_first)
-    return replace(corpus, source={"records": matrix.shape[0], "files": [file.name]})
+    return replace(
+        corpus,
+        source=source
+        | {"records": matrix.shape[0], "files": [file.path.name], "format": counts_format(file)},
+    )
 
 
 def _add_parts(
-    builder: TableBuilder, parts: Sequence[tuple[str, Iterable[pd.DataFrame]]], choices: Choices
-) -> Identities:
-    identities, size = Identities(several_files=len(parts) > 1), 0
+    builder: TableBuilder,
+    parts: Sequence[tuple[str, Iterable[pd.DataFrame]]],
+    choices: ColumnOptions,
+) -> tuple[DuplicateFinder, list[str]]:
+    """Add the rows of every part to the builder. Also returns the layout of each part."""
+    duplicates, size = DuplicateFinder(several_files=len(parts) > 1), 0
     found: list[tuple[str, Columns]] = []
     for number, (name, frames) in enumerate(parts):
         for frame in frames:
             columns = find_columns(list(frame.columns), choices, name)
             builder.add(frame, columns)
-            identities.add(frame, columns, number)
+            duplicates.add(frame, columns, number)
             size += len(frame)
             found[number:] = [(name, columns)]
     if not size:
         names = some([name for name, _ in parts])
         raise ValueError(f"There are no records in {names}. Export at least one document.")
-    _warn_of_unlike_parts(found)
-    return identities
+    _warn_of_missing_columns(found)
+    return duplicates, [columns.layout.name for _, columns in found]
 
 
-def _warn_of_unlike_parts(parts: list[tuple[str, Columns]]) -> None:
-    """A part with fewer columns of text would change the topics of its years unseen."""
+def _warn_of_missing_columns(parts: list[tuple[str, Columns]]) -> None:
+    """Warn if a part lacks a text column, such as the abstracts, which would distort trends."""
     name, fullest = max(parts, key=lambda part: len(part[1].text))
     if poorer := [other for other, columns in parts if len(columns.text) < len(fullest.text)]:
         warn(
@@ -131,7 +182,7 @@ def _warn_of_unlike_parts(parts: list[tuple[str, Columns]]) -> None:
         )
 
 
-def _warn_of_guesses(files: list[File]) -> None:
+def _warn_of_legacy_encoding(files: list[File]) -> None:
     texts = [file for file in files if not is_binary(file) and not file.given_encoding]
     if legacy := [file.name for file in texts if "1252" in file.encoding]:
         warn(
@@ -140,16 +191,16 @@ def _warn_of_guesses(files: list[File]) -> None:
         )
 
 
-def _tidy_metadata(metadata: pd.DataFrame, typed: bool) -> pd.DataFrame:
+def _infer_dtypes(metadata: pd.DataFrame, typed: bool) -> pd.DataFrame:
     """Columns with the types that they would have had in a DataFrame."""
     if typed:
         return metadata.infer_objects()
-    columns = {name: _typed(cells) for name, cells in metadata.items()}
+    columns = {name: _infer_dtype(cells) for name, cells in metadata.items()}
     blank = [n for n, cells in columns.items() if n.startswith("(column") and cells.isna().all()]
     return pd.DataFrame(columns, index=metadata.index).drop(columns=blank)
 
 
-def _typed(cells: pd.Series) -> pd.Series:
+def _infer_dtype(cells: pd.Series) -> pd.Series:
     """Numbers or truth values, if every cell is one or is R's NA. "007" is not a number."""
     cells = cells.mask(cells == "").infer_objects()
     filled = cells.dropna().astype("string[pyarrow]")

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
-from pyrotopics.corpus.columns import Choices, count_known
+from pyrotopics.corpus.columns import ColumnOptions, count_known_names
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.readers.rows import CHUNK_CHARACTERS, Row, find_header, frames
 from pyrotopics.corpus.values import as_text, some, warn
@@ -19,7 +19,9 @@ PARQUET = {".parquet", ".pq"}
 _ROWS_IN_HEAD = 50
 
 
-def read_spreadsheet(file: File, choices: Choices, sheet: str | None) -> Iterator[pd.DataFrame]:
+def read_spreadsheet(
+    file: File, choices: ColumnOptions, sheet: str | None
+) -> Iterator[pd.DataFrame]:
     sheets = _load_sheets(file, sheet)
     rows = sheets[_choose_sheet(sheets, choices, file.name)]
     if not rows:
@@ -45,10 +47,10 @@ def _cells(sheet: Any) -> list[Row]:
     return [list(map(as_text, row)) for row in sheet.to_python(skip_empty_area=False)]
 
 
-def _choose_sheet(sheets: dict[str, list[Row]], choices: Choices, name: str) -> str:
+def _choose_sheet(sheets: dict[str, list[Row]], choices: ColumnOptions, name: str) -> str:
     """The first of the sheets whose header has the most familiar names."""
     known = {
-        sheet: max((count_known(row, choices) for row in rows[:_ROWS_IN_HEAD]), default=-1)
+        sheet: max((count_known_names(row, choices) for row in rows[:_ROWS_IN_HEAD]), default=-1)
         for sheet, rows in sheets.items()
     }
     best = max(known, key=known.__getitem__)

@@ -21,12 +21,11 @@ _LDA_C_LINE = re.compile(r"\d+(?:\s+\d+:[^\s:]+)*")
 _BANNER = b"%%MatrixMarket matrix coordinate real general\n"
 
 
-def holds_counts(file: File) -> bool:
-    return _is_matrix_market(file) or _is_uci(file) or _is_lda_c(file)
-
-
-def _is_matrix_market(file: File) -> bool:
-    return file.first_line.startswith("%%MatrixMarket")
+def counts_format(file: File) -> str | None:
+    """The name of the file's format, or None if it does not hold counts."""
+    if file.first_line.startswith("%%MatrixMarket"):
+        return "Matrix Market"
+    return "UCI bag of words" if _is_uci(file) else "LDA-C" if _is_lda_c(file) else None
 
 
 def _is_uci(file: File) -> bool:

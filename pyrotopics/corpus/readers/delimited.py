@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from pyrotopics.corpus.columns import Choices, count_known, recognise
+from pyrotopics.corpus.columns import ColumnOptions, count_known_names, recognise
 from pyrotopics.corpus.limits import MAX_CHARACTERS
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.readers.rows import Row, find_header, frames
@@ -18,11 +18,11 @@ DELIMITERS = ",;\t|"
 
 
 def read_delimited(
-    file: File, choices: Choices, delimiter: str | None = None, quotes: bool = True
+    file: File, choices: ColumnOptions, delimiter: str | None = None, quotes: bool = True
 ) -> Iterator[pd.DataFrame]:
     if delimiter is not None and len(delimiter) != 1:
         raise ValueError(f"`delimiter` must be one character, such as ';': got {delimiter!r}.")
-    names = _rough_rows(file, delimiter or DELIMITERS)
+    names = _split_head(file, delimiter or DELIMITERS)
     start = find_header(names, choices)
     dialect = _dialect(file.head[start], delimiter)
     # Web of Science quotes nothing, and its titles may well start with a quotation mark.
@@ -33,14 +33,14 @@ def read_delimited(
     yield from frames(next(rows)[1], rows, choices, file.name)
 
 
-def has_header(file: File, choices: Choices) -> bool:
+def has_header(file: File, choices: ColumnOptions) -> bool:
     """Whether a text file is a table rather than one document."""
-    rows = [row for row in _rough_rows(file, DELIMITERS) if any(row)][:5]
+    rows = [row for row in _split_head(file, DELIMITERS) if any(row)][:5]
     unlike_prose = (row for row in rows if all(cell[:1] != " " and len(cell) < 60 for cell in row))
-    return any(count_known(row, choices) > 1 for row in unlike_prose)
+    return any(count_known_names(row, choices) > 1 for row in unlike_prose)
 
 
-def _rough_rows(file: File, delimiters: str) -> list[Row]:
+def _split_head(file: File, delimiters: str) -> list[Row]:
     """The first lines cut at every delimiter, which is good enough to look for names."""
     return [re.split(f"[{re.escape(delimiters)}]", line) for line in file.head]
 
@@ -60,7 +60,7 @@ def _dialect(header: str, delimiter: str | None) -> dict[str, Any]:
 
 
 def _holds_rows(row: Row, delimiter: str) -> bool:
-    """Whether a cell's later lines each have a field that is a year or date, as prose has not."""
+    """Whether a cell seems to hold further rows: each of its later lines has a date field."""
     dated = re.compile(
         r"(?:^|{0})\d{{4}}(?:-[-\d :T]+)?{0}\S|{0}\d{{4}}$".format(re.escape(delimiter))
     )
@@ -69,7 +69,7 @@ def _holds_rows(row: Row, delimiter: str) -> bool:
 
 
 def _rows(file: File, skipped: int, dialect: dict[str, Any]) -> Iterator[tuple[int, Row]]:
-    """Each row with the line that it starts on. A stray quote must not swallow rows unseen."""
+    """Each row with the line that it starts on. Warns if a stray quote joins several rows."""
     reader = csv.reader(islice(file.lines(), skipped, None), strict=True, **dialect)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CHARACTERS))
     line = skipped + 1

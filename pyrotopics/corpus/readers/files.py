@@ -22,6 +22,7 @@ import chardet
 import pyarrow as pa
 
 from pyrotopics.corpus.limits import MAX_CHARACTERS
+from pyrotopics.corpus.values import some
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -34,8 +35,8 @@ _OPENERS: dict[str, Callable[[Path], Any]] = {
     ".xz": lzma.open,
     ".zst": lambda path: io.BufferedReader(pa.input_stream(path, compression="zstd")),
 }
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
-_LITTER = (".", "~$", "__MACOSX", "_SUCCESS", "Thumbs.db", "desktop.ini")
+_CORRUPTION_ERRORS = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+_SYSTEM_FILES = (".", "~$", "__MACOSX", "_SUCCESS", "Thumbs.db", "desktop.ini")
 _BLOCK = 1 << 20
 _LINES_IN_HEAD = 50
 
@@ -60,12 +61,12 @@ class File:
 
     @contextmanager
     def bytes(self) -> Iterator[IO[Any]]:
-        """The decompressed content. What goes wrong in reading it is put down to this file."""
+        """The decompressed content. Errors in reading it become errors that name the file."""
         opener = _OPENERS.get(self.path.suffix.lower())
         with opener(self.path) if opener else self.path.open("rb") as stream:
             try:
                 yield stream
-            except (*_DAMAGE, OSError) as error:
+            except (*_CORRUPTION_ERRORS, OSError) as error:
                 raise self.damaged(error) from error
 
     @contextmanager
@@ -125,18 +126,20 @@ class File:
 
 
 @contextmanager
-def find_files(paths: Paths, encoding: str | None) -> Iterator[list[File]]:
-    """The files named, matched by a pattern, or inside a folder or zip archive that is."""
+def find_files(paths: list[Path], encoding: str | None) -> Iterator[list[File]]:
+    """The files at these paths, with folders and zip archives replaced by their contents."""
     _check_encoding(encoding)
     with ExitStack() as stack:
-        files, given = [], list(_expand(paths))
-        for path, name in zip(given, _names(given), strict=True):
+        files = []
+        for path, name in zip(paths, _names(paths), strict=True):
             if path.suffix.lower() == ".zip" and path.is_file():
                 path = _unzip(path, Path(stack.enter_context(TemporaryDirectory())))
-            inside = _walk(path, name * (len(given) > 1)) if path.is_dir() else [(path, name)]
+            inside = _walk(path, name * (len(paths) > 1)) if path.is_dir() else [(path, name)]
             files += [File(each, called, encoding) for each, called in inside]
         if not files:
-            raise ValueError(f"There are no files in {paths}. Name a file, or a folder with some.")
+            raise ValueError(
+                f"There are no files in {some(paths)}. Name a file, or a folder with some."
+            )
         yield files
 
 
@@ -149,7 +152,9 @@ def _check_encoding(encoding: str | None) -> None:
         ) from None
 
 
-def _expand(paths: Any) -> Iterator[Path]:
+def expand_paths(paths: Any) -> list[Path]:
+    """The paths that were given, with each glob replaced by its matches."""
+    expanded = []
     for given in paths if isinstance(paths, Iterable) and not _is_single(paths) else [paths]:
         if not isinstance(given, str | os.PathLike):
             raise TypeError(
@@ -160,17 +165,18 @@ def _expand(paths: Any) -> Iterator[Path]:
         found = [path] if path.exists() else _matching(str(path))
         if not found or given == "":
             raise FileNotFoundError(errno.ENOENT, "No such file or folder", str(given))
-        yield from found
+        expanded += found
+    return expanded
 
 
 def _matching(pattern: str) -> list[Path]:
-    """`**` goes into folders by itself, so there they are left out."""
+    """The matches of a glob. With `**`, folders are left out, as their files match too."""
     found = sorted(map(Path, glob.glob(pattern, recursive=True)))  # noqa: PTH207
     return [path for path in found if "**" not in pattern or path.is_file()]
 
 
 def _names(paths: list[Path]) -> list[str]:
-    """Each path from the folder that holds them all, since "2019/report.txt" says when."""
+    """Each path relative to their common folder, which keeps the year in "2019/report.txt"."""
     parts = [path.absolute().parts for path in paths]
     levels = zip(*(each[:-1] for each in parts), strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
@@ -187,7 +193,7 @@ def _walk(folder: Path, prefix: str) -> list[tuple[Path, str]]:
     return [
         (path, (prefix / name).as_posix())
         for path, name in found
-        if path.is_file() and not any(part.startswith(_LITTER) for part in name.parts)
+        if path.is_file() and not any(part.startswith(_SYSTEM_FILES) for part in name.parts)
     ]
 
 
@@ -195,6 +201,6 @@ def _unzip(path: Path, folder: Path) -> Path:
     try:
         with zipfile.ZipFile(path) as archive:
             archive.extractall(folder)
-    except (*_DAMAGE, RuntimeError) as error:
+    except (*_CORRUPTION_ERRORS, RuntimeError) as error:
         raise File(path, path.name).damaged(error) from error
     return folder

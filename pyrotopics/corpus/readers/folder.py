@@ -7,74 +7,43 @@ from typing import Any
 
 import pandas as pd
 
-from pyrotopics.corpus.columns import Choices, find_columns, simplify
+from pyrotopics.corpus.columns import ColumnOptions, find_columns, normalize_name
 from pyrotopics.corpus.limits import MAX_CHARACTERS
 from pyrotopics.corpus.readers.files import File
+from pyrotopics.corpus.readers.names import Fields, find_dates
 from pyrotopics.corpus.readers.structured import Record
 from pyrotopics.corpus.values import as_text, some
 
 TEXTS = {".txt", ".text", ".md"}
 
-_YEAR, _MONTH, _DAY = r"(1\d{3}|20\d\d)", r"(0[1-9]|1[0-2])", r"([0-2]\d|3[01])"
-_DATES_IN_NAMES = [
-    re.compile(rf"(?<!\d){pattern}(?!\d)")
-    for pattern in (
-        rf"{_YEAR}[-_./]?{_MONTH}[-_./]?{_DAY}",
-        rf"(\d\d?)[-_.](\d\d?)[-_.]{_YEAR}",
-        rf"{_YEAR}[-_/]{_MONTH}",
-        _YEAR,
-    )
-]
-
 
 def read_documents(
-    files: Sequence[File], table: pd.DataFrame | None, choices: Choices
+    files: Sequence[File],
+    fields: dict[File, Fields],
+    table: pd.DataFrame | None,
+    choices: ColumnOptions,
 ) -> Iterator[Record]:
-    """A record for each file, with its row of the table, and for each row that has no file."""
+    """A record for each file, and then one for each row of the table that has no file.
+
+    A file's record holds the `fields` of its name, and its row of the table, which overrides them.
+    """
     ids = [_stem(file.name) for file in files]
     rows = {} if table is None else _rows_by_id(table, ids)
-    described = find_columns(["text", *next(iter(rows.values()), ())], Choices())
-    dates = _dates(ids) if choices.time is None and described.time is None else {}
+    names = {"text": ""} | next(iter(fields.values()), {}) | next(iter(rows.values()), {})
+    dates = {}
+    if choices.time is None and find_columns(list(names), ColumnOptions()).time is None:
+        dates = find_dates([_stem(file.name) for file in fields or files])
+    blank = dict.fromkeys(names)
     for name, file in zip(ids, files, strict=True):
         with file.text() as stream:
-            record = {"id": name, "text": stream.read(MAX_CHARACTERS + 1)}
-        yield record | ({"time": dates.get(name)} if dates else {}) | rows.pop(name, {})
+            record = blank | {"id": name, "text": stream.read(MAX_CHARACTERS + 1)}
+        record |= {"time": dates.get(name)} if dates else {}
+        yield record | fields.get(file, {}) | rows.pop(name, {})
     yield from ({"id": name, "text": ""} | row for name, row in rows.items())
 
 
 def _stem(name: str) -> str:
     return re.sub(r"(?i)\.(?:txt|text|md)(?:\.\w+)?$", "", name)
-
-
-def _dates(names: list[str]) -> dict[str, str]:
-    """The dates in the names, by the fullest pattern that fits as many of them as any does."""
-    candidates = [
-        {name: found for name in names if (found := _find(pattern, name))}
-        for pattern in _DATES_IN_NAMES
-    ]
-    best = max(candidates, key=len)
-    if best is candidates[-1]:
-        _check_years(best, names)
-    return {name: min(found) for name, found in best.items()}
-
-
-def _find(pattern: re.Pattern[str], name: str) -> set[str]:
-    return {"-".join(match.groups()) for match in pattern.finditer(name)}
-
-
-def _check_years(years: dict[str, set[str]], names: list[str]) -> None:
-    """Four digits in a name may as well be a serial number."""
-    fix = "Pass table=... with a column of file names and one of dates, or time=False for no times."
-    undated = {re.sub(r"\d+", "0", name): name for name in names if name not in years}
-    for name, found in years.items():
-        if len(found) > 1:
-            raise ValueError(
-                f"The name {name!r} holds more than one year ({some(sorted(found))}). {fix}"
-            )
-        if other := undated.get(re.sub(r"\d+", "0", name)):
-            raise ValueError(
-                f"The number in {name!r} may not be a year, since that in {other!r} is not. {fix}"
-            )
 
 
 def _rows_by_id(table: pd.DataFrame, ids: list[str]) -> dict[str, dict[str, Any]]:
@@ -92,7 +61,7 @@ def _rows_by_id(table: pd.DataFrame, ids: list[str]) -> dict[str, dict[str, Any]
         raise ValueError(
             f"The table has more than one row for {keys[keys.duplicated()][0]!r}. Keep one."
         )
-    # The table's ids stand in for the files' names, but nothing does for their text.
+    # An id column replaces the file names as ids, but a text column must not replace the text.
     renamed = {"id": "id", "text": "text in table"}
-    table = table.drop(columns=column).rename(columns=lambda n: renamed.get(simplify(n), n))
+    table = table.drop(columns=column).rename(columns=lambda n: renamed.get(normalize_name(n), n))
     return dict(zip(keys, table.to_dict("index").values(), strict=True))

@@ -6,12 +6,13 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-from pyrotopics.corpus.columns import Choices
+from pyrotopics.corpus.columns import ColumnOptions
 from pyrotopics.corpus.readers.binary import PARQUET, SPREADSHEETS, read_parquet, read_spreadsheet
-from pyrotopics.corpus.readers.counts import holds_counts, sequence_file, vocabulary_files
+from pyrotopics.corpus.readers.counts import counts_format, sequence_file, vocabulary_files
 from pyrotopics.corpus.readers.delimited import has_header, read_delimited
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.readers.folder import TEXTS, read_documents
+from pyrotopics.corpus.readers.names import Fields
 from pyrotopics.corpus.readers.structured import (
     JSON,
     as_frames,
@@ -25,66 +26,74 @@ from pyrotopics.corpus.values import some, warn
 
 _TABLES = {".csv", ".tsv", ".tab", *JSON, *PARQUET, *SPREADSHEETS}
 _COUNTS = {".dat", ".blei", ".lda-c", ".ldac", ".uci", ".mm", ".mtx"}
-_UNREAD = {".ris", ".bib", ".nbib", ".enw", ".xml", ".rtf", ".doc", ".docx", ".pdf"}
+_UNSUPPORTED = {".ris", ".bib", ".nbib", ".enw", ".xml", ".rtf", ".doc", ".docx", ".pdf"}
 _NOTES = ("readme", "license", "licence")
 
 
 @dataclass(frozen=True)
-class Reading:
+class TableReader:
     """The options that say how to read a table."""
 
-    choices: Choices
+    choices: ColumnOptions
     delimiter: str | None = None
     quotes: bool = True
     sheet: str | None = None
 
-    def frames(self, file: File) -> Iterator[pd.DataFrame]:
-        if file.suffix in _UNREAD:
-            raise ValueError(
-                f"{file.name} is in a format that is not read. Export the records as CSV, or save "
-                "each document as plain text."
-            )
-        if file.suffix in PARQUET:
+    def frames(self, file: File, fields: Fields) -> Iterator[pd.DataFrame]:
+        """Chunks of a file's table, with a column for each of `fields` that it lacks."""
+        fields = _partition_fields(file) | fields
+        choices = self.choices.without(fields)
+        format = detect_format(file)
+        if format == "Parquet":
             chunks = read_parquet(file)
-        elif file.suffix in SPREADSHEETS:
-            chunks = read_spreadsheet(file, self.choices, self.sheet)
-        elif not file.first_line:
-            raise ValueError(f"{file.name} is empty. It needs a record for each document.")
-        elif is_json(file):
-            chunks = as_frames(read_json(file, self.choices))
-        elif is_tagged(file):
+        elif format == "spreadsheet":
+            chunks = read_spreadsheet(file, choices, self.sheet)
+        elif format == "JSON":
+            chunks = as_frames(read_json(file, choices))
+        elif format == "plain text":
             chunks = as_frames(read_tagged(file))
         else:
-            chunks = read_delimited(file, self.choices, self.delimiter, self.quotes)
-        return (_with_partition(with_plain_abstracts(chunk), file) for chunk in chunks)
+            chunks = read_delimited(file, choices, self.delimiter, self.quotes)
+        for chunk in map(with_plain_abstracts, chunks):
+            yield chunk.assign(**{name: v for name, v in fields.items() if name not in chunk})
 
-    def document_frames(self, documents: list[File], tables: list[File]) -> Iterator[pd.DataFrame]:
+    def document_frames(
+        self, documents: list[File], fields: dict[File, Fields], tables: list[File]
+    ) -> Iterator[pd.DataFrame]:
         """Text files as a table, joined to the one that describes them."""
         if len(tables) > 1:
             raise ValueError(
                 f"There are both text files ({_names(documents)}) and tables ({_names(tables)}). "
                 "Name just the files to read, as in 'folder/*.csv' or 'folder/*.txt'."
             )
-        reading = replace(self, choices=replace(self.choices, needs_text=False))
-        chunks = [chunk for file in tables for chunk in reading.frames(file)]
+        reader = replace(self, choices=replace(self.choices, needs_text=False))
+        chunks = [chunk for file in tables for chunk in reader.frames(file, {})]
         table = pd.concat(chunks, ignore_index=True) if chunks else None
-        return as_frames(read_documents(documents, table, self.choices))
+        return as_frames(read_documents(documents, fields, table, self.choices))
 
 
-def _with_partition(frame: pd.DataFrame, file: File) -> pd.DataFrame:
+def detect_format(file: File) -> str:
+    """The format of a file of records, by its suffix or its first lines."""
+    if file.suffix in _UNSUPPORTED:
+        raise ValueError(
+            f"{file.name} is in a format that is not read. Export the records as CSV, or save "
+            "each document as plain text."
+        )
+    if is_binary(file):
+        return "Parquet" if file.suffix in PARQUET else "spreadsheet"
+    if not file.first_line:
+        raise ValueError(f"{file.name} is empty. It needs a record for each document.")
+    return "JSON" if is_json(file) else "plain text" if is_tagged(file) else "CSV"
+
+
+def _partition_fields(file: File) -> Fields:
     """Spark and Arrow keep the columns that a table is split by in folders like "year=2015"."""
     folders = (folder.partition("=") for folder in file.name.split("/")[:-1])
-    columns = {name: unquote(value) for name, _, value in folders if value and name not in frame}
-    return frame.assign(**columns) if columns else frame
+    return {name: unquote(value) for name, _, value in folders if value}
 
 
 def is_binary(file: File) -> bool:
     return file.suffix in PARQUET or file.suffix in SPREADSHEETS
-
-
-def is_typed(file: File) -> bool:
-    """Whether the format tells numbers from text."""
-    return file.suffix in PARQUET or (not is_binary(file) and is_json(file))
 
 
 def find_counts(files: list[File]) -> File | None:
@@ -94,7 +103,7 @@ def find_counts(files: list[File]) -> File | None:
         return replace(files[0], path=files[0].path.with_name(name), name=name)
     likely = [f for f in files if f.suffix in _COUNTS or f.path.name.startswith("docword")]
     candidates = files if len(files) == 1 else likely
-    found = next((f for f in candidates if f.suffix not in _TABLES and holds_counts(f)), None)
+    found = next((f for f in candidates if f.suffix not in _TABLES and counts_format(f)), None)
     if found is None:
         return None
     companions = {found.path, sequence_file(found), *vocabulary_files(found)}
@@ -107,13 +116,13 @@ def find_counts(files: list[File]) -> File | None:
 
 
 def sort_files(
-    files: list[File], choices: Choices, passages: bool
+    files: list[File], choices: ColumnOptions, prefer_text: bool
 ) -> tuple[list[File], list[File]]:
     """The tables, and the files that each hold one document. Others are skipped with a warning.
 
-    A lone file is a table, unless it is a text that is to be cut into `passages`.
+    A lone file is a table, unless it is a text file and `prefer_text` is set.
     """
-    if len(files) == 1 and not (passages and files[0].suffix in TEXTS and choices.text is None):
+    if len(files) == 1 and not (prefer_text and files[0].suffix in TEXTS and choices.text is None):
         return files, []
     tables: list[File] = []
     documents: list[File] = []
@@ -129,7 +138,7 @@ def sort_files(
     if not tables and not documents:
         raise ValueError(
             f"None of the files is a table or plain text: {_names(skipped)}. Convert them to "
-            ".txt, or gather their texts in a table."
+            ".txt, or stack_blocks their texts in a table."
         )
     if skipped:
         warn(f"These files are not taken for tables or documents: {_names(skipped)}.")

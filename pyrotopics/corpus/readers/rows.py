@@ -7,7 +7,13 @@ from statistics import median_low
 
 import pandas as pd
 
-from pyrotopics.corpus.columns import Choices, Columns, count_known, find_columns, simplify
+from pyrotopics.corpus.columns import (
+    ColumnOptions,
+    Columns,
+    count_known_names,
+    find_columns,
+    normalize_name,
+)
 from pyrotopics.corpus.values import counted, some, warn
 
 Row = list[str]
@@ -16,13 +22,13 @@ CHUNK_CHARACTERS = 4_000_000
 _LIKE_A_TIME = re.compile(r"\s*(?=[\w\s,.:/+-]{4,35}$)\W*(?:\w+\W+){0,3}[12]\d{3}(?!\d).*")
 
 
-def find_header(rows: Sequence[Row], choices: Choices) -> int:
+def find_header(rows: Sequence[Row], choices: ColumnOptions) -> int:
     """Which of a file's first rows names the columns. Those above it are a title or notes."""
     widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    known = [count_known(row, choices) for row in rows]
+    known = [count_known_names(row, choices) for row in rows]
     best = next((row for row, number in enumerate(known) if number), 0)
-    named = set(map(simplify, choices.named_texts()))
-    if not (named and named <= set(map(simplify, rows[best]))):
+    named = set(map(normalize_name, choices.named_texts()))
+    if not (named and named <= set(map(normalize_name, rows[best]))):
         rivals = (row for row in range(best + 1, len(rows)) if not _is_prose(rows[row]))
         best = max([best, *rivals], key=known.__getitem__)
     # One familiar word in a row of data, such as "Article", does not make it the header.
@@ -37,13 +43,13 @@ def _is_prose(row: Row) -> bool:
 
 
 def frames(
-    header: Row, rows: Iterable[tuple[int, Row]], choices: Choices, name: str
+    header: Row, rows: Iterable[tuple[int, Row]], choices: ColumnOptions, name: str
 ) -> Iterator[pd.DataFrame]:
     """Chunks of the table under `header`, from rows and their line numbers."""
     header = [cell.strip() for cell in header]
     while header and not header[-1]:
         header.pop()
-    repair = _Repair(header, find_columns(header, choices, name))
+    repair = _RaggedRows(header, find_columns(header, choices, name))
     chunk: list[Row] = []
     size = 0
     for line, row in repair.records(rows):
@@ -65,7 +71,7 @@ def _distinct(header: Row) -> Row:
     ]
 
 
-class _Repair:
+class _RaggedRows:
     """Makes rows as long as the header, and remembers which were not."""
 
     def __init__(self, header: Row, columns: Columns) -> None:
@@ -84,10 +90,10 @@ class _Repair:
         width = len(self.header)
         filled = ((line, row) for line, row in rows if any(map(str.strip, row)))
         first = list(islice(filled, 20))
-        padding = median_low([_empty_end(row[width:]) for _, row in first] or [0])
+        padding = median_low([_count_trailing_empty(row[width:]) for _, row in first] or [0])
         for line, row in chain(first, filled):
             if padding:
-                del row[len(row) - min(padding, _empty_end(row[width:])) :]
+                del row[len(row) - min(padding, _count_trailing_empty(row[width:])) :]
             if row[0].strip() != self.header[0] or [c.strip() for c in row[:width]] != self.header:
                 yield line, row
 
@@ -98,7 +104,7 @@ class _Repair:
             return row + [""] * -surplus
         self.long.append(line)
         split = self._split_column(row, surplus)
-        if split is None:  # nothing says where the surplus came in: after the text, trust little
+        if split is None:  # the extra field's place is unknown, so blank what may have moved
             unsure = set(range(self.texts[-1] + 1, len(self.header))) - self.checkable - {self.time}
             row = ["" if place in unsure else cell for place, cell in enumerate(row[:-surplus])]
         else:
@@ -131,6 +137,6 @@ class _Repair:
             )
 
 
-def _empty_end(cells: Row) -> int:
+def _count_trailing_empty(cells: Row) -> int:
     """How many empty cells end the list."""
     return next((n for n, cell in enumerate(reversed(cells)) if cell.strip()), len(cells))

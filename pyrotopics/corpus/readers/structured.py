@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from pyrotopics.corpus.columns import TABLE, Choices, count_known, simplify
+from pyrotopics.corpus.columns import TABLE, ColumnOptions, count_known_names, normalize_name
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.readers.rows import CHUNK_CHARACTERS
 from pyrotopics.corpus.values import warn
@@ -41,7 +41,7 @@ def is_json(file: File) -> bool:
     return file.suffix in JSON or bool(re.match(r'\[?\s*\{\s*(?:"|$)|\[$', file.first_line))
 
 
-def read_json(file: File, choices: Choices) -> Iterator[Record]:
+def read_json(file: File, choices: ColumnOptions) -> Iterator[Record]:
     """The records in a list, an API page or a table that pandas wrote, or in one such a line."""
     by_line = (
         re.fullmatch(r"\{.*", file.first_line) and sum(line[:1] == "{" for line in file.head) > 1
@@ -54,7 +54,7 @@ def read_json(file: File, choices: Choices) -> Iterator[Record]:
         with file.text() as text:
             whole = _parse(text.read().lstrip("\ufeff"), file, 0)
         try:
-            values = [_untable(whole, choices)]
+            values = [_unwrap_table(whole, choices)]
         except (TypeError, ValueError) as error:
             raise file.damaged(error) from None
     for value in values:
@@ -80,7 +80,7 @@ def _parse(text: str, file: File, lines_before: int) -> Any:
     )
 
 
-def _untable(value: Any, choices: Choices) -> Any:
+def _unwrap_table(value: Any, choices: ColumnOptions) -> Any:
     """The records of a table that is stored by column, by id, or inside a wrapper."""
     if not isinstance(value, dict) or not value:
         return value
@@ -93,8 +93,10 @@ def _untable(value: Any, choices: Choices) -> Any:
     if len(lists) == 1 and value.keys().isdisjoint({"text", "abstract", INVERTED_ABSTRACT}):
         return lists[0]
     nested = all(isinstance(part, dict) for part in parts)
-    if nested and count_known(list(parts[0]), choices) > count_known(list(value), choices):
-        has_id = any(simplify(name) in TABLE.id.split() for name in parts[0])
+    if nested and count_known_names(list(parts[0]), choices) > count_known_names(
+        list(value), choices
+    ):
+        has_id = any(normalize_name(name) in TABLE.id.split() for name in parts[0])
         return parts if has_id else [{"id": key} | part for key, part in value.items()]
     if nested or all(isinstance(part, list) for part in parts):
         return pd.DataFrame(value, dtype=object).to_dict("records")
@@ -114,7 +116,7 @@ def _flatten(record: Record, prefix: str = "") -> Record:
     flat = {}
     for name, value in record.items():
         if name == INVERTED_ABSTRACT:
-            flat["abstract"] = record.get("abstract") or _uninvert(value)
+            flat["abstract"] = record.get("abstract") or _abstract_from_index(value)
         elif isinstance(value, dict):
             flat.update(_flatten(value, f"{prefix}{name}."))
         else:
@@ -126,11 +128,11 @@ def with_plain_abstracts(frame: pd.DataFrame) -> pd.DataFrame:
     """A table whose inverted abstracts are JSON strings, with the abstracts as text."""
     if INVERTED_ABSTRACT not in frame or "abstract" in frame:
         return frame
-    abstracts = [_uninvert(cell) for cell in frame[INVERTED_ABSTRACT]]
+    abstracts = [_abstract_from_index(cell) for cell in frame[INVERTED_ABSTRACT]]
     return frame.drop(columns=INVERTED_ABSTRACT).assign(abstract=abstracts)
 
 
-def _uninvert(index: Any) -> str:
+def _abstract_from_index(index: Any) -> str:
     """OpenAlex gives an abstract as the places at which each word stands."""
     try:
         index = json.loads(index) if isinstance(index, str) and index else index

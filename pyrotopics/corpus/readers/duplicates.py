@@ -12,7 +12,7 @@ from pyrotopics.corpus.values import as_text, is_missing
 _INTEGER = re.compile(r"(?:0|-?[1-9]\d{0,17})(?:\.0)?")
 
 
-class Identities:
+class DuplicateFinder:
     """Collects an id and a fingerprint for each row.
 
     A row repeats another if both have one id, text and time. In a database's export the id is
@@ -23,7 +23,7 @@ class Identities:
         self._several_files = several_files
         self._ids: list[Any] = []
         self._has_column = False
-        self._fingerprints: list[np.ndarray] = []
+        self._hashes: list[np.ndarray] = []
         self._files: list[np.ndarray] = []
 
     def add(self, frame: pd.DataFrame, columns: Columns, file_number: int) -> None:
@@ -38,11 +38,11 @@ class Identities:
                 keys[place] = row
         self._ids += ids
         self._has_column |= columns.id is not None
-        self._fingerprints.append(np.array([hash(tuple(map(_plain, k))) for k in keys], np.int64))
+        self._hashes.append(np.array([hash(tuple(map(_plain, k))) for k in keys], np.int64))
         self._files.append(np.where(nameless, file_number, -1))
 
     def ids(self, typed: bool) -> list[Any]:
-        """Text files cannot tell 7 from "7": there, ids that all look like integers are."""
+        """The ids. Unless the format is `typed`, they become integers if all look like one."""
         if not self._has_column:
             return list(range(len(self._ids)))
         if not typed and all(_INTEGER.fullmatch(value or "") for value in self._ids):
@@ -52,7 +52,7 @@ class Identities:
     def repeated(self) -> np.ndarray:
         files = np.concatenate(self._files)
         _, first, group = np.unique(
-            np.concatenate(self._fingerprints), return_index=True, return_inverse=True
+            np.concatenate(self._hashes), return_index=True, return_inverse=True
         )
         original = first[group]
         return np.where(files < 0, original != np.arange(len(files)), files[original] != files)

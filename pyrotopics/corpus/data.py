@@ -1,0 +1,130 @@
+"""The arrays and tables of a corpus, which the summary, saving and `Corpus` all build on."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy import sparse
+
+from pyrotopics.corpus.links import References, as_keys, distinct_pairs
+from pyrotopics.corpus.matrices import row_sums
+from pyrotopics.corpus.preprocessing import Preprocessing
+from pyrotopics.corpus.timeline import Timeline
+from pyrotopics.corpus.times import Times
+
+_KEPT = ("name", "files", "format", "layout", "pattern", "chosen_from")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CorpusData:
+    """The fields of a `Corpus`, and what is computed from them."""
+
+    counts: sparse.csr_matrix
+    """Documents by words, int32."""
+    vocabulary: list[str]
+    ids: list[Any]
+    """All integers or all strings, in the order of the input."""
+    metadata: pd.DataFrame
+    """The other columns of the input, indexed by id."""
+    dropped: pd.DataFrame
+    """id and reason of each input record that is not among the documents."""
+    timeline: Timeline
+    dates: Times | None
+    references: References | None
+    strings: dict[str, pa.Array]
+    """title, excerpt, doi and parent of each document, as far as they are known."""
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    source: dict[str, Any] = field(default_factory=dict)
+    """What was read. Any key may be missing, and the first five survive `take`.
+
+    name: the files or folders that were given, without their paths, as one short string.
+    files: the name of each file that was read, without folders.
+    format: such as "CSV", "Scopus CSV" or "text files".
+    layout: the database whose columns were recognised, or "table".
+    pattern: the `pattern` for the names of the files.
+    columns: the column for each of text, time, id, references and doi.
+    records, filled: how many records were read, and how many had the last column of text.
+    chosen_from: in a part of a corpus, the size of the whole.
+    """
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def times(self) -> np.ndarray | None:
+        """Each document's time: integers if all are years, else datetime64. None without times."""
+        return None if self.dates is None else self.dates.values()
+
+    @property
+    def periods(self) -> pd.DataFrame:
+        """label, start, end, num_documents and partial. A period stops just before its `end`."""
+        sizes = np.bincount(self.period_index, minlength=len(self.timeline))
+        return self.timeline.table().assign(num_documents=sizes, partial=self.timeline.partial)
+
+    @property
+    def citations(self) -> pd.DataFrame:
+        """citing and cited: the ids of each pair of documents that a reference links."""
+        citing, cited = (self.metadata.index.take(rows) for rows in self.links.T)
+        return pd.DataFrame({"citing": citing, "cited": cited})
+
+    @cached_property
+    def period_index(self) -> np.ndarray:
+        """The number of each document's period."""
+        if self.dates is None:
+            return np.zeros(len(self), np.int64)
+        return self.timeline.locate(self.dates.timestamps)
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """Tokens in each document."""
+        return row_sums(self.counts)
+
+    @cached_property
+    def period_counts(self) -> sparse.csr_matrix:
+        """Periods by words."""
+        cells = np.ones(len(self), np.int32), (self.period_index, np.arange(len(self)))
+        return sparse.csr_matrix(cells, (len(self.timeline), len(self))) @ self.counts
+
+    def texts(self, name: str, rows: np.ndarray) -> list[str]:
+        """The "title" or "excerpt" of these rows, or "" where it is not known."""
+        if name not in self.strings:
+            return [""] * len(rows)
+        return [self.strings[name][row].as_py() for row in rows]
+
+    @cached_property
+    def links(self) -> np.ndarray:
+        """(L, 2): citing and cited row, sorted, distinct and without self links."""
+        return self.links_to(self)
+
+    def links_to(self, other: "CorpusData") -> np.ndarray:
+        """(L, 2): citing row here and cited row in `other`, sorted and distinct."""
+        citing, cited = self.references_to(other)
+        keep = (cited >= 0) & (cited != citing if other is self else True)
+        return distinct_pairs(citing[keep], cited[keep])
+
+    def references_to(self, other: "CorpusData") -> tuple[np.ndarray, np.ndarray]:
+        """For every reference, the citing row here, and the cited row in `other` or -1."""
+        if self.references is None:
+            return np.zeros(0, np.int32), np.zeros(0, np.int32)
+        aliases = [other.strings[name] for name in ("parent", "doi") if name in other.strings]
+        names = aliases if "parent" in other.strings else [as_keys(other.ids), *aliases]
+        return self.references.match(names)
+
+    def take(self, rows: Any) -> Self:
+        """These rows in this order, on the same vocabulary and timeline."""
+        rows = np.arange(len(self))[rows if len(rows) else slice(0)]
+        return replace(
+            self,
+            counts=self.counts[rows],
+            ids=[self.ids[row] for row in rows.tolist()],
+            metadata=self.metadata.take(rows),
+            dropped=self.dropped.iloc[:0],
+            dates=None if self.dates is None else self.dates.take(rows),
+            references=self.references and self.references.take(rows),
+            strings={name: column.take(rows) for name, column in self.strings.items()},
+            source={"chosen_from": len(self)}
+            | {k: self.source[k] for k in _KEPT if k in self.source},
+        )
