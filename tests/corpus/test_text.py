@@ -264,6 +264,6 @@ def test_the_values_that_were_used_are_kept_and_saved():
 
     texts = [" ".join(f"w{(4 * row + place) % 400}" for place in range(100)) for row in range(101)]
     assert used(texts) == ("en", 2, 50, 50_000, None)
-    given = {"min_df": 0.05, "max_df": 0.9, "max_words": 7, "passage_words": 50}
-    assert used(texts, stop_words="English+de", **given) == ("en+de", 11, 181, 7, 50)
+    given = {"min_df": 0.05, "max_df": 0.9, "max_words": 700, "passage_words": 50}
+    assert used(texts, stop_words="English+de", **given) == ("en+de", 11, 181, 700, 50)
     assert used([["oak"]]) == (None, 1, None, None, None)
