@@ -77,6 +77,7 @@ _SWITCHES = {
     "--month-first": ("time", "day_first", False, "03/04/2020 is the fourth of March"),
     "--phrases": ("words", "phrases", True, "count pairs like 'machine translation' as one word"),
     "--no-clean": ("words", "clean", False, "leave in HTML, LaTeX and copyright lines"),
+    "--drop-copies": ("words", "drop_copies", True, "keep only the earliest of equal texts"),
     "--no-quotes": ("files", "quotes", False, "quotation marks are ordinary characters"),
 }
 

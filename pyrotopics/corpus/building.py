@@ -1,18 +1,20 @@
 """From texts, a batch at a time, to the parts of a corpus."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from pyrotopics.corpus.cleaning import excerpt
+from pyrotopics.corpus.copies import handle_copies
 from pyrotopics.corpus.counting import (
     WordCounter,
     as_document,
     batches,
+    document_frequency,
     parse_phrases,
     stack_blocks,
 )
@@ -32,13 +34,20 @@ class TextBuilder:
         chosen = options.stop_words
         self._default_stop_words = isinstance(chosen, str) and chosen == "auto"
         chosen = "en" if self._default_stop_words else chosen
-        self._language = language_code(chosen) if isinstance(chosen, str) else None
-        self._extra = stop_list(options.extra_stop_words)
-        stop_words = stop_list(chosen) | self._extra
-        given = options.phrases if isinstance(options.phrases, Iterable) else ()
-        phrases = None if options.phrases is True else parse_phrases(given, options.tokenizer)
-        tokens_given = options.tokenizer is not None
-        self._counter = WordCounter(options.tokenizer, stop_words, phrases, tokens_given)
+        language = language_code(chosen) if isinstance(chosen, str) else None
+        self._extra = stop_list(options.extra_stop_words, language)
+        phrases = options.phrases if isinstance(options.phrases, Iterable) else ()
+        preprocessing = Preprocessing(
+            stop_words=stop_list(chosen) | self._extra,
+            phrases=parse_phrases(phrases, options.tokenizer, language),
+            clean=bool(options.clean),
+            custom_tokenizer=options.tokenizer is not None,
+            tokenizer=options.tokenizer,
+            stop_language=language,
+            passage_words=options.passage_words and int(options.passage_words),
+        )
+        tokens_given = preprocessing.custom_tokenizer
+        self._counter = WordCounter(preprocessing, tokens_given, find=options.phrases is True)
         self._raw: bool | None = None  # True for strings, False for token lists, None at first
         self._has_text = bytearray()
         self._num_passages: list[int] = []
@@ -55,7 +64,7 @@ class TextBuilder:
 
     def _documents(self, cells: tuple[Any, ...]) -> Sequence[Document]:
         """One record as a document, or as its passages."""
-        parts = [as_document(cell, self.options.clean) for cell in cells]
+        parts = [as_document(cell, self._counter.preprocessing) for cell in cells]
         parts = [part for part in parts if (part.strip() if isinstance(part, str) else part)]
         self._has_text.append(bool(parts))
         for part in parts:
@@ -82,17 +91,25 @@ class TextBuilder:
                 raise ValueError("The documents are token lists already. Leave out `tokenizer`.")
             self._counter.tokens_given = True
             if self._default_stop_words:
-                self._counter.stop_words, self._language = self._extra, None
+                self._counter.preprocessing = replace(
+                    self._counter.preprocessing, stop_words=self._extra, stop_language=None
+                )
+
+    @property
+    def has_text(self) -> np.ndarray:
+        """Whether each record has any text."""
+        return np.frombuffer(bytes(self._has_text), bool)
 
     def finish(self, records: Records) -> dict[str, Any]:
         """The fields of the corpus."""
-        records.drop(~np.frombuffer(self._has_text, bool), NO_TEXT)
-        parents, kept = None, records.kept
+        records.drop(~self.has_text, NO_TEXT)
+        parents = None
         if self.options.passage_words:
             parents = np.repeat(np.arange(len(records.ids)), self._num_passages)
-            kept = kept[parents]
         blocks, words = self._counter.finish(), self._counter.words
-        frequency = _document_frequency(blocks, kept, len(words))
+        handle_copies(records, blocks, parents, self.options.drop_copies)
+        kept = records.kept if parents is None else records.kept[parents]
+        frequency = document_frequency(blocks, len(words), kept)
         if self._raw and not self.options.tokenizer:
             check_spacing(words, frequency)
         if not self._raw:
@@ -107,21 +124,8 @@ class TextBuilder:
         excerpts = pa.chunked_array(self._excerpts, pa.large_string())
         return assemble(records, stack_blocks(blocks, columns, len(chosen)), excerpts, parents) | {
             "vocabulary": [words[index] for index in chosen],
-            "preprocessing": self._preprocessing(filters),
+            "preprocessing": replace(self._counter.preprocessing, **filters),
         }
-
-    def _preprocessing(self, filters: dict[str, Any]) -> Preprocessing:
-        tokenizer = self.options.tokenizer
-        return Preprocessing(
-            stop_words=self._counter.stop_words,
-            phrases=tuple(self._counter.phrases or ()),
-            clean=bool(self.options.clean),
-            custom_tokenizer=tokenizer is not None,
-            tokenizer=tokenizer,
-            stop_language=self._language,
-            passage_words=self.options.passage_words and int(self.options.passage_words),
-            **filters,
-        )
 
 
 def _join(parts: list[Any]) -> Document:
@@ -136,13 +140,3 @@ def _join(parts: list[Any]) -> Document:
 def _excerpt(document: Document) -> str:
     text = document if isinstance(document, str) else " ".join(map(str, islice(document, 100)))
     return excerpt(text)
-
-
-def _document_frequency(blocks: list[sparse.csr_matrix], kept: np.ndarray, size: int) -> np.ndarray:
-    """In how many of the kept rows each word occurs."""
-    frequency, start = np.zeros(size, np.int64), 0
-    for block in blocks:
-        stop = start + block.shape[0]
-        np.add.at(frequency, block.indices[np.repeat(kept[start:stop], np.diff(block.indptr))], 1)
-        start = stop
-    return frequency

@@ -7,11 +7,18 @@ from itertools import dropwhile
 
 EXCERPT_CHARACTERS = 300
 
+RULES = 2
+"""The version of the rules that turn text into words. A saved corpus keeps to its own version.
+
+Version 2 joins words that are broken at a line's end, and takes "[removed]" for no text.
+"""
+
 _PLACEHOLDER = re.compile(
     r"\W*(?:no abstract(?: is)?(?: available| provided)?|abstract (?:not |un)available"
     r"|(?-i:NA)|n/a|#n/a|nan|null)\W*",
     re.IGNORECASE,
 )
+_REMOVED = re.compile(r"\s*\\?\[ ?(?:removed|deleted)(?: by \w+)? ?\\?\]\s*", re.IGNORECASE)
 
 _ENTITY = re.compile(r"&(?:amp;)*(#?\w{1,30};)")
 _HIDDEN = re.compile(r"<(script|style)\b[^<>]*>[^<]*</\1>|<!--[^<>]*-->|<!DOCTYPE[^<>]*>", re.I)
@@ -65,10 +72,12 @@ _LEGAL_WORD = re.compile(
 )
 
 
-def clean(text: str) -> str:
+def clean(text: str, rules: int = RULES) -> str:
     """The text without HTML, LaTeX, a copyright line or a note that there is no abstract."""
     text = text.replace("\u00a0", " ")
-    if len(text) < 40 and _PLACEHOLDER.fullmatch(text):
+    if len(text) < 40 and (
+        _PLACEHOLDER.fullmatch(text) or (rules > 1 and _REMOVED.fullmatch(text))
+    ):
         return ""
     if "&" in text:
         text = _ENTITY.sub(lambda match: html.unescape(f"&{match[1]}"), text)

@@ -14,74 +14,84 @@ class Layout:
 
     name: str
     signatures: tuple[str, ...]
-    """Sets of columns, each of which is enough to recognise the layout."""
-    title: str
-    body: str
-    year: str
-    id: str
-    references: str
+    """Sets of columns, each of which is enough to recognise the layout. "-text" must be absent."""
+    title: str = "title"
+    body: str = "abstract"
+    year: str = ""
     date: str = ""
+    other_dates: str = ""
+    """Columns that only serve to fill in an empty year."""
+    id: str = ""
+    references: str = ""
     doi: str = "doi"
 
+    def fits(self, names: set[str]) -> bool:
+        return any(
+            all((name.lstrip("-") in names) != name.startswith("-") for name in signature.split())
+            for signature in self.signatures
+        )
 
-# Names are compared in lower case, without spaces or punctuation.
+
+# Names are compared in lower case, without spaces or punctuation. The first layout that fits wins.
 EXPORTS = (
     Layout(
         "Scopus",
         ("eid title", "eid abstract", "sourcetitle citedby title"),
-        "title",
-        "abstract",
-        "year",
-        "eid",
-        "references",
+        id="eid",
+    ),
+    Layout("PubMed", ("pmid ti", "pmid ab"), title="ti", body="ab", id="pmid"),
+    Layout("PubMed", ("pmid title journalbook",), id="pmid"),
+    Layout(
+        "RIS",
+        ("ty ti", "ty ab"),
+        title="ti",
+        body="ab",
+        year="year py",
+        doi="doi do",
+        references="cr",
     ),
     Layout(
         "Web of Science",
         ("pt ti", "ut ti", "ut ab", "ti ab py"),
-        "ti",
-        "ab",
-        "py",
-        "ut",
-        "cr",
+        title="ti",
+        body="ab",
+        year="py",
+        other_dates="ey ea pd",
+        id="ut",
+        references="cr",
         doi="di",
     ),
     Layout(
         "Web of Science",
         ("utuniquewosid", "utuniqueid"),
-        "articletitle",
-        "abstract",
-        "publicationyear",
-        "utuniquewosid utuniqueid",
-        "citedreferences",
+        title="articletitle",
+        year="publicationyear",
+        other_dates="earlyaccessdate",
+        id="utuniquewosid utuniqueid",
+        references="citedreferences",
     ),
     Layout(
         "OpenAlex",
-        ("displayname publicationyear", "abstractinvertedindex", "referencedworks"),
-        "title displayname",
-        "abstract",
-        "publicationyear",
-        "id",
-        "referencedworks",
-        "publicationdate",
+        (
+            "displayname publicationyear",
+            "abstractinvertedindex",
+            "referencedworks",
+            "workid title year -text",
+        ),
+        title="title displayname",
+        year="publicationyear",
+        date="publicationdate",
+        id="id workid",
+        references="referencedworks",
     ),
+    Layout("Lens", ("lensid",), year="publicationyear", date="datepublished", id="lensid"),
+    Layout("S2ORC", ("paperid outboundcitations",), id="paperid", references="outboundcitations"),
     Layout(
-        "Lens",
-        ("lensid",),
-        "title",
-        "abstract",
-        "publicationyear",
-        "lensid",
-        "references",
-        "datepublished",
-    ),
-    Layout(
-        "S2ORC",
-        ("paperid outboundcitations",),
-        "title",
-        "abstract",
-        "year",
-        "paperid",
-        "outboundcitations",
+        "Reddit",
+        ("selftext -text", "createdutc body -text"),
+        body="selftext body",
+        date="createdutc",
+        id="id",
     ),
 )
 TABLE = Layout(
@@ -92,9 +102,10 @@ TABLE = Layout(
     "tokens summary description document article paragraph message comment review tweet",
     year="year publicationyear pubyear yearpublished",
     date="date publicationdate pubdate datepublished published publishedat created createdat "
-    "datetime timestamp time",
+    "datetime timestamp time createdutc",
     id="id docid documentid paperid articleid uid",
     references="references referenceids refs cites citedreferences",
+    doi="doi externalidsdoi",
 )
 
 ColumnName = Hashable | None
@@ -134,6 +145,8 @@ class Columns:
     text: list[Any] = field(default_factory=list)
     title: Any = None
     time: Any = None
+    other_dates: list[Any] = field(default_factory=list)
+    """If `time` is a year, the columns that fill it in where it is empty."""
     id: Any = None
     references: Any = None
     doi: Any = None
@@ -156,10 +169,7 @@ def normalize_name(name: Any) -> str:
 def recognise(names: Iterable[Any]) -> Layout:
     """The database that exports these columns, or TABLE."""
     simple = set(map(normalize_name, names))
-    found = (
-        each for each in EXPORTS if any(simple >= set(names.split()) for names in each.signatures)
-    )
-    return next(found, TABLE)
+    return next((layout for layout in EXPORTS if layout.fits(simple)), TABLE)
 
 
 def count_known_names(cells: Sequence[Any], choices: ColumnOptions) -> int:
@@ -198,12 +208,18 @@ def _find_columns(names: Sequence[Any], choices: ColumnOptions) -> Columns:
             "Name it with text=..., or add a header if there is none."
         )
     times = [layout.year, TABLE.year, layout.date, TABLE.date]
+    time = _pick(names, choices.time, "time", times[2:] + times if choices.needs_dates else times)
+    is_year = normalize_name(time) in " ".join(times[:2]).split()
+    dates = dict.fromkeys(f"{layout.date} {layout.other_dates} {TABLE.date}".split() * is_year)
+    # In tagged records, ID holds keywords or a number that is only distinct within its file.
+    ids = [name for name in names if name != "ID" or layout.title != "ti" or choices.id]
     return Columns(
         layout,
         text,
         title,
-        _pick(names, choices.time, "time", times[2:] + times if choices.needs_dates else times),
-        _pick(names, choices.id, "id", [layout.id, TABLE.id]),
+        time,
+        [name for date in dates for name in names if normalize_name(name) == date],
+        _pick(ids, choices.id, "id", [layout.id, TABLE.id]),
         _pick(names, choices.references, "references", [layout.references, TABLE.references]),
         _usual(names, layout.doi),
         text_is_guessed=layout is TABLE and choices.text is None,

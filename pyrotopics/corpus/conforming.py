@@ -1,6 +1,6 @@
 """New documents, put onto a corpus's vocabulary and timeline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -63,17 +63,17 @@ def conform_texts(
     periods = _periods(
         target.timeline, _read_times(_broadcast(times, len(cells)), ids, day_first), ids
     )
-    remembered = target.preprocessing
-    tokenizer = tokenizer or remembered.tokenizer
+    tokenizer = tokenizer or target.preprocessing.tokenizer
     has_text = any(isinstance(cell, str) for cell in cells)
-    if remembered.custom_tokenizer and tokenizer is None and has_text:
+    if target.preprocessing.custom_tokenizer and tokenizer is None and has_text:
         raise ValueError(
             "The corpus was made with a custom tokenizer, and a function cannot be saved. "
             "Pass the same one again as tokenizer=..., or pass lists of tokens."
         )
-    counter = WordCounter(tokenizer, phrases=remembered.phrases)
-    counter.add(as_document(cell, remembered.clean) for cell in cells)
-    counts, unknown = _match_words(target, counter.finish(), counter.words)
+    preprocessing = replace(target.preprocessing, tokenizer=tokenizer, stop_words=frozenset())
+    counter = WordCounter(preprocessing, tokens_given=True)
+    counter.add(as_document(cell, preprocessing) for cell in cells)
+    counts, unknown = _match_words(target, counter.finish(target.vocabulary), counter.words)
     return Conformed(counts, ids, periods, unknown)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyrotopics.corpus.abstracts import with_plain_abstracts
 from pyrotopics.corpus.building import TextBuilder
 from pyrotopics.corpus.columns import ColumnName, ColumnOptions, find_columns
 from pyrotopics.corpus.conforming import Conformed, conform_corpus, conform_texts
@@ -69,6 +70,7 @@ class Corpus(CorpusData):
             tokenizer: A function from a text to its tokens, in place of the built-in one.
             passage_words: Cut documents into passages of about this many words.
             clean: False leaves HTML, LaTeX and copyright lines in the text.
+            drop_copies: True keeps only the earliest of the texts that have the same words.
         """
         builder = TextBuilder(TextOptions.from_keywords(options))
         ids = ids_or_index(texts, ids, times=times, references=references)
@@ -104,7 +106,7 @@ class Corpus(CorpusData):
             )
         builder = TableBuilder(TextOptions.from_keywords(options))
         choices = ColumnOptions(text, time, id, references, needs_dates(period, day_first))
-        frame = with_index_columns(frame, choices)
+        frame = with_index_columns(with_plain_abstracts(frame), choices)
         columns = find_columns(list(frame.columns), choices)
         builder.add(frame, columns)
         records = builder.records(frame_ids(frame, columns, choices), period, day_first)

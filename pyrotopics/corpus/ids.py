@@ -1,6 +1,8 @@
 """Document ids: all integers or all strings, and no two the same."""
 
+import re
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,8 @@ from pyrotopics.corpus.values import (
     some,
     warn,
 )
+
+_DIGITS = re.compile(r"(?:0|-?[1-9]\d{0,17})(?:\.0)?")
 
 
 def ids_or_index(documents: Any, ids: Any, **others: Any) -> Any:
@@ -68,20 +72,31 @@ def check_order(index: pd.Index, **arguments: Any) -> None:
             )
 
 
-def normalize_ids(values: list[Any]) -> list[Any]:
-    """Ids of one type. A document without one is named after its row, counting from 1."""
-    types = set(map(type, values))
-    if types == {str} and all(map(str.strip, values)):
+def normalize_ids(values: list[Any], kept: Any = True, typed: bool = True) -> list[Any]:
+    """Ids of one type. A document without one is named after its row, counting from 1.
+
+    Only the `kept` rows decide the type, so that a note under a table does not. Unless the ids
+    come from a `typed` format, which tells 7 from "7", digits are an integer too.
+    """
+    kept = np.broadcast_to(kept, len(values)).tolist()
+    is_integer = _is_integer if typed else lambda value: _DIGITS.fullmatch(as_text(value))
+    numeric = all(map(is_integer, compress(values, kept)))
+    if not numeric and set(map(type, values)) == {str} and all(map(str.strip, values)):
         return values
-    if all(map(_is_integer, values)):
-        return [int(value) for value in values]
-    missing = [row + 1 for row, value in enumerate(values) if is_missing(value)]
+    missing = [
+        row + 1
+        for row, value in enumerate(values)
+        if not numeric and kept[row] and is_missing(value)
+    ]
     if missing:
         warn(f"Some rows have no id, so each is named like 'row {missing[0]}': {some(missing)}.")
-    ids = [as_text(value) for value in values]
-    for row in missing:
-        ids[row - 1] = f"row {row}"
-    return ids
+
+    def convert(row: int, value: Any) -> Any:
+        if numeric and (kept[row] or is_integer(value)):
+            return int(value.removesuffix(".0") if isinstance(value, str) else value)
+        return f"row {row + 1}" if is_missing(value) else as_text(value)
+
+    return list(map(convert, range(len(values)), values))
 
 
 def _is_integer(value: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -10,7 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyrotopics.corpus.values import LISTS, NOT_AVAILABLE, as_text, is_missing, strings
+from pyrotopics.corpus.values import (
+    LISTS,
+    NOT_AVAILABLE,
+    as_text,
+    is_missing,
+    parse_literal,
+    strings,
+)
 
 _DOI = r'(?P<doi>10\.\d{4,9}/\S*[^\s.,;)\]"])'
 _SEPARATOR = re.compile(r"(?<!\.CO)(?<!\.co);|[|\n]")  # some DOIs end like "3.0.CO;2-K"
@@ -21,6 +29,8 @@ _PRINTED_LIST = re.compile(
 _LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,]+)""")
 _PLAIN_KEY = re.compile(r"\d+,?|(?:10\.\d{4,9}/|https?://)\S+")
 _NOT_AVAILABLE = re.compile(NOT_AVAILABLE)
+# Where a reference that is a mapping names its work, as in Semantic Scholar and Crossref.
+_KEY_FIELDS = ("id", "paperId", "paper_id", "doi", "DOI", "unstructured")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +52,16 @@ class References:
         positions = np.repeat(starts - offsets[:-1], sizes)
         positions += np.arange(offsets[-1])
         return References(offsets, self.codes[positions], self.keys)
+
+    def move(self, targets: np.ndarray) -> "References":
+        """The references with those of each row given to the row `targets[row]`."""
+        citing = np.repeat(targets, np.diff(self.offsets))
+        offsets = np.r_[0, np.cumsum(np.bincount(citing, minlength=len(targets)))]
+        return References(offsets, self.codes[np.argsort(citing, kind="stable")], self.keys)
+
+    def with_keys(self, keys: pa.Array) -> "References":
+        """The references with new keys, of which those that are null stay as they were."""
+        return References(self.offsets, self.codes, pc.coalesce(keys, self.keys))
 
     def match(self, names: Sequence[pa.Array]) -> tuple[np.ndarray, np.ndarray]:
         """Citing and cited row of every reference; the second is -1 where nothing matches.
@@ -88,16 +108,22 @@ def _key(value: Any) -> str:
     if isinstance(value, int):
         return str(value)
     if isinstance(value, dict):
-        return as_text(value.get("id") or value.get("doi") or value.get("DOI"))
+        work = value.get("citedPaper") or value
+        key = next(filter(None, (as_text(work.get(name)) for name in _KEY_FIELDS)), "")
+        return key or f"{as_text(work.get('title'))} ({as_text(work.get('year'))})"
     return as_text(value)
 
 
 def _split(cell: Any) -> list[Any]:
     if not isinstance(cell, str):
-        return list(cell) if np.iterable(cell) else [] if is_missing(cell) else [cell]
+        is_list = np.iterable(cell) and not isinstance(cell, dict)
+        return list(cell) if is_list else [] if is_missing(cell) else [cell]
     cell = cell.strip()
     if _NOT_AVAILABLE.fullmatch(cell):
         return []
+    if cell.startswith("[{"):
+        with suppress(ValueError):
+            return list(parse_literal(cell))
     if printed := _PRINTED_LIST.fullmatch(cell):
         return ["".join(groups) for groups in _LIST_ITEM.findall(printed[1])]
     parts = _SEPARATOR.split(cell)

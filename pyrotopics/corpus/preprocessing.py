@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from typing import Any
 
+from pyrotopics.corpus.cleaning import RULES
 from pyrotopics.corpus.limits import MAX_WORDS
 from pyrotopics.corpus.phrases import Phrase
 from pyrotopics.corpus.stop_words import normalize_word, stop_list
@@ -25,6 +26,7 @@ class TextOptions:
     tokenizer: Tokenizer | None = None
     passage_words: int | None = None
     clean: bool = True
+    drop_copies: bool = False
 
     @classmethod
     def from_keywords(cls, options: dict[str, Any]) -> "TextOptions":
@@ -74,19 +76,28 @@ class Preprocessing:
     """Words that `max_df` removed."""
     phrases: tuple[Phrase, ...] = ()
     clean: bool = True
+    rules: int = RULES
+    """The version of the rules for cutting text into words."""
     custom_tokenizer: bool = False
     tokenizer: Tokenizer | None = field(default=None, compare=False)
     """None after loading, as a function cannot be saved."""
     stop_language: str | None = None
-    """The code of the built-in stop list, such as "en" or "en+fr"; None for the user's own."""
+    """The code of the built-in stop list, such as "en" or "en+fr"; None for the user's own.
+
+    It also selects the language's rules of spelling, such as the Turkish lower case of I.
+    """
     min_df: int | None = None
     max_df: int | None = None
     """Like `min_df`, a number of documents (or passages) and never a share."""
     max_words: int | None = None
     passage_words: int | None = None
 
+    def normalize(self, word: str) -> str:
+        """A word in the spelling that the built-in tokenizer gives it."""
+        return normalize_word(word, self.stop_language)
+
     def ignores(self, word: str) -> bool:
         """Whether a word is left out on purpose, and so is not unknown."""
-        if word in self.common_words or normalize_word(word) in self.stop_words:
+        if word in self.common_words or self.normalize(word) in self.stop_words:
             return True
         return not self.custom_tokenizer and is_too_short(word)

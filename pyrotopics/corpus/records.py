@@ -1,6 +1,5 @@
 """From what is known of each input record to the parts of a corpus."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,13 +25,17 @@ NO_TEXT = "no text"
 NO_WORDS = "no words left"
 OUTSIDE = "time is outside the periods"
 REPEATED = "repeats an earlier record"
+SAME_DOI = "same DOI as another record"
+SAME_TITLE = "same title and year as another record"
+COPY = "copy of an earlier text"
 UNMATCHED = "name does not fit the pattern"
+TOTALS = "row of totals"
 
-_TIME_FIX = (
-    "Write times like 2015 or 2015-06-30. Turn serial numbers into dates: in a spreadsheet by "
-    "formatting the column as dates, and in pandas with to_datetime and its `unit`."
-)
-_EDGES_FIX = "The last period stops just before the last edge."
+_FIXES = {
+    BAD_TIME: "Write times like 2015 or 2015-06-30. Turn serial numbers into dates: in a "
+    "spreadsheet by formatting the column as dates, and in pandas with to_datetime and its `unit`.",
+    OUTSIDE: "The last period stops just before the last edge in `period`.",
+}
 
 
 @dataclass
@@ -44,6 +47,7 @@ class Records:
     """Why each record is dropped; "" while it is kept."""
     period: Any = None
     times: Times | None = None
+    written_times: pd.Series | None = None
     references: References | None = None
     metadata: pd.DataFrame | None = None
     strings: dict[str, pa.Array] = field(default_factory=dict)
@@ -75,11 +79,10 @@ class Records:
     def kept(self) -> np.ndarray:
         return self.reasons == ""
 
-    def drop(self, which: np.ndarray, reason: str) -> np.ndarray:
-        """Drop records, unless an earlier reason did. Returns the rows."""
-        rows = np.flatnonzero(which & self.kept)
-        self.reasons[rows] = reason
-        return rows
+    def drop(self, which: np.ndarray, reason: str) -> None:
+        """Drop the records in a mask or a list of rows, unless they are dropped already."""
+        rows = np.arange(len(self.ids))[which]
+        self.reasons[rows[self.reasons[rows] == ""]] = reason
 
     def set_times(self, values: pd.Series | None, period: Period, day_first: bool | None) -> None:
         """Read the times, and drop the records that have no place on the timeline."""
@@ -89,27 +92,21 @@ class Records:
                 raise ValueError("`period` needs times. Give `times`, or for a table name `time`.")
             return
         check_length(values, len(self.ids), "times")
+        self.written_times = values
         self.times, unreadable = parse_times(values, day_first)
         timestamps = self.times.timestamps
-        rows = self.drop(unreadable, BAD_TIME)
-        self._report(rows, values, "whose time is not a possible year or date", _TIME_FIX)
+        self.drop(unreadable, BAD_TIME)
         self.drop(np.isnat(timestamps), NO_TIME)
         if isinstance(self.period, np.ndarray):
-            rows = self.drop(
-                (timestamps < self.period[0]) | (timestamps >= self.period[-1]), OUTSIDE
-            )
-            self._report(rows, values, "outside the edges in `period`", _EDGES_FIX)
+            self.drop((timestamps < self.period[0]) | (timestamps >= self.period[-1]), OUTSIDE)
 
-    def _report(self, rows: np.ndarray, values: pd.Series, why: str, fix: str) -> None:
-        if not len(rows):
-            return
-        named = [
-            f"{self.ids[r]!r} ({value})" for r, value in zip(rows, values.iloc[rows], strict=True)
-        ]
-        message = f"{counted(len(rows), 'document')} {why}: {some(named)}."
-        if not self.kept.any():
-            raise ValueError(f"No document is left after dropping {message} {fix}")
-        warn(f"Dropped {message} {fix}")
+    def describe_drops(self, reason: str) -> str:
+        """Such as "no text: 2, with ids 7, 9". A time that is at fault stands beside the id."""
+        rows = np.flatnonzero(self.reasons == reason)
+        named = [repr(self.ids[row]) for row in rows]
+        if reason in _FIXES and self.written_times is not None:
+            named = list(map("{} ({})".format, named, self.written_times.iloc[rows]))
+        return f"{reason}: {len(rows):,}, with id{'s' * (len(rows) > 1)} {some(named)}"
 
 
 def assemble(
@@ -126,7 +123,6 @@ def assemble(
     sources = np.arange(len(records.ids)) if parents is None else parents
     has_words = np.diff(counts.indptr) > 0
     records.drop(np.bincount(sources, has_words, len(records.ids)) == 0, NO_WORDS)
-    _check_drops(records)
     in_kept_record = records.kept[sources]
     rows = np.flatnonzero(has_words & in_kept_record)
     dropped = [(records.ids[row], records.reasons[row]) for row in np.flatnonzero(~records.kept)]
@@ -134,6 +130,7 @@ def assemble(
     if parents is not None:
         ids = _passage_ids(records.ids, parents)
         dropped += [(ids[row], NO_WORDS) for row in np.flatnonzero(~has_words & in_kept_record)]
+    _report_drops(records, len(dropped))
     fields = _take(records, sources[rows], [ids[row] for row in rows.tolist()])
     if excerpts is not None:
         fields["strings"]["excerpt"] = excerpts if len(rows) == len(ids) else excerpts.take(rows)
@@ -141,7 +138,7 @@ def assemble(
         _name_parents(fields, [records.ids[row] for row in parents[rows]])
     return fields | {
         "counts": take_rows(counts, rows),
-        "dropped": pd.DataFrame(dropped, columns=["id", "reason"]),
+        "dropped": pd.DataFrame(dropped, columns=["id", "reason"]).apply(as_storable),
     }
 
 
@@ -186,19 +183,21 @@ def _name_parents(fields: dict[str, Any], parents: list[Any]) -> None:
     fields["strings"]["parent"] = as_keys(parents)
 
 
-def _check_drops(records: Records) -> None:
-    """Raise an error if no document is left, and warn if many were dropped."""
+def _report_drops(records: Records, num_dropped: int) -> None:
+    """One warning for all that was dropped, passages included, or an error if nothing is left."""
     if not records.ids:
         raise ValueError("There are no documents. Give at least one.")
-    losses = Counter(records.reasons[~records.kept])
-    reasons = ", ".join(f"{reason}: {number:,}" for reason, number in losses.items())
+    reasons = records.reasons[~records.kept]
+    listed = "; ".join(map(records.describe_drops, dict.fromkeys(reasons)))
+    fixes = "".join(f" {fix}" for reason, fix in _FIXES.items() if reason in reasons)
     if not records.kept.any():
-        raise ValueError(
-            f"No document is left ({reasons}). Check that the right texts and times were given, "
-            "and loosen `stop_words`, `min_df` or `max_df` if no words are left."
+        fixes = fixes or (
+            " Check that the right texts and times were given, and loosen `stop_words`, `min_df` "
+            "or `max_df` if no words are left."
         )
-    if losses[NO_TIME] + losses[NO_TEXT] + losses[NO_WORDS] > max(20, len(records.ids) / 4):
-        warn(
-            f"{losses.total():,} of {len(records.ids):,} records are dropped ({reasons}). "
-            "Check that the right texts and times were given."
-        )
+        raise ValueError(f"No document is left; {listed}.{fixes}")
+    dropped = [f"{len(reasons):,} of {len(records.ids):,} records; {listed}"] if listed else []
+    if passages := num_dropped - len(reasons):
+        dropped.append(f"{counted(passages, 'passage')} with {NO_WORDS}")
+    if dropped:
+        warn(f"Dropped {'; and '.join(dropped)}.{fixes}")

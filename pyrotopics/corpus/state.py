@@ -126,10 +126,11 @@ def _preprocessing_state(preprocessing: Preprocessing) -> dict[str, Any]:
 
 
 def _preprocessing(state: dict[str, Any]) -> Preprocessing:
-    """Fields that an older file lacks keep their defaults."""
-    collections: dict[str, Any] = {
+    """A file of format 1 has the first version of the rules, and no values that were used."""
+    converted: dict[str, Any] = {
+        "rules": state.get("rules", 1),
         "stop_words": frozenset(state["stop_words"]),
         "common_words": frozenset(state["common_words"]),
         "phrases": tuple(map(tuple, state["phrases"])),
     }
-    return Preprocessing(**state | collections)
+    return Preprocessing(**state | converted)

@@ -1,4 +1,4 @@
-"""Words that carry no topic.
+"""Words that carry no topic, and the spelling in which words are compared.
 
 The lists come from the `stop-words` package, except for English: its list, like scikit-learn's,
 holds words such as "system", "computer" and "state". This one has only function words and the
@@ -7,6 +7,7 @@ commonest fillers.
 
 import unicodedata
 from collections.abc import Iterable
+from functools import cache
 
 import stop_words
 
@@ -40,26 +41,47 @@ your yours yourself yourselves
 LANGUAGES = dict(sorted(stop_words.LANGUAGE_MAPPING.items()))
 
 
-def normalize_word(word: str) -> str:
+_PLAIN = str.maketrans({"’": "'", "‐": "-", "‑": "-", "™": " ", "\u00ad": None, "\ufeff": None})
+_ARABIC_MARKS = dict.fromkeys("\u0640\u064b\u064c\u064d\u064e\u064f\u0650\u0651\u0652\u0670", "")
+# Letters that a language writes in two ways, or whose lower case is not the usual one.
+_LETTERS = {
+    "ar": _ARABIC_MARKS,
+    "fa": _ARABIC_MARKS | {"ي": "ی", "ك": "ک"},
+    "he": dict.fromkeys([*map(chr, range(0x591, 0x5BE)), "\u05c1", "\u05c2"], ""),
+    "ro": {"ş": "ș", "Ş": "ș", "ţ": "ț", "Ţ": "ț"},
+    "tr": {"I": "ı"},
+}
+
+
+def normalize_word(word: str, language: str | None = None) -> str:
     """One spelling for a word, whatever its case, accents' encoding or kind of apostrophe."""
+    if letters := special_letters(language):
+        word = unicodedata.normalize("NFC", word).translate(letters)
     if word.isascii():
         return word.lower()
     word = unicodedata.normalize("NFKC", word.translate(_PLAIN)).lower()
     return word.replace("i\u0307", "i")  # lowering Turkish İ leaves a second dot
 
 
-_PLAIN = str.maketrans({"’": "'", "‐": "-", "‑": "-", "™": " ", "\u00ad": None, "\ufeff": None})
+@cache
+def special_letters(language: str | None) -> dict[int, str]:
+    """The table for `str.translate` that a code such as "tr" or "en+tr" adds to normalisation."""
+    tables = (_LETTERS.get(code, {}) for code in (language or "").split("+"))
+    return {ord(letter): usual for table in tables for letter, usual in table.items()}
 
 
-def stop_list(choice: str | Iterable[str] | None) -> frozenset[str]:
+def stop_list(choice: str | Iterable[str] | None, language: str | None = None) -> frozenset[str]:
     """The words for a `stop_words` argument: a language code, the words themselves, or None."""
     if choice is None:
         return frozenset()
     if isinstance(choice, str):
-        return frozenset().union(*map(_of_language, language_code(choice).split("+")))
+        language = language_code(choice)
+        choice = [word for code in language.split("+") for word in _of_language(code)]
+        if {"en", "tr"} <= set(language.split("+")):  # English "It" is then lowered to "ıt"
+            choice += _ENGLISH.title().split()
     if not isinstance(choice, Iterable):
         raise TypeError(f"`stop_words` must be a language code, a list or None: got {choice!r}.")
-    return frozenset(normalize_word(str(word)) for word in choice)
+    return frozenset(normalize_word(str(word), language) for word in choice)
 
 
 def language_code(choice: str) -> str:
@@ -68,12 +90,12 @@ def language_code(choice: str) -> str:
     return "+".join(codes.get(language, language) for language in choice.lower().split("+"))
 
 
-def _of_language(language: str) -> frozenset[str]:
+def _of_language(language: str) -> list[str]:
     if language == "en":
-        return frozenset(_ENGLISH.split())
+        return _ENGLISH.split()
     if language not in LANGUAGES:
         raise ValueError(
             f"There is no stop list for {language!r}. Give `stop_words` a list of words, None, "
             f"or one of these codes: {', '.join(LANGUAGES)}."
         )
-    return frozenset(map(normalize_word, stop_words.get_stop_words(language)))
+    return stop_words.get_stop_words(language)

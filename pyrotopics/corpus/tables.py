@@ -1,6 +1,8 @@
 """From the rows of a table, a chunk at a time, to the parts of a corpus."""
 
+import re
 from collections.abc import Iterable
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,16 +11,18 @@ import pyarrow as pa
 
 from pyrotopics.corpus.building import TextBuilder
 from pyrotopics.corpus.cleaning import clean, excerpt
-from pyrotopics.corpus.columns import ColumnOptions, Columns, find_columns
+from pyrotopics.corpus.columns import TABLE, ColumnOptions, Columns, find_columns
 from pyrotopics.corpus.ids import check_distinct, normalize_ids
 from pyrotopics.corpus.links import References, as_keys, join_references, parse_references
 from pyrotopics.corpus.preprocessing import TextOptions
-from pyrotopics.corpus.records import Records
+from pyrotopics.corpus.records import NO_TEXT, TOTALS, Records
 from pyrotopics.corpus.timeline import Period, parse_period
 from pyrotopics.corpus.times import YEAR, infer_resolution
-from pyrotopics.corpus.values import as_text, strings, warn
+from pyrotopics.corpus.values import NOT_AVAILABLE, as_text, strings, warn
+from pyrotopics.corpus.works import match_references, merge_same_works
 
 _SAMPLED_ROWS = 1000
+_TOTAL = re.compile(r"(?i)(?:grand |sub-?)?(?:totals?|totaal|totale|sum|summe|gesamt|итого|合计)")
 
 
 def needs_dates(period: Period, day_first: bool | None) -> bool:
@@ -39,9 +43,10 @@ class TableBuilder:
         self._references: list[References] = []
         self._metadata: list[pd.DataFrame] = []
         self._strings: dict[str, list[pa.Array]] = {"title": [], "doi": []}
-        self._without_body = 0
+        self._about: list[pd.DataFrame] = []
+        self._origins: dict[str | int, int] = {}
 
-    def add(self, frame: pd.DataFrame, columns: Columns) -> None:
+    def add(self, frame: pd.DataFrame, columns: Columns, file_number: int = 0) -> None:
         def cells(name: Any) -> list[Any]:
             return [None] * len(frame) if name is None else frame[name].tolist()
 
@@ -49,29 +54,42 @@ class TableBuilder:
             _warn_of_longer_text(frame.head(_SAMPLED_ROWS), columns)
         self._columns.append(columns)
         self._texts.add([frame[name] for name in columns.text])
-        times = pd.Series(cells(None)) if columns.time is None else frame[columns.time].copy()
-        self._times.append(times)
+        self._times.append(
+            pd.Series(cells(None)) if columns.time is None else _times(frame, columns)
+        )
         self._references.append(parse_references(cells(columns.references)))
         self._strings["title"].append(_titles(cells(columns.title)))
         self._strings["doi"].append(as_keys(cells(columns.doi)))
         self._metadata.append(frame.loc[:, [name not in columns.used() for name in frame]].copy())
-        if len(columns.text) > 1:
-            self._without_body += sum(not _has_text(cell) for cell in frame[columns.text[-1]])
+        is_export = columns.layout is not TABLE
+        origin = columns.layout.name if is_export and columns.layout.id else file_number
+        about = {
+            "origin": self._origins.setdefault(origin, len(self._origins)),
+            "is_export": is_export,
+            "has_body": len(columns.text) < 2 or list(map(_has_text, frame[columns.text[-1]])),
+            "is_totals": _is_totals(frame),
+        }
+        self._about.append(pd.DataFrame(about).astype({"has_body": bool}))
 
     def records(
         self,
         ids: list[Any],
         period: Period,
         day_first: bool | None,
-        reasons: np.ndarray | None = None,
+        drops: dict[str, Any] | None = None,
+        typed: bool = True,
     ) -> Records:
-        """All that was added but the text. `reasons` says which rows are dropped already."""
-        records = Records(
-            normalize_ids(ids), np.full(len(ids), "", object) if reasons is None else reasons
-        )
-        check_distinct([records.ids[row] for row in np.flatnonzero(records.kept).tolist()])
+        """All that was added but the text. `drops` has the rows to drop for each reason."""
+        about = pd.concat(self._about, ignore_index=True)
+        records = Records(ids, np.full(len(ids), "", object))
+        for reason, rows in ({TOTALS: about["is_totals"].to_numpy()} | (drops or {})).items():
+            records.drop(rows, reason)
+        distinct = records.kept
         times = pd.concat(self._times, ignore_index=True) if self._found("time") else None
         records.set_times(times, period, day_first)
+        records.drop(~self._texts.has_text, NO_TEXT)
+        records.ids = normalize_ids(ids, records.kept, typed)
+        check_distinct(list(compress(records.ids, distinct)))
         records.metadata = pd.concat(self._metadata, ignore_index=True)
         self._metadata.clear()
         if self._found("references"):
@@ -79,6 +97,9 @@ class TableBuilder:
         for name, chunks in self._strings.items():
             if self._found(name):
                 records.strings[name] = pa.concat_arrays(chunks)
+        if "title" in records.strings:
+            merge_same_works(records, about)
+            match_references(records)
         return records
 
     def finish(self, records: Records) -> dict[str, Any]:
@@ -86,7 +107,8 @@ class TableBuilder:
         columns = self._columns[0]
         source: dict[str, Any] = {"layout": columns.layout.name, "columns": columns.describe()}
         if len(columns.text) > 1:
-            source["filled"] = {str(columns.text[-1]): len(records.ids) - self._without_body}
+            filled = sum(int(about["has_body"].sum()) for about in self._about)
+            source["filled"] = {str(columns.text[-1]): filled}
         return self._texts.finish(records) | {"source": source | {"records": len(records.ids)}}
 
     def _found(self, role: str) -> bool:
@@ -106,6 +128,28 @@ def _warn_of_longer_text(frame: pd.DataFrame, columns: Columns) -> None:
                 f"The text is taken from {columns.describe()['text']}, but the column {name!r} "
                 "holds far more words. Name the columns that you want with text=..."
             )
+
+
+def _times(frame: pd.DataFrame, columns: Columns) -> pd.Series:
+    """The time column. Where it is a year and is empty, the year of another date stands in."""
+    times = frame[columns.time].reset_index(drop=True).copy()
+    for name in columns.other_dates:
+        is_empty = times.astype("string").fillna("").str.strip().str.fullmatch(NOT_AVAILABLE)
+        if len(rows := np.flatnonzero(is_empty)):
+            dates = frame[name].iloc[rows].map(as_text).astype(str)
+            years = dates.str.extract(r"\b([12]\d{3})\b")[0]
+            times = times.astype(object)
+            times.iloc[rows] = years.fillna(dates.where(dates.str.contains(r"\d\d"))).to_numpy()
+    return times
+
+
+def _is_totals(frame: pd.DataFrame) -> np.ndarray:
+    """Which rows hold just a word such as "Total" and numbers. Only the last few are looked at."""
+    found = np.zeros(len(frame), bool)
+    for back, row in enumerate(frame.tail(3).to_numpy(object)[::-1], 1):
+        words = re.findall(r"[^\W\d_]+", " ".join(c[:50] for c in row if isinstance(c, str)))
+        found[-back] = frame.shape[1] > 1 and bool(_TOTAL.fullmatch(" ".join(words)))
+    return found
 
 
 def _titles(cells: Iterable[Any]) -> pa.Array:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyrotopics.corpus.months import find_date
 from pyrotopics.corpus.values import NOT_AVAILABLE, as_list, as_text, some, warn
 
 TIMESTAMP = "datetime64[s]"
@@ -24,6 +25,20 @@ _YEAR_LAST = r"^(\d\d?)[-/. ] ?(\d\d?)[-/. ] ?(?:\d{4}|\d\d)(?:\D|$)"
 _WEEKDAY_OR_CLOCK_FIRST = r"^(\D+|\d\d?:[\d:]+\D*) (\d\d?[-/.]\d\d?[-/.]\d.*)"
 _HAS_YEAR = r"\d{4}|\d\d?[-/. ]\w+[-/. ]\d\d"
 _ZONE = r"(:\d\d(?:\.\d+)?) ?(?:Z|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?|UTC|GMT|[ECMP][SD]T|CES?T|BST)\b"
+
+_SPELLINGS = {
+    "^([12])[,.' \u00a0\u202f]([0-9]{3})$": r"\1\2",  # 2,015
+    r"^'?(\d+)(?:[.,]0*)?$": r"\1",  # 2015.0
+    r"^((?:1[89]|20)\d\d)(\d\d)(\d\d)$": r"\1-\2-\3",
+    r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:\d\d){1,3}$": r"\1-\2-\3",  # with a time of day
+    r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일].*": r"\1-\2-\3",
+    r"^(\d{4}) ?[年년Mm] ?(\d\d?) ?[月월]?$": r"\1-\2",  # also 2012M11
+    r"^(\d{4}) ?[年년]$": r"\1",
+    r"^([Qq][1-4])[- ]?(\d{4})$": r"\2\1",
+}
+_YEAR_AND_MONTH = r"(?:1[5-9]|20)\d\d(?:0[1-9]|1[0-2])"
+# Seconds since 1970, from 1973 to 2033, and the same in milli-, micro- or nanoseconds.
+_UNIX_TIME = r"1?\d{9}(?:\d{3}){0,3}(?:\.\d+)?"
 
 
 @dataclass(frozen=True)
@@ -96,6 +111,9 @@ def parse_times(values: pd.Series, day_first: bool | None = None) -> tuple[Times
     text = pd.Series([*spelled, ""], dtype="string[pyarrow]").str.strip()  # code -1 is missing
     _check_not_year_spans(text)
     times = _parse_text(text, day_first)
+    if len(rows := np.flatnonzero(np.isnat(times.timestamps) & text.str.contains(r"\d{4}"))):
+        named = _parse_text(text.iloc[rows].map(find_date).astype(text.dtype), day_first)
+        times.timestamps[rows], times.precision[rows] = named.timestamps, named.precision
     unreadable = np.isnat(times.timestamps) & ~_matches(text, NOT_AVAILABLE)
     return times.take(codes), unreadable[codes]
 
@@ -125,10 +143,9 @@ def _check_not_year_spans(text: pd.Series) -> None:
 
 
 def _parse_text(text: pd.Series, day_first: bool | None) -> Times:
-    text = text.str.replace("^([12])[,.' \u00a0\u202f]([0-9]{3})$", r"\1\2", regex=True)  # 2,015
-    text = text.str.replace(r"^'?(\d+)(?:[.,]0*)?$", r"\1", regex=True)
-    text = text.str.replace(r"^((?:1[89]|20)\d\d)(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
-    text = text.str.replace(r"^([Qq][1-4])[- ]?(\d{4})$", r"\2\1", regex=True)
+    for pattern, standard in _SPELLINGS.items():
+        text = text.str.replace(pattern, standard, regex=True)
+    text = _numbers_as_dates(text)
     for quarter in range(4):
         text = text.str.replace(
             rf"^(\d{{4}})[- ]?[Qq]{quarter + 1}$", rf"\1-{3 * quarter + 1}", regex=True
@@ -141,6 +158,31 @@ def _parse_text(text: pd.Series, day_first: bool | None) -> Times:
     timestamps[(years_of(timestamps) < 1) | (years_of(timestamps) > LAST_YEAR)] = "NaT"
     precision = np.select([is_year, _matches(text, _MONTH_ONLY)], [YEAR, MONTH], DAY)
     return Times(timestamps, precision.astype(np.int8))
+
+
+def _numbers_as_dates(text: pd.Series) -> pd.Series:
+    """Rewrite Unix times, months such as 201211, and the serial numbers of spreadsheets."""
+    if (is_unix := _matches(text, _UNIX_TIME)).any():
+        digits = text[is_unix].str.replace(r"^(1?\d{9})(?:\d{3})*(?:\..*)?$", r"\1", regex=True)
+        text = _put_dates(text, is_unix, digits.astype(int).to_numpy().astype(TIMESTAMP))
+    # A lone number of five or six digits may be a mistyped year, so these forms must be the rule.
+    written = (~_matches(text, NOT_AVAILABLE)).sum()
+    if 2 * (is_month := _matches(text, _YEAR_AND_MONTH)).sum() > written:
+        six_digits = _matches(text, r"\d{6}")
+        if not _matches(text[six_digits & ~is_month], r"\d\d(?:0[1-9]|1[0-2])[0-3]\d").any():
+            text = text.mask(is_month, text.str[:4] + "-" + text.str[4:])
+    if 2 * (is_serial := _matches(text, r"[34]\d{4}(?:\.\d+)?")).sum() > written:
+        days = np.datetime64("1899-12-30") + text[is_serial].astype(float).to_numpy().astype(int)
+        warn(
+            f"Times such as {text[is_serial].iloc[0]} are read as a spreadsheet counts days, which "
+            f"makes that one {days[0]}. If this is wrong, write them like 2015-06-30."
+        )
+        text = _put_dates(text, is_serial, days)
+    return text
+
+
+def _put_dates(text: pd.Series, which: np.ndarray, dates: np.ndarray) -> pd.Series:
+    return text.mask(which, pd.Series(dates.astype(str), text.index[which], text.dtype))
 
 
 def _parse_years(years: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 import regex
 
 from pyrotopics.corpus.limits import MAX_WORD_TYPES
-from pyrotopics.corpus.stop_words import normalize_word
+from pyrotopics.corpus.stop_words import normalize_word, special_letters
 from pyrotopics.corpus.values import strings
 
 Tokenizer = Callable[[str], Iterable[str]]
@@ -20,6 +21,12 @@ Document = str | Sequence[str]
 
 BOUNDARY = 0
 """The id of the empty word, which stands for punctuation, a numeral or a document's end."""
+
+LINE_HYPHEN = "\u034f"
+"""Replaces a hyphen at the end of a line, until it is known whether the word has a hyphen there.
+
+It is the combining grapheme joiner, which stays inside a token.
+"""
 
 _PACKED_BOUNDARY = struct.pack("i", BOUNDARY)
 _MAX_CACHED_PIECES = 500_000
@@ -36,6 +43,10 @@ _TOKEN = regex.compile(_PATTERN.format(letter=r"\p{L}", digit=r"\p{N}", mark=r"\
 _ASCII_TOKEN = re.compile(_PATTERN.format(letter="a-z", digit="0-9", mark=""), re.X)  # faster
 _ADDRESS = regex.compile(r"(?:https?://|\bwww\.|\b10\.\d{4,9}/)\S*|^\W*+[\w.+-]++@[\w-]++\.\w\S*")
 _CLITIC = regex.compile(r"^(?:[cdjlmnst]|qu|[dn]ell|all|sull|dall|un)'(?=\p{L}{2})|'s$")
+# Not before "and", as in "pre- and post-war".
+_BROKEN_WORD = regex.compile(
+    r"([-‐‑¬\u00ad])(?<=[\p{L}\p{M}].)[^\S\r\n]*+(?:\r\n?|\n)[^\S\r\n]*+(?=\w)(?!(?:and|und|oder)\s)"
+)
 _SYLLABLE = regex.compile(r"[\p{Han}\p{Hangul}]")
 _NOT_PUNCTUATION = regex.compile(r"[^\p{P}\s]")
 _SENTENCE_END = regex.compile(r"""[.!?。！？]["'”’)]*\s*$""")
@@ -44,9 +55,9 @@ _CJK = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _PIECE = regex.compile(rf"(?:[{_CJK}]{{1,2}}\p{{P}}*|[^\s{_CJK}]+)\s*")
 
 
-def split_words(piece: str) -> list[str]:
+def split_words(piece: str, language: str | None = None) -> list[str]:
     """The words in a run of characters without spaces, with "" for what is not a word."""
-    piece = normalize_word(piece)
+    piece = normalize_word(piece, language)
     if piece.isalpha():
         return [piece]
     if piece[:-1].isalpha() and piece[-1] in ".,;:!?)":
@@ -57,6 +68,18 @@ def split_words(piece: str) -> list[str]:
         piece = _ADDRESS.sub(" ", piece)
     words = (_ASCII_TOKEN if piece.isascii() else _TOKEN).findall(piece)
     return [_CLITIC.sub("", word) if "'" in word else word for word in words]
+
+
+def mark_broken_words(text: str) -> str:
+    """Join each word that is hyphenated at a line's end, with `LINE_HYPHEN` between its parts."""
+
+    def joint(match: regex.Match[str]) -> str:
+        before, after = text[match.start() - 1], text[match.end()]
+        if match[1] in "¬\u00ad":
+            return ""
+        return "-" if after.isdigit() or (before.islower() and after.isupper()) else LINE_HYPHEN
+
+    return _BROKEN_WORD.sub(joint, text) if "\n" in text or "\r" in text else text
 
 
 def is_too_short(word: str) -> bool:
@@ -104,10 +127,11 @@ class _TokenCache(dict[str, bytes]):
 class Encoder:
     """Turns texts and token lists into word numbers."""
 
-    def __init__(self, tokenizer: Tokenizer | None) -> None:
-        self.tokenizer = tokenizer
+    def __init__(self, tokenizer: Tokenizer | None, language: str | None) -> None:
+        self.tokenizer, self.language = tokenizer, language
         self.lexicon = Lexicon()
-        self._pieces = _TokenCache(self.lexicon, _keep_token if tokenizer else split_words)
+        split = _keep_token if tokenizer else partial(split_words, language=language)
+        self._pieces = _TokenCache(self.lexicon, split)
 
     def encode(self, documents: Sequence[Document]) -> tuple[np.ndarray, np.ndarray]:
         """The word numbers of all documents in a row, and the offset at which each starts.
@@ -123,7 +147,9 @@ class Encoder:
     def _encode_texts(self, texts: Sequence[Document]) -> tuple[np.ndarray, np.ndarray]:
         """Split at white space in Arrow, so that Python tokenizes each distinct piece only once."""
         ended = strings([f"{text} .".encode(errors="replace") for text in texts])
-        pieces = pc.ascii_split_whitespace(pc.ascii_lower(ended))
+        pieces = pc.ascii_split_whitespace(
+            ended if special_letters(self.language) else pc.ascii_lower(ended)
+        )
         distinct = pieces.values.dictionary_encode()
         packed = list(map(self._pieces.__getitem__, distinct.dictionary.to_pylist()))
         _, ends, data = pa.array(packed, pa.large_binary()).take(distinct.indices).buffers()

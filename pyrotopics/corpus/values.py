@@ -1,8 +1,11 @@
 """Single cells and columns of cells, as tables and callers give them."""
 
+import ast
+import json
 import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -31,6 +34,16 @@ def as_text(value: Any) -> str:
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     return "" if is_missing(value) else str(value)
+
+
+def parse_literal(text: str) -> Any:
+    """A list or mapping from a cell that holds it as JSON, or as Python prints it."""
+    with suppress(ValueError):
+        return json.loads(text)
+    try:
+        return ast.literal_eval(text)
+    except (SyntaxError, RecursionError, MemoryError) as error:
+        raise ValueError(str(error)) from None
 
 
 def as_storable(column: pd.Series) -> pd.Series:

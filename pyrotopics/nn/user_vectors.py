@@ -102,24 +102,29 @@ def _read_file(path: Path, wanted: set[str]) -> dict[str, list[str]]:
         raise FileNotFoundError(f"There is no file of word vectors at {path}.")
     exact: dict[str, list[str]] = {}
     folded: dict[str, list[str]] = {}
-    for word, numbers in _entries(path):
-        if word in wanted:
-            exact.setdefault(word, numbers.split())
-        elif word.lower() in wanted:
-            folded.setdefault(word.lower(), numbers.split())
+    size = 0
+    for word, rest in _entries(path):
+        size = size or len(rest.split())
+        found, key = (exact, word) if word in wanted else (folded, word.lower())
+        # More fields than the first entry has mean that the word goes on, as in "route 66".
+        if key in wanted and len(numbers := rest.split()) <= size:
+            found.setdefault(key, numbers)
     return folded | exact
 
 
 def _entries(path: Path) -> Iterator[tuple[str, str]]:
-    """Each line's word and the text of its numbers, without word2vec's header."""
+    """Each line's word and the text of its numbers, without word2vec's header.
+
+    Only a space or a tab ends a word, which may hold a no-break space or other white space.
+    """
     opener: Any = gzip.open if path.suffix == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as lines:
             for number, line in enumerate(lines):
-                parts = line.split(maxsplit=1)
-                is_header = number == 0 and all(part.strip().isdigit() for part in parts)
-                if len(parts) == 2 and not is_header and _starts_with_number(parts[1]):
-                    yield unicodedata.normalize("NFC", parts[0]), parts[1]
+                word, _, rest = line.replace("\t", " ").strip(" \n").partition(" ")
+                is_header = number == 0 and word.isdigit() and rest.strip().isdigit()
+                if not is_header and _starts_with_number(rest):
+                    yield unicodedata.normalize("NFC", word), rest
     except (UnicodeDecodeError, gzip.BadGzipFile, EOFError) as error:
         raise ValueError(
             f"{path} is not a UTF-8 text file of word vectors. If it is in word2vec's binary "
@@ -128,9 +133,9 @@ def _entries(path: Path) -> Iterator[tuple[str, str]]:
 
 
 def _starts_with_number(text: str) -> bool:
-    """False for the few GloVe entries whose word holds a space."""
+    """False for an empty line, and for the few GloVe entries whose word holds a space."""
     try:
-        float(text.split(maxsplit=1)[0])
+        float(text.lstrip(" ").partition(" ")[0])
     except ValueError:
         return False
     return True

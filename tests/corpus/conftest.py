@@ -90,4 +90,5 @@ def content():
 def no_unexpected_warnings():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", "Dropped |.* texts are the same")  # see test_drops.py
         yield

@@ -1,12 +1,14 @@
 """Files as people save them."""
 
 import gzip
+import unicodedata
+import zipfile
 
 import pandas as pd
 import pyarrow as pa
 import pytest
 
-from pyrotopics.corpus import read_corpus
+from pyrotopics.corpus import Corpus, read_corpus
 from pyrotopics.corpus.readers import files
 
 CLEAN = 'id,year,text,venue\n1,2000,"Café, crème",x\n2,2001,Naïve trees,y\n3,2002,Oaks,z\n'
@@ -196,7 +198,10 @@ def test_a_folder_with_a_table(write, tmp_path, content, where):
         ("a.xlsx", "text\noak\n", "not what its suffix says"),
         ("a.parquet", "text\noak\n", "not what its suffix says"),
         ("a.csv.gz", "text\noak\n", "not what its suffix says"),
-        ("a.ris", "TY  - JOUR\nTI  - Oak\nER  - \n", "Export the records as CSV"),
+        ("a.pdf", b"%PDF-1.4\0\1\2\xff", "Export the records as CSV"),
+        ("a.txt", "%0 Book\n%T Oak\n\n%0 Book\n%T Elm\n", "EndNote.*as RIS"),
+        ("a.txt", "@book{a,\n title={Oak}}\n@book{b,\n title={Elm}}\n", "BibTeX.*as RIS"),
+        ("a.txt", "1. Trees. 2020.\n\nOak\n\nPMID: 1\n\n2. Trees. 2021.\n", "the format PubMed"),
         ("a.json", '{"text": ["oak"], "year": [1, 2]}', "is damaged"),
         ("a.json", '{"columns": ["text"], "data": [1]}', "is damaged"),
         ("a.png", b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a text file"),
@@ -293,3 +298,83 @@ def test_a_table_gives_times_and_ids_but_not_the_text(write, tmp_path):
 def test_one_text_in_passages(write):
     corpus = read_corpus(write("book.txt", "Oak trees, elms.\nAsh trees, yews."), passage_words=3)
     assert corpus.ids == ["book#1", "book#2"]
+
+
+def test_zstandard_with_the_longest_window(write):
+    options = {files.zstd.CompressionParameter.window_log: 31}
+    packer = files.zstd.ZstdCompressor(options=options)
+    packed = packer.compress(b'{"text": "oak"}\n{"text": "elm"}\n') + packer.flush()
+    assert read_corpus(write("RS_2019-01.zst", packed)).vocabulary == ["elm", "oak"]
+    with pytest.raises(ValueError, match="cut short"):
+        read_corpus(write("RS_2019-01.zst", packed[:-3]))
+
+
+@pytest.mark.parametrize("suffix", ["gzip", "gz", "snappy", "zst"])
+def test_parquet_named_after_its_codec(tmp_path, suffix):
+    pd.DataFrame({"text": ["oak"]}).to_parquet(tmp_path / f"a.parquet.{suffix}", compression="gzip")
+    assert read_corpus(tmp_path).vocabulary == ["oak"]
+
+
+@pytest.mark.parametrize("start", ["BMW", "BMJ", "ID3", "MZ", "OTTO", "dex", "PAR1"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-be"])
+def test_text_that_starts_like_a_binary_format(write, start, encoding, recwarn):
+    path = write("a.txt", f"{start}\nsells café tables", encoding)
+    assert {start.lower(), "café"} < set(read_corpus(path, passage_words=9).vocabulary)
+    assert len(recwarn) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("field", "expected"),
+    [
+        ('"On "Old Oaks""', 'On "Old Oaks"'),
+        ('"The "oak", and the elm"', 'The "oak", and the elm'),
+        (r'"On \"Oaks\" alone"', 'On "Oaks" alone'),
+        ('"Logs of 5""', 'Logs of 5"'),
+    ],
+)
+@pytest.mark.parametrize("row", ['{},"elm, ash",,2001', '"x","elm, ash",,2001,{}'])
+def test_quotes_that_are_not_doubled(write, field, expected, row):
+    header = '"venue","text","note","year"' + ',"last"' * row.endswith("{}")
+    lines = [header, row.format('"y"'), row.format(field), row.format('"z"'), row.format('"z"')]
+    with pytest.warns(UserWarning, match="not doubled inside a field, at line 3[.]"):
+        corpus = read_corpus(write("a.csv", "\n".join(lines)))
+    assert corpus.metadata["last" if row.endswith("{}") else "venue"].tolist() == [
+        "y",
+        expected,
+        "z",
+        "z",
+    ]
+    assert corpus.lengths.tolist() == [2] * 4
+
+
+def test_a_field_that_only_starts_with_a_quotation(write):
+    with pytest.warns(UserWarning, match="not doubled"):
+        assert read_corpus(write("a.tsv", 'text\tyear\n"Oak" trees\t2000\n')).lengths == [2]
+
+
+def test_a_quoted_file_is_not_advised_to_ignore_quotes(write):
+    with pytest.raises(ValueError, match=r"line 2.*inside a field\.$"):
+        read_corpus(write("a.csv", '"text","year"\n"oak,2000\n"elm","2001"\n'))
+
+
+@pytest.mark.parametrize(
+    "last", ["Total,,,7", "Total,4001,2,7", ",,Grand total,7", "Source: us,,,"]
+)
+def test_a_row_under_the_table_changes_no_type(write, last):
+    corpus = read_corpus(write("a.csv", f"id,year,text,score\n1,2000,oak,3\n2,2001,elm,4\n{last}"))
+    assert (corpus.ids, corpus.metadata["score"].tolist()) == ([1, 2], [3, 4])
+    assert len(Corpus.from_state(corpus.state()).dropped) == 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp850", None])
+def test_an_accented_name_finds_its_row(write, tmp_path, encoding):
+    name = unicodedata.normalize("NFC" if encoding == "cp850" else "NFD", "São Tomé.txt")
+    path = write(f"texts/{name}", "oak").parent
+    if encoding:  # zipfile would declare the encoding, so the name is put in afterwards
+        stand_in = "x" * len(name.encode(encoding))
+        with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+            archive.writestr(stand_in, "oak")
+        path.write_bytes(path.read_bytes().replace(stand_in.encode(), name.encode(encoding)))
+    table = write("about.csv", "file,year\nC:\\texts\\São Tomé.txt,2001\n")
+    corpus = read_corpus(path, table=table, passage_words=5)
+    assert (corpus.ids, corpus.times.tolist()) == (["São Tomé#1"], [2001])

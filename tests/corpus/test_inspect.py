@@ -65,7 +65,7 @@ def test_warnings_are_plain_lines(write):
     command = [sys.executable, "-m", "pyrotopics", "inspect", path]
     result = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
     (line,) = result.stderr.splitlines()
-    assert line.startswith("warning: Dropped 1 document")
+    assert line.startswith("warning: Dropped 1 of 2 records")
 
 
 def test_help_imports_neither_pandas_nor_torch():

@@ -68,6 +68,7 @@ def test_a_damaged_file_gives_a_message_or_accounts_for_its_rows(save):
         path.write_bytes(whole[:place] + (b"" if cut else random.bytes(3) + whole[place + 3 :]))
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
+            warnings.filterwarnings("ignore", "Dropped |.* texts are the same")
             try:
                 corpus = read_corpus(path)
             except ValueError as error:

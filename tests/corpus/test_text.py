@@ -267,3 +267,41 @@ def test_the_values_that_were_used_are_kept_and_saved():
     given = {"min_df": 0.05, "max_df": 0.9, "max_words": 700, "passage_words": 50}
     assert used(texts, stop_words="English+de", **given) == ("en+de", 11, 181, 700, 50)
     assert used([["oak"]]) == (None, 1, None, None, None)
+
+
+@pytest.mark.parametrize("joint", ["-\n", "- \r\n   ", "\u00ad\n", "‐\n", "¬\n"])
+def test_a_word_that_is_broken_at_the_end_of_a_line(joint):
+    assert words(f"Govern{joint}ment how{joint}ever ПРАВИ{joint}ЛО") == {"government", "правило"}
+
+
+def test_a_hyphen_stays_where_the_word_has_one(content):
+    texts = ["long-\nterm Anglo-\nSaxon covid-\n19 pre-\nand co-\noperate", "long-term cooperate"]
+    corpus = Corpus.from_texts(texts)
+    assert corpus.vocabulary == ["anglo-saxon", "cooperate", "covid-19", "long-term", "pre"]
+    assert (corpus.conform(texts).counts != corpus.counts).nnz == 0
+    assert corpus.conform(texts[:1]).unknown_tokens.tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "expected"),
+    [
+        ("tr", "IŞIK Işık ışık İZMİR I\u0307zmir AMA YILDIZ", "ışık izmir"),
+        ("en+tr", "It IS ışık", "ışık"),
+        ("ro", "Ştiinţă știință", "știință"),
+        ("ar", "كِتَاب كتـاب كتاب", "كتاب"),
+        ("fa", "كشتي کشتی", "کشتی"),
+    ],
+)
+def test_the_spelling_rules_of_a_language(language, text, expected):
+    corpus = Corpus.from_texts([text], stop_words=language, extra_stop_words=["YILDIZ"])
+    assert corpus.vocabulary == sorted(expected.split())
+    assert (Corpus.from_state(corpus.state()).conform(text).counts != corpus.counts).nnz == 0
+
+
+def test_a_corpus_of_format_1_cuts_new_text_as_it_did():
+    state = Corpus.from_texts(["govern ment government işik removed"], stop_words="tr").state()
+    kept = ("stop_words", "common_words", "phrases", "clean", "custom_tokenizer")
+    old = Corpus.from_state(state | {"preprocessing": {k: state["preprocessing"][k] for k in kept}})
+    for corpus in (old, Corpus.from_state(old.state())):
+        counts = corpus.conform(["govern-\nment IŞIK", "[removed]"]).counts
+        assert [old.vocabulary[j] for j in counts.indices] == ["govern", "işik", "ment", "removed"]

@@ -40,6 +40,16 @@ def test_a_year_in_any_type(year):
         "Apr 13, 2020",
         "13-Apr-20",
         20200413,
+        20200413235900,
+        1586736000,
+        "1586736000.5",
+        1586736000000,
+        "2020年4月13日",
+        "Montag, 13. April 2020",
+        "13 de abril de 2020",
+        "lundi 13 avril 2020",
+        "13 апреля 2020 г.",
+        "2020 Apr 13",
         "2020-04-13T23:30:00-08:00",
         "Mon Apr 13 00:10:00 +0900 2020",
         "Mon, 13 Apr 2020 08:00:00 GMT",
@@ -65,7 +75,7 @@ def test_one_date_settles_the_order_of_day_and_month_for_all():
 
 @pytest.mark.parametrize("junk", ["soon", "today", "Mar-20", 2015.5, -5, 9999, "2020-13-45", True])
 def test_what_is_not_a_time_is_dropped_aloud(junk):
-    with pytest.warns(UserWarning, match="Dropped 1 document"):
+    with pytest.warns(UserWarning, match="Dropped 1 of 3 records"):
         corpus = dated([2015, junk, 2016])
     assert corpus.dropped["id"].tolist() == [1]
 
@@ -109,7 +119,7 @@ def test_every_document_lies_in_its_period(period):
 
 
 def test_edges():
-    with pytest.warns(UserWarning, match=r"outside the edges.*2020"):
+    with pytest.warns(UserWarning, match=r"outside the periods.*2020"):
         corpus = dated([2000, 2009, 2010, 2020], period=[2000, 2010, 2015, 2020])
     assert labels(corpus) == ["2000-2009", "2010-2014", "2015-2019"]
     assert corpus.periods["num_documents"].tolist() == [2, 1, 0]
@@ -137,11 +147,6 @@ def test_a_period_that_the_documents_barely_enter_is_partial():
     corpus = dated(["2018-01-10", "2019-06-01", "2020-02-10"], period="year")
     assert corpus.periods["partial"].tolist() == [False, False, True]
     assert not dated(["2020Q1", "2020Q2"]).periods["partial"].any()
-
-
-def test_a_large_loss_is_announced():
-    with pytest.warns(UserWarning, match=r"30 of 40 records are dropped \(no time: 30\)"):
-        dated([2000] * 10 + [None] * 30)
 
 
 def test_find():
@@ -210,3 +215,22 @@ def test_day_first_holds_for_edges_and_for_new_texts():
     assert labels(Corpus.from_frame(frame, period=edges, day_first=True)) == labels(corpus)
     for day_first, period in [(True, 1), (False, 0)]:
         assert corpus.conform("apple", "03/04/2020", day_first=day_first).period_index == [period]
+
+
+@pytest.mark.parametrize(
+    "months", [[201211, 201212.0], ["2012M11", "2012M12"], ["2012 Nov-Dec", "Dezember 2012"]]
+)
+def test_more_spellings_of_months(months):
+    assert labels(dated(months)) == ["2012-11", "2012-12"]
+
+
+def test_numbers_that_need_their_column():
+    assert dated([2012, 2013, 201211, 43831, "Spring 2014"]).times.tolist() == [2012, 2013, 2014]
+    with pytest.raises(ValueError, match="not a possible year"):
+        dated([201211, 201212, 201231])
+    with pytest.warns(UserWarning, match="spreadsheet.*2020-01-01"):
+        assert labels(dated([43831, 43832.5])) == ["2020-01-01", "2020-01-02"]
+
+
+def test_dates_before_1677():
+    assert labels(dated(["1600-05-04", "4 May 1601"], period="year")) == ["1600", "1601"]

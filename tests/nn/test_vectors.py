@@ -16,7 +16,10 @@ from pyrotopics.nn.user_vectors import user_vectors
 WORDS = ["paris", "café", "rome"]
 COUNTS = sp.csr_matrix([[1, 2, 0], [0, 1, 1]])
 VECTORS = np.array([[1, 2], [3, 4], [5, 6.5]], np.float32)
-LINES = "Paris 1 2\nRome 9 9\nother 0 0\n. . . 7 7\ncafe\u0301 3 4\n\nrome 5 6.5 \n"
+LINES = (
+    "Paris 1 2\nrome\u00a01 8 8\nrome\u00a0 8 8\nrome 66 8 8\nRome 9 9\nother 0 0\n. . . 7 7\n"
+    "cafe\u0301 3 4\n\nrome 5 6.5 \n"
+)
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from pyrotopics.corpus.columns import ColumnName, ColumnOptions, Columns, find_columns
@@ -15,7 +14,7 @@ from pyrotopics.corpus.preprocessing import TextOptions
 from pyrotopics.corpus.readers.binary import SPREADSHEETS
 from pyrotopics.corpus.readers.counts import counts_format, read_counts, sequence_file
 from pyrotopics.corpus.readers.duplicates import DuplicateFinder
-from pyrotopics.corpus.readers.files import File, Paths, expand_paths, find_files
+from pyrotopics.corpus.readers.files import File, Paths, composed, expand_paths, find_files
 from pyrotopics.corpus.readers.formats import (
     TableReader,
     detect_format,
@@ -51,8 +50,9 @@ def read_corpus(
     """A corpus from a file, several files, a glob such as "parts/*.csv", or a folder.
 
     It reads CSV, TSV, Excel, Parquet, JSON and JSON lines, compressed or not; exports of Scopus,
-    Web of Science, OpenAlex, Lens and S2ORC; text files with a document each; and counts as LDA-C,
-    UCI or Matrix Market. Every record ends up either in the corpus or in its `dropped`.
+    Web of Science, PubMed, OpenAlex, Semantic Scholar, Lens, Nexis and Reddit; RIS; text files with
+    a document each; and counts as LDA-C, UCI or Matrix Market. Every record ends up either in the
+    corpus or in its `dropped`.
 
     Args:
         text, time, id, references: The columns, if their names are not the usual ones. `text` may
@@ -71,7 +71,7 @@ def read_corpus(
     reader = TableReader(choices, delimiter, quotes, sheet)
     builder = TableBuilder(TextOptions.from_keywords(options))
     given = expand_paths(path)
-    source: dict[str, Any] = {"name": some([each.resolve().name for each in given], 3)}
+    source: dict[str, Any] = {"name": some([composed(each.resolve().name) for each in given], 3)}
     with find_files(given, encoding) as files:
         if counts := find_counts(files):
             others = {"text": text, "id": id, "references": references, "table": table, **options}
@@ -81,15 +81,19 @@ def read_corpus(
         _refuse({"vocabulary": vocabulary}, "text; it is for files of counts")
         if not any(file.suffix in SPREADSHEETS for file in files) and table is None:
             _refuse({"sheet": sheet}, "files that are not spreadsheets")
-        tables, documents = sort_files(
-            files, choices, bool(options.get("passage_words") or pattern)
-        )
+        prefer_text = bool(options.get("passage_words") or pattern)
+        tables, documents = sort_files(files, choices, prefer_text, table is not None)
         if table is not None:
             _refuse({"table": None if documents else table}, "tables; it describes text files")
             tables = [File(Path(table), Path(table).name, encoding)]
+            documents = [file for file in documents if not file.path.samefile(table)]
         fields = {} if pattern is None else match_names(pattern, documents or tables, time)
-        unmatched = [file for file in documents or tables if fields and file not in fields]
-        _report_unmatched(unmatched, pattern, bool(documents))
+        unmatched = [row for row, file in enumerate(documents or tables) if file not in fields]
+        if fields and unmatched and not documents:
+            raise ValueError(
+                f"These tables do not fit the pattern {pattern!r}: "
+                f"{some([tables[row].name for row in unmatched])}. Rename them, or leave them out."
+            )
         if documents:
             parts = [("the text files", reader.document_frames(documents, fields, tables))]
         else:
@@ -98,31 +102,14 @@ def read_corpus(
         formats = list(map(detect_format, tables))
         _warn_of_legacy_encoding(documents + tables)
     typed = not {"Parquet", "JSON"}.isdisjoint(formats)  # these tell numbers from text
-    ids = duplicates.ids(typed or bool(documents))
-    reasons = np.full(len(ids), "", object)
-    reasons[duplicates.repeated()] = REPEATED
-    reasons[[row for row, file in enumerate(documents) if fields and file not in fields]] = (
-        UNMATCHED
-    )
-    records = builder.records(ids, period, day_first, reasons)
-    assert records.metadata is not None
-    records.metadata = _infer_dtypes(records.metadata, typed)
+    drops = {UNMATCHED: unmatched if fields else [], REPEATED: duplicates.repeated()}
+    records = builder.records(duplicates.ids(), period, day_first, drops, typed or bool(documents))
+    corpus = Corpus(**builder.finish(records))
     described = (f"{a} {b}".removeprefix("table ") for a, b in zip(layouts, formats, strict=False))
     source["format"] = "text files" if documents else " and ".join(dict.fromkeys(described))
-    source["files"] = [file.path.name for file in documents + tables]
-    corpus = Corpus(**builder.finish(records))
-    return replace(
-        corpus, source=corpus.source | source | ({"pattern": pattern} if pattern else {})
-    )
-
-
-def _report_unmatched(files: list[File], pattern: str | None, are_documents: bool) -> None:
-    if not files:
-        return
-    message = f"These names do not fit the pattern {pattern!r}: {some([f.name for f in files])}."
-    if not are_documents:
-        raise ValueError(f"{message} Rename those tables, or name just the files to read.")
-    warn(f"{message} They are dropped.")
+    source["files"] = [composed(file.path.name) for file in documents + tables]
+    source |= {"pattern": pattern} if pattern else {}
+    return replace(corpus, metadata=_infer_dtypes(corpus, typed), source=corpus.source | source)
 
 
 def _refuse(options: dict[str, Any], what: str) -> None:
@@ -161,7 +148,7 @@ def _add_parts(
     for number, (name, frames) in enumerate(parts):
         for frame in frames:
             columns = find_columns(list(frame.columns), choices, name)
-            builder.add(frame, columns)
+            builder.add(frame, columns, number)
             duplicates.add(frame, columns, number)
             size += len(frame)
             found[number:] = [(name, columns)]
@@ -191,11 +178,13 @@ def _warn_of_legacy_encoding(files: list[File]) -> None:
         )
 
 
-def _infer_dtypes(metadata: pd.DataFrame, typed: bool) -> pd.DataFrame:
-    """Columns with the types that they would have had in a DataFrame."""
+def _infer_dtypes(corpus: Corpus, typed: bool) -> pd.DataFrame:
+    """The metadata with the types that it would have had in a DataFrame."""
+    metadata = corpus.metadata
     if typed:
         return metadata.infer_objects()
     columns = {name: _infer_dtype(cells) for name, cells in metadata.items()}
+    columns |= {"parent": metadata["parent"]} if "parent" in corpus.strings else {}
     blank = [n for n, cells in columns.items() if n.startswith("(column") and cells.isna().all()]
     return pd.DataFrame(columns, index=metadata.index).drop(columns=blank)
 

@@ -14,7 +14,6 @@ from pyrotopics.corpus.readers.rows import CHUNK_CHARACTERS, Row, find_header, f
 from pyrotopics.corpus.values import as_text, some, warn
 
 SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-PARQUET = {".parquet", ".pq"}
 
 _ROWS_IN_HEAD = 50
 

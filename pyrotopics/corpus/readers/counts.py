@@ -114,7 +114,26 @@ def _words(file: File, vocabulary: Any, width: int) -> list[str]:
         )
         return [f"w{column}" for column in range(width)]
     text = "".join(File(found, found.name, file.given_encoding).lines())
-    return [line.strip() for line in text.rstrip().split("\n")]
+    return _parse_vocabulary([line.strip() for line in text.rstrip().split("\n")])
+
+
+def _parse_vocabulary(lines: list[str]) -> list[str]:
+    """The words on lines that may also hold each word's number or frequency.
+
+    gensim's `save_as_text` writes the number of documents, and then number, word and frequency.
+    """
+    has_header = lines[0].isdecimal() and len(lines) > 1 and lines[1].count("\t") == 2
+    numbered = [re.fullmatch(r"(\d+)\s(.+?)(?:\t\d+)?", line) for line in lines[has_header:]]
+    counted = [re.fullmatch(r"(.+)[\t ](\d+)", line) for line in lines]
+    if all(numbered):
+        words = {int(match[1]): match[2] for match in filter(None, numbered)}
+        first = min(*words, 1)
+        return as_vocabulary({number - first: word for number, word in words.items()})
+    if all(counted):
+        words = {int(match[2]): match[1] for match in filter(None, counted)}
+        is_index = words.keys() == set(range(len(lines)))
+        return as_vocabulary(words) if is_index else [match[1] for match in filter(None, counted)]
+    return lines
 
 
 def vocabulary_files(file: File) -> list[Path]:

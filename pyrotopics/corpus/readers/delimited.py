@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -12,7 +13,7 @@ from pyrotopics.corpus.columns import ColumnOptions, count_known_names, recognis
 from pyrotopics.corpus.limits import MAX_CHARACTERS
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.readers.rows import Row, find_header, frames
-from pyrotopics.corpus.values import warn
+from pyrotopics.corpus.values import some, warn
 
 DELIMITERS = ",;\t|"
 
@@ -70,21 +71,64 @@ def _holds_rows(row: Row, delimiter: str) -> bool:
 
 def _rows(file: File, skipped: int, dialect: dict[str, Any]) -> Iterator[tuple[int, Row]]:
     """Each row with the line that it starts on. Warns if a stray quote joins several rows."""
-    reader = csv.reader(islice(file.lines(), skipped, None), strict=True, **dialect)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CHARACTERS))
-    line = skipped + 1
-    try:
-        for row in reader:
-            if skipped + reader.line_num > line and _holds_rows(row, dialect["delimiter"]):
-                warn(
-                    f"A quoted field at line {line} of {file.name} holds what look like further "
-                    "rows. Close its quotation mark, or pass quotes=False."
-                )
-            yield line, row
-            line = skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(
-            f"The row at line {line} of {file.name} cannot be read ({error}). Check that the file "
-            "is complete, and that the row's quotation marks are closed, and doubled inside a "
-            "field. If the file does not quote its fields at all, pass quotes=False."
-        ) from None
+    source = islice(file.lines(), skipped, None)
+    ahead: deque[str] = deque()  # lines that a row which could not be read had taken in
+    used: list[str] = []
+
+    def next_line() -> str:
+        used.append(ahead.popleft() if ahead else next(source, ""))
+        return used[-1]
+
+    line, width, repaired = skipped + 1, 0, []
+    reader = csv.reader(iter(next_line, ""), strict=True, **dialect)
+    while True:
+        try:
+            if (row := next(reader, None)) is None:
+                break
+        except csv.Error as error:
+            row = _split_undoubled(used[0], dialect["delimiter"])
+            if len(row) != width:
+                raise _unreadable(file, line, error, '"' in file.head[skipped]) from None
+            repaired.append(line)
+            ahead.extendleft(filter(None, used[:0:-1]))
+            del used[1:]
+            reader = csv.reader(iter(next_line, ""), strict=True, **dialect)
+        if len(used) > 1 and _holds_rows(row, dialect["delimiter"]):
+            warn(
+                f"A quoted field at line {line} of {file.name} holds what look like further "
+                "rows. Close its quotation mark, or pass quotes=False."
+            )
+        width = width or len(row)
+        yield line, row
+        line += len(used)
+        used.clear()
+    if repaired:
+        warn(
+            f"{file.name} has quotation marks that are not doubled inside a field, at line "
+            f"{some(repaired, 10)}. They are read as part of its text."
+        )
+
+
+def _split_undoubled(line: str, delimiter: str) -> Row:
+    """The fields of a line such as `"On "Ports"","2020"`, or none if a quote is left open.
+
+    A quote ends a field only before the line's end, or before a delimiter that no space follows.
+    """
+    field = r'"(.*?)"(?={0}(?! [^"])|$)|((?:"[^"{0}]*"|(?!"))[^{0}]*)'.format(re.escape(delimiter))
+    line, row, place = line.rstrip("\n"), [], 0
+    while place <= len(line):
+        if not (match := re.compile(f" *+(?:{field})").match(line, place)):
+            return []
+        row.append((match[1] or match[2] or "").replace('\\"', '"'))
+        place = match.end() + 1
+    return row
+
+
+def _unreadable(file: File, line: int, error: csv.Error, has_quoted_header: bool) -> ValueError:
+    return ValueError(
+        f"The row at line {line} of {file.name} cannot be read ({error}). Check that the file is "
+        "complete, and that the row's quotation marks are closed, and doubled inside a field."
+        + " If the file does not quote its fields at all, pass quotes=False."
+        * (not has_quoted_header)
+    )

@@ -9,8 +9,6 @@ import pandas as pd
 from pyrotopics.corpus.columns import TABLE, Columns
 from pyrotopics.corpus.values import as_text, is_missing
 
-_INTEGER = re.compile(r"(?:0|-?[1-9]\d{0,17})(?:\.0)?")
-
 
 class DuplicateFinder:
     """Collects an id and a fingerprint for each row.
@@ -41,13 +39,9 @@ class DuplicateFinder:
         self._hashes.append(np.array([hash(tuple(map(_plain, k))) for k in keys], np.int64))
         self._files.append(np.where(nameless, file_number, -1))
 
-    def ids(self, typed: bool) -> list[Any]:
-        """The ids. Unless the format is `typed`, they become integers if all look like one."""
-        if not self._has_column:
-            return list(range(len(self._ids)))
-        if not typed and all(_INTEGER.fullmatch(value or "") for value in self._ids):
-            return [int(value.removesuffix(".0")) for value in self._ids]
-        return self._ids
+    def ids(self) -> list[Any]:
+        """The ids as they were read or, without a column of them, the numbers of the rows."""
+        return self._ids if self._has_column else list(range(len(self._ids)))
 
     def repeated(self) -> np.ndarray:
         files = np.concatenate(self._files)

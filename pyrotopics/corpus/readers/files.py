@@ -7,12 +7,14 @@ import gzip
 import io
 import lzma
 import os
+import sys
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,18 +26,37 @@ import pyarrow as pa
 from pyrotopics.corpus.limits import MAX_CHARACTERS
 from pyrotopics.corpus.values import some
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
-# Told apart from each other with certainty. Other code pages cannot be, so they must be named.
+PARQUET = {".parquet", ".pq"}
+
+# These can be told apart with certainty. Other code pages cannot, so the user must name them.
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
+# The largest window is that of `zstd --long=31`, with which the dumps of Reddit are packed.
+_open_zstd = partial(zstd.open, options={zstd.DecompressionParameter.window_log_max: 31})
 _OPENERS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
+    ".gzip": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": lambda path: io.BufferedReader(pa.input_stream(path, compression="zstd")),
+    ".zst": _open_zstd,
+    ".zstd": _open_zstd,
 }
-_CORRUPTION_ERRORS = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+_CODECS = {*_OPENERS, ".snappy", ".br", ".brotli", ".lz4"}
+_CORRUPTION_ERRORS = (
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    zipfile.BadZipFile,
+    pa.ArrowException,
+)
 _SYSTEM_FILES = (".", "~$", "__MACOSX", "_SUCCESS", "Thumbs.db", "desktop.ini")
 _BLOCK = 1 << 20
 _LINES_IN_HEAD = 50
@@ -53,7 +74,7 @@ class File:
     @property
     def plain_path(self) -> Path:
         """The path without the suffix of its compression."""
-        return self.path.with_suffix("") if self.path.suffix.lower() in _OPENERS else self.path
+        return self.path.with_suffix("") if self.path.suffix.lower() in _CODECS else self.path
 
     @property
     def suffix(self) -> str:
@@ -63,6 +84,9 @@ class File:
     def bytes(self) -> Iterator[IO[Any]]:
         """The decompressed content. Errors in reading it become errors that name the file."""
         opener = _OPENERS.get(self.path.suffix.lower())
+        if opener and self.suffix in PARQUET:  # "a.parquet.gzip" may name the codec used inside
+            with self.path.open("rb") as raw:
+                opener = None if raw.read(4) == b"PAR1" else opener
         with opener(self.path) if opener else self.path.open("rb") as stream:
             try:
                 yield stream
@@ -99,7 +123,8 @@ class File:
             blocks = iter(lambda: stream.read(_BLOCK) + stream.readline(_BLOCK), b"")
             head = next(blocks, b"")
             sample = next((b for b in blocks if not b.isascii()), head) if head.isascii() else head
-        guess = chardet.detect(sample, max_bytes=2 * _BLOCK, include_encodings=ENCODINGS)
+        # chardet takes "BMW" or "ID3" for the signature of a binary format, but not "Bmw" or "Id3".
+        guess = chardet.detect(sample.title(), max_bytes=2 * _BLOCK, include_encodings=ENCODINGS)
         found = guess["encoding"]
         if found is None:
             raise ValueError(
@@ -109,10 +134,18 @@ class File:
         return found
 
     @cached_property
-    def head(self) -> list[str]:
-        """The first lines, which tell what kind of file this is."""
+    def sample(self) -> str:
+        """The start of the text, which tells what kind of file this is."""
         with self.text() as text:
-            return text.read(1 << 16).lstrip("\ufeff").split("\n")[:_LINES_IN_HEAD]
+            return text.read(1 << 16).lstrip("\ufeff")
+
+    def release(self) -> None:
+        """Free the sample, as those of a folder's files would add up to all of its text."""
+        vars(self).pop("sample", None)
+
+    @property
+    def head(self) -> list[str]:
+        return self.sample.split("\n", _LINES_IN_HEAD)[:_LINES_IN_HEAD]
 
     @property
     def first_line(self) -> str:
@@ -135,12 +168,17 @@ def find_files(paths: list[Path], encoding: str | None) -> Iterator[list[File]]:
             if path.suffix.lower() == ".zip" and path.is_file():
                 path = _unzip(path, Path(stack.enter_context(TemporaryDirectory())))
             inside = _walk(path, name * (len(paths) > 1)) if path.is_dir() else [(path, name)]
-            files += [File(each, called, encoding) for each, called in inside]
+            files += [File(each, composed(called), encoding) for each, called in inside]
         if not files:
             raise ValueError(
                 f"There are no files in {some(paths)}. Name a file, or a folder with some."
             )
         yield files
+
+
+def composed(name: str) -> str:
+    """A file's name as people type it: macOS stores a letter and its accent separately."""
+    return unicodedata.normalize("NFC", name.encode(errors="replace").decode())
 
 
 def _check_encoding(encoding: str | None) -> None:
@@ -199,8 +237,18 @@ def _walk(folder: Path, prefix: str) -> list[tuple[Path, str]]:
 
 def _unzip(path: Path, folder: Path) -> Path:
     try:
-        with zipfile.ZipFile(path) as archive:
-            archive.extractall(folder)
+        with _open_zip(path) as archive:
+            for member in archive.infolist():
+                member.filename = member.filename.replace("\\", "/")
+            archive.extractall(folder, archive.infolist())
     except (*_CORRUPTION_ERRORS, RuntimeError) as error:
         raise File(path, path.name).damaged(error) from error
     return folder
+
+
+def _open_zip(path: Path) -> zipfile.ZipFile:
+    """macOS writes the names in UTF-8 and Windows in code page 850, both without saying so."""
+    try:
+        return zipfile.ZipFile(path, metadata_encoding="utf-8")
+    except UnicodeDecodeError:
+        return zipfile.ZipFile(path, metadata_encoding="cp850")

@@ -1,6 +1,7 @@
 """Text files that each hold one document."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Any
@@ -9,7 +10,7 @@ import pandas as pd
 
 from pyrotopics.corpus.columns import ColumnOptions, find_columns, normalize_name
 from pyrotopics.corpus.limits import MAX_CHARACTERS
-from pyrotopics.corpus.readers.files import File
+from pyrotopics.corpus.readers.files import File, composed
 from pyrotopics.corpus.readers.names import Fields, find_dates
 from pyrotopics.corpus.readers.structured import Record
 from pyrotopics.corpus.values import as_text, some
@@ -48,15 +49,23 @@ def _stem(name: str) -> str:
 
 def _rows_by_id(table: pd.DataFrame, ids: list[str]) -> dict[str, dict[str, Any]]:
     """The table's rows, keyed by the column that names the most files."""
-    known = {PurePosixPath(name).name: name for name in ids} | {name: name for name in ids}
-    names = {column: [_stem(as_text(cell).strip()) for cell in table[column]] for column in table}
+    short = Counter(PurePosixPath(name).name for name in ids)
+    known = {PurePosixPath(name).name: name for name in ids if short[PurePosixPath(name).name] == 1}
+    known |= {name: name for name in ids}
+
+    def file_id(cell: Any) -> str:
+        name = _stem(composed(as_text(cell).strip().replace("\\", "/")))
+        ends = (name.split("/", cut)[-1] for cut in range(name.count("/") + 1))
+        return next((known[end] for end in ends if end in known), name)
+
+    names = {column: list(map(file_id, table[column])) for column in table}
     column = max(names, key=lambda column: len(known.keys() & names[column]))
     if known.keys().isdisjoint(names[column]):
         raise ValueError(
             f"No column of the table names any of the text files ({some(ids, 3)}). Give it a "
             "column of file names, or name just the files to read, as in 'folder/*.csv'."
         )
-    keys = pd.Index([known.get(name, name) for name in names[column]])
+    keys = pd.Index(names[column])
     if keys.has_duplicates:
         raise ValueError(
             f"The table has more than one row for {keys[keys.duplicated()][0]!r}. Keep one."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from string import Formatter
 
 from pyrotopics.corpus.columns import normalize_name
-from pyrotopics.corpus.readers.files import File
+from pyrotopics.corpus.readers.files import File, composed
 from pyrotopics.corpus.values import some, warn
 
 Fields = dict[str, str]
@@ -35,7 +35,7 @@ def match_names(pattern: str, files: Sequence[File], time: object) -> dict[File,
     for file in files:
         path = file.plain_path.absolute()
         path = path if pattern.lower().endswith(file.suffix) else path.with_suffix("")
-        name = "/".join(path.parts[-pattern.count("/") - 1 :])
+        name = composed("/".join(path.parts[-pattern.count("/") - 1 :]))
         if not (match := lazy.fullmatch(name)):
             continue
         # Where a name holds more separators than the pattern, prefer the split with more numbers.
@@ -63,7 +63,7 @@ def _compile(pattern: str, repeat: str) -> re.Pattern[str]:
         raise TypeError(f"`pattern` must be a string {_EXAMPLE}, not a {type(pattern).__name__}.")
     regex = ""
     try:
-        for literal, name, kind, _ in Formatter().parse(pattern):
+        for literal, name, kind, _ in Formatter().parse(composed(pattern)):
             regex += re.escape(literal).replace(r"\*", f"(?:[^/]{repeat})?")
             if kind not in (None, "", "d") or name == "text":
                 raise ValueError(f"{{{name}{':' * bool(kind)}{kind}}} cannot be a field")

@@ -82,6 +82,8 @@ class _RaggedRows:
         self.texts = sorted(map(header.index, columns.text)) or [len(header) - 1]
         self.time, self.id = place(columns.time), place(columns.id)
         self.checkable = {place(columns.doi), place(columns.references)}
+        funding = [n for n, name in enumerate(header) if name.lower().startswith("funding")]
+        self.funding = funding[-1] if funding and columns.layout.name == "Scopus" else None
         self.long: list[int] = []
         self.short: list[int] = []
 
@@ -99,6 +101,14 @@ class _RaggedRows:
 
     def fit(self, row: Row, line: int) -> Row:
         surplus = len(row) - len(self.header)
+        if (place := self.funding) and self._fits_after_funding(row, surplus):
+            if surplus < 0:
+                return [*row[: place + 1 + surplus], *[""] * -surplus, *row[place + 1 + surplus :]]
+            return [
+                *row[:place],
+                " ".join(row[place : place + 1 + surplus]).strip(),
+                *row[place + 1 + surplus :],
+            ]
         if surplus < 0:
             self.short.append(line)
             return row + [""] * -surplus
@@ -113,6 +123,16 @@ class _RaggedRows:
         if self.id is not None and (self.id > (self.time == 0) or split == self.id):
             row[self.id] = ""
         return row
+
+    def _fits_after_funding(self, row: Row, surplus: int) -> bool:
+        """Scopus writes a field for each of a record's funding texts, whatever its header says."""
+        if self.time is not None and not _LIKE_A_TIME.match(
+            "".join(row[self.time : self.time + 1])
+        ):
+            return False
+        if self.id is None:
+            return surplus > 0
+        return self.id + surplus >= 0 and row[self.id + surplus].startswith("2-s2.0-")
 
     def _split_column(self, row: Row, surplus: int) -> int | None:
         """The column that an unquoted delimiter cut in pieces, if the row shows it."""

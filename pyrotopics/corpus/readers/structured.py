@@ -1,4 +1,4 @@
-"""Files of records with named fields: JSON, JSON lines, and Web of Science's tagged text."""
+"""Records with named fields, as JSON and JSON lines hold them."""
 
 import json
 import re
@@ -7,18 +7,14 @@ from typing import Any
 
 import pandas as pd
 
+from pyrotopics.corpus.abstracts import INVERTED_ABSTRACT, as_abstract
 from pyrotopics.corpus.columns import TABLE, ColumnOptions, count_known_names, normalize_name
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.readers.rows import CHUNK_CHARACTERS
-from pyrotopics.corpus.values import warn
 
 Record = dict[str, Any]
 
 JSON = {".json", ".jsonl", ".ndjson"}
-INVERTED_ABSTRACT = "abstract_inverted_index"
-
-_TAG = re.compile(r"([A-Z][A-Z0-9])(?:\s(.*))?")
-_ONE_ITEM_A_LINE = {"AU", "AF", "BA", "BE", "BF", "CA", "GP", "C1", "CR"}
 
 
 def as_frames(records: Iterable[Record]) -> Iterator[pd.DataFrame]:
@@ -116,68 +112,11 @@ def _flatten(record: Record, prefix: str = "") -> Record:
     flat = {}
     for name, value in record.items():
         if name == INVERTED_ABSTRACT:
-            flat["abstract"] = record.get("abstract") or _abstract_from_index(value)
+            flat["abstract"] = record.get("abstract") or as_abstract(value)
+        elif name == "media_metadata":  # Reddit's is keyed by ids, which would all become columns
+            flat[prefix + name] = value and json.dumps(value)
         elif isinstance(value, dict):
             flat.update(_flatten(value, f"{prefix}{name}."))
         else:
             flat.setdefault(prefix + name, value)
     return flat
-
-
-def with_plain_abstracts(frame: pd.DataFrame) -> pd.DataFrame:
-    """A table whose inverted abstracts are JSON strings, with the abstracts as text."""
-    if INVERTED_ABSTRACT not in frame or "abstract" in frame:
-        return frame
-    abstracts = [_abstract_from_index(cell) for cell in frame[INVERTED_ABSTRACT]]
-    return frame.drop(columns=INVERTED_ABSTRACT).assign(abstract=abstracts)
-
-
-def _abstract_from_index(index: Any) -> str:
-    """OpenAlex gives an abstract as the places at which each word stands."""
-    try:
-        index = json.loads(index) if isinstance(index, str) and index else index
-        if not isinstance(index, dict):
-            return ""
-        words = sorted((int(place), word) for word, places in index.items() for place in places)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"{INVERTED_ABSTRACT} must be JSON that maps each word to its places, but one is "
-            f"{str(index)[:60]!r}. Export the records again."
-        ) from None
-    return " ".join(word for _, word in words)
-
-
-def is_tagged(file: File) -> bool:
-    return bool(re.match(r"FN \w.*(?:Science|Knowledge|Export)|PT [A-Z]$", file.first_line))
-
-
-def read_tagged(file: File) -> Iterator[Record]:
-    """Each field starts with a two-letter tag and goes on in indented lines. ER ends a record."""
-    fields: dict[str, list[str]] = {}
-    tag = ""
-    for number, line in enumerate(file.lines(), 1):
-        if not line.strip():
-            continue
-        if line[0].isspace() and tag in fields:
-            fields[tag].append(line.strip())
-            continue
-        match = _TAG.fullmatch(line.strip())
-        if not match or match[1] in fields:
-            raise ValueError(
-                f"Line {number} of {file.name}, {line.strip()[:40]!r}, does not start with a new "
-                "tag of its record. A line or an ER before it may be lost: export the file again."
-            )
-        tag = match[1]
-        if tag == "ER":
-            yield _join_lines(fields)
-            fields = {}
-        elif tag not in ("FN", "VR", "EF"):
-            fields[tag] = [(match[2] or "").strip()]
-    if fields:
-        yield _join_lines(fields)
-    if tag != "EF":
-        warn(f"{file.name} does not end with the tag EF, so it may have been cut short.")
-
-
-def _join_lines(fields: dict[str, list[str]]) -> Record:
-    return {t: ("; " if t in _ONE_ITEM_A_LINE else " ").join(lines) for t, lines in fields.items()}
