@@ -78,6 +78,13 @@ class CorpusData:
         return self.timeline.locate(self.dates.timestamps)
 
     @cached_property
+    def text_index(self) -> np.ndarray:
+        """The number of the text that each document is, or that it was cut from."""
+        if "parent" not in self.strings:
+            return np.arange(len(self))
+        return pd.factorize(self.metadata["parent"])[0]
+
+    @cached_property
     def lengths(self) -> np.ndarray:
         """Tokens in each document."""
         return row_sums(self.counts)
