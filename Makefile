@@ -17,12 +17,13 @@ test: docs
 test-slow: .venv/.dev
 	$(BIN)/pytest -n 2 -m slow
 
-# The lower bounds of pyproject.toml, in place of those two pins. That torch caps setuptools.
+# Every runtime dependency is pinned at its lower bound in pyproject.toml; pip chooses the rest.
 test-lowest:
-	$(PYTHON) -m venv .venv/lowest
-	grep -vE '^(torch|pyro-ppl|setuptools)==' constraints.txt > .venv/lowest/constraints.txt
+	$(PYTHON) -m venv --clear .venv/lowest
+	sed -nE '/^dependencies/,/^]/s/^ *"([^>]+)>=([^,;"]+)[^;"]*([^"]*)",$$/\1==\2\3/p' pyproject.toml \
+		> .venv/lowest/constraints.txt
 	.venv/lowest/bin/python -m pip install --quiet --constraint .venv/lowest/constraints.txt \
-		torch==2.11.0 pyro-ppl==1.9.1 --editable '.[dev]'
+		--editable '.[dev]'
 	.venv/lowest/bin/pytest -n 2
 
 docs: .venv/.dev
