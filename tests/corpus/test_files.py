@@ -378,3 +378,16 @@ def test_an_accented_name_finds_its_row(write, tmp_path, encoding):
     table = write("about.csv", "file,year\nC:\\texts\\São Tomé.txt,2001\n")
     corpus = read_corpus(path, table=table, passage_words=5)
     assert (corpus.ids, corpus.times.tolist()) == (["São Tomé#1"], [2001])
+
+
+def test_a_carriage_return_in_a_spreadsheet(tmp_path):
+    pd.DataFrame({"text": ["oak_x000D_\nelm"]}).to_excel(tmp_path / "a.xlsx", index=False)
+    assert read_corpus(tmp_path / "a.xlsx").vocabulary == ["elm", "oak"]
+
+
+def test_metadata_has_one_spelling(write):
+    text = "text,party,score\noak,Grün,1.5E+00\nelm,Gru\u0308n ,2\n"
+    metadata = read_corpus(write("a.csv", text)).metadata
+    assert metadata.to_dict("list") == {"party": ["Grün", "Grün"], "score": [1.5, 2]}
+    with pytest.warns(UserWarning, match="'score' is kept as text.*'1,5'"):
+        read_corpus(write("a.csv", "text;score\noak;1,5\nelm;2\n"))

@@ -13,6 +13,7 @@ from pyrotopics.corpus.corpus import Corpus
 from pyrotopics.corpus.preprocessing import TextOptions
 from pyrotopics.corpus.readers.binary import SPREADSHEETS
 from pyrotopics.corpus.readers.counts import counts_format, read_counts, sequence_file
+from pyrotopics.corpus.readers.dtypes import infer_dtypes
 from pyrotopics.corpus.readers.duplicates import DuplicateFinder
 from pyrotopics.corpus.readers.files import File, Paths, composed, expand_paths, find_files
 from pyrotopics.corpus.readers.formats import (
@@ -109,7 +110,8 @@ def read_corpus(
     source["format"] = "text files" if documents else " and ".join(dict.fromkeys(described))
     source["files"] = [composed(file.path.name) for file in documents + tables]
     source |= {"pattern": pattern} if pattern else {}
-    return replace(corpus, metadata=_infer_dtypes(corpus, typed), source=corpus.source | source)
+    metadata = infer_dtypes(corpus.metadata, typed, keep=corpus.strings.keys() & {"parent"})
+    return replace(corpus, metadata=metadata, source=corpus.source | source)
 
 
 def _refuse(options: dict[str, Any], what: str) -> None:
@@ -176,26 +178,3 @@ def _warn_of_legacy_encoding(files: list[File]) -> None:
             f"Read as Windows-1252, since it is not Unicode: {some(legacy)}. If letters look "
             "wrong, name the right one with encoding=..."
         )
-
-
-def _infer_dtypes(corpus: Corpus, typed: bool) -> pd.DataFrame:
-    """The metadata with the types that it would have had in a DataFrame."""
-    metadata = corpus.metadata
-    if typed:
-        return metadata.infer_objects()
-    columns = {name: _infer_dtype(cells) for name, cells in metadata.items()}
-    columns |= {"parent": metadata["parent"]} if "parent" in corpus.strings else {}
-    blank = [n for n, cells in columns.items() if n.startswith("(column") and cells.isna().all()]
-    return pd.DataFrame(columns, index=metadata.index).drop(columns=blank)
-
-
-def _infer_dtype(cells: pd.Series) -> pd.Series:
-    """Numbers or truth values, if every cell is one or is R's NA. "007" is not a number."""
-    cells = cells.mask(cells == "").infer_objects()
-    filled = cells.dropna().astype("string[pyarrow]")
-    numbers = filled.str.fullmatch(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?")
-    if numbers.all() or (numbers.any() and (filled[~numbers] == "NA").all()):
-        return pd.to_numeric(cells, errors="coerce")
-    if filled.str.fullmatch("True|False|TRUE|FALSE").all():
-        return cells.str.lower().map({"true": True, "false": False})
-    return cells

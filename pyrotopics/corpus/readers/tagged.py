@@ -81,6 +81,7 @@ def _complete_pubmed(record: Record) -> Record:
     published = record.get("DP") or record.get("DEP", "")
     title = record.get("TI") or record.get("BTI", "")
     dates = {"year": published[:4], "date": find_date(published) or published[:4]}
+    dates = dates if published else {}
     return record | {"TI": title, "AB": record.get("AB", ""), "doi": doi and doi[1]} | dates
 
 
