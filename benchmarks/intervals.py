@@ -2,12 +2,18 @@
 
 import argparse
 import itertools
+import sys
+from pathlib import Path
 
 import numpy as np
 
 import pyrotopics as pt
 
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from tests.analysis import panels
+
 NUM_PERIODS, WORDS_A_TOPIC, LENGTH = 5, 40, 50
+OF = ("prevalence", "trends")
 
 
 def fitted(name, num_topics, sizes, seed, **planted):
@@ -49,23 +55,70 @@ def found_rise(name, runs):
     return np.array([result.trends()["verdict"][order[0]] == "rising" for result, _, order in fits])
 
 
+def clustered(name, runs):
+    """The fraction of intervals that exclude zero, for 40 units dealt at random into two groups."""
+    rng, rates = np.random.default_rng(0), []
+    for seed in range(runs):
+        result = pt.fit(
+            getattr(pt, name)(4), panels.planted(*panels.panel(rng), 50, rng), seed=seed
+        )
+        tables = [result.difference("group", "a", "b", of=of, cluster="unit") for of in OF]
+        rates.append([table.eval("lower > 0 or upper < 0").mean() for table in tables])
+    return np.array(rates).T
+
+
+def courses(name, curve, runs):
+    """The courses of five topics in each run, the one that follows `curve` first."""
+    rng, found = np.random.default_rng(0), []
+    for seed in range(runs):
+        corpus = panels.planted(*panels.following(curve, rng), LENGTH, rng)
+        result = pt.fit(getattr(pt, name)(5), corpus, seed=seed, threads=1)
+        found.append(result.trends()["course"][panels.in_planted_order(result, 5)])
+    return np.array(found)
+
+
+def widening(name, runs):
+    """The rerun interval's width over the plain one, for the worst topic of each run."""
+    tables = (fitted(name, 5, 200, seed)[0].trends() for seed in range(runs))
+    return np.array([t.eval("(rerun_upper - rerun_lower) / (upper - lower)").max() for t in tables])
+
+
 def show(what, values):
     error = values.std(ddof=1) / np.sqrt(len(values))
     print(f"{what}: {values.mean():.1%} ± {error:.1%} in {len(values)} runs", flush=True)
 
 
+def shares(name, intervals):
+    for num_topics, size in itertools.product((4, 10), (5, 50, 500)):
+        values = coverage(name, num_topics, size, max(intervals // (NUM_PERIODS * num_topics), 2))
+        show(f"{name}, K={num_topics}, {size} documents a period, coverage", values)
+    flat = false_trends(name, intervals // 10)
+    show(f"{name}, flat shares, intervals that exclude zero", flat)
+    show(f"{name}, a rise of ten points is found", found_rise(name, 20))
+    show(f"{name}, the widest rerun interval over the plain one", widening(name, 10))
+
+
+def clusters(name, intervals):
+    for of, rates in zip(OF, clustered(name, intervals // 4), strict=True):
+        show(f"{name}, random groups, differences of {of} that exclude zero", rates)
+
+
+def course(name, intervals):
+    flat = courses(name, [0.2] * 8, intervals // 5)
+    show(f"{name}, flat shares with a course", (flat != "unclear").mean(1))
+    hump = courses(name, np.interp(range(8), [0, 3, 4, 7], [0.1, 0.25, 0.25, 0.1]), intervals // 5)
+    show(f"{name}, a hump is found", hump[:, 0] == "rose and fell")
+
+
 def main():
+    parts = {part.__name__: part for part in (shares, clusters, course)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=["UTM", "CUTM", "DETM", "DSNTM"])
-    parser.add_argument("--intervals", type=int, default=200, help="for each figure")
+    parser.add_argument("models", nargs="*", default=["UTM"])
+    parser.add_argument("--intervals", type=int, default=1000, help="for each figure")
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     arguments = parser.parse_args()
-    for name in arguments.models:
-        for num_topics, size in itertools.product((4, 10), (5, 50, 500)):
-            runs = max(arguments.intervals // (NUM_PERIODS * num_topics), 2)
-            values = coverage(name, num_topics, size, runs)
-            show(f"{name}, K={num_topics}, {size} documents a period, coverage", values)
-        show(f"{name}, flat shares, intervals that exclude zero", false_trends(name, 10))
-        show(f"{name}, a rise of ten points is found", found_rise(name, 10))
+    for name, part in itertools.product(arguments.models, arguments.only):
+        parts[part](name, arguments.intervals)
 
 
 if __name__ == "__main__":

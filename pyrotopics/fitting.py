@@ -19,13 +19,23 @@ from tqdm import tqdm
 
 from pyrotopics.analysis.alignment import combine_chains
 from pyrotopics.analysis.provenance import Provenance, describe
+from pyrotopics.analysis.reruns import with_reruns
 from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
+from pyrotopics.inference.checkpoint import Checkpoint
+from pyrotopics.inference.consensus import (
+    MAX_RERUNS,
+    MIN_RERUNS,
+    Consensus,
+    consensus_memory,
+    default_reruns,
+    find_consensus,
+)
 from pyrotopics.inference.methods import METHODS, SVI, Method, Sampling
 from pyrotopics.inference.posterior import Posterior
 from pyrotopics.inference.protocol import TopicModel
 from pyrotopics.inference.resources import check_memory, choose_device, default_threads
-from pyrotopics.inference.run import Checkpoint, Run
+from pyrotopics.inference.run import Run
 from pyrotopics.inference.svi import run_svi
 from pyrotopics.inference.team import Team
 from pyrotopics.result import Fit
@@ -44,18 +54,23 @@ def fit(
     device: str | torch.device = "auto",
     progress: bool | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
+    reruns: int | None = None,
 ) -> Fit:
     """Fit `model` to `corpus`. Neither is changed, nor is any global random state.
 
     Args:
         method: "gibbs", "mh", "svi", or a settings object. By default the model's best.
         seed: the same seed gives the same result on the CPU, whatever the order of the documents.
-        chains: independent runs, whose topics are then aligned. For SVI each is a separate fit.
+        chains: runs from the same start, whose topics are then aligned. For SVI each is a
+            separate fit.
         threads: CPU threads, by default as many as torch uses. Samplers give one result for any.
         device: where SVI runs: "cpu", "cuda", "cuda:1", or "auto" for a GPU if there is one.
         progress: show a progress bar; by default in terminals and notebooks.
         checkpoint: a file that is kept up to date while fitting. After an interruption, the same
             call resumes from it and ends with the result of an unbroken run.
+        reruns: how many quick fits on subsamples to make. Their consensus is the start, so that
+            another seed finds the same topics, and their spread gives the rerun intervals. The
+            default is 32, or fewer with over 100 topics. With 0 there is neither.
 
     Under `torchrun`, the processes share the work of SVI, and each gets the whole result.
     """
@@ -68,27 +83,42 @@ def fit(
     check_count("threads", threads)
     place = choose_device(device, method)
     at_once = 1 if isinstance(method, SVI) else min(chains, threads)
-    check_memory(model, corpus, method, chains, at_once, place)
+    num_reruns = choose_reruns(model, corpus, reruns)
+    for_reruns = consensus_memory(corpus, model.num_topics, num_reruns, threads)
+    check_memory(model, corpus, method, chains, at_once, place, for_reruns)
 
     order = np.lexsort((corpus.metadata.index.argsort().argsort(), corpus.period_index))
     is_sorted = bool((np.diff(order) == 1).all())
     ordered = corpus if is_sorted else corpus.take(order)
-    checkpoints = _checkpoints(checkpoint, chains, model, ordered, method, seed)
+    checkpoints = _checkpoints(checkpoint, chains, model, ordered, method, seed, reruns)
+    num_reruns = _resumed_reruns(checkpoints, num_reruns)
     team = Team.join(place) if isinstance(method, SVI) else Team()
-    streams = np.random.SeedSequence(seed).spawn(chains)
-    common = Run(streams[0], threads // at_once, place, team=team)
-    with _Progress(type(model).__name__, chains, progress if team.rank == 0 else False) as bar:
+    root = np.random.SeedSequence(seed)
+    common, progress = Run(root, threads, place, team=team), progress if team.rank == 0 else False
+
+    consensus = None
+    if num_reruns:
+        with _Progress("Reruns", 1, progress) as bar, threadpool_limits(1):
+            run = replace(common, report=bar.reporter(0), checkpoint=checkpoints[0])
+            consensus = find_consensus(ordered, model.num_topics, num_reruns, run)
+    common = replace(common, threads=threads // at_once)
+    with _Progress(type(model).__name__, chains, progress) as bar:
         runs = [
             replace(common, seed=stream, report=bar.reporter(chain), checkpoint=checkpoints[chain])
-            for chain, stream in enumerate(streams)
+            for chain, stream in enumerate(root.spawn(chains))
         ]
-        posteriors, used = zip(*_run_chains(model, ordered, method, runs, at_once), strict=True)
+        finished = _run_chains(model, ordered, method, runs, at_once, consensus)
 
-    posterior = combine_chains(posteriors, ordered)
+    used, posterior = finished[0][1], combine_chains([chain for chain, _ in finished], ordered)
+    del finished
+    if consensus is not None:
+        with threadpool_limits(1):
+            posterior = with_reruns(posterior, ordered, consensus, threads)
     if not is_sorted:
         posterior = posterior.with_documents(order.argsort())
     seconds = time.perf_counter() - started
-    return Fit(corpus, posterior, Provenance.of(model, used[0], seed, chains, place, seconds))
+    provenance = Provenance.of(model, used, seed, chains, place, seconds, num_reruns)
+    return Fit(corpus, posterior, provenance)
 
 
 def check_job(model: Any, corpus: Any) -> None:
@@ -121,8 +151,38 @@ def choose_method(model: TopicModel, method: str | Method | None) -> Method:
     return settings
 
 
+def choose_reruns(model: TopicModel, corpus: Corpus, reruns: int | None) -> int:
+    reruns = model.reruns if reruns is None else reruns
+    is_random = getattr(model, "warm_start", True) is False
+    if reruns is None:
+        return 0 if is_random else default_reruns(corpus, model.num_topics)
+    if isinstance(reruns, bool) or reruns != 0:
+        check_count("reruns, unless it is 0,", reruns, MIN_RERUNS, MAX_RERUNS)
+    if reruns and is_random:
+        raise ValueError(
+            "With warm_start=False, as in the published settings, a fit starts at random and "
+            "not from the consensus of reruns. Leave out one or the other."
+        )
+    return int(reruns)
+
+
+def _resumed_reruns(checkpoints: list[Checkpoint | None], num_reruns: int) -> int:
+    """A fit goes on with the reruns that it began with, which in format 1 is none."""
+    parts = [checkpoint.parts for checkpoint in checkpoints if checkpoint]
+    num_reruns = next((part["num_reruns"] for part in parts if part), num_reruns)
+    for part in parts:
+        part["num_reruns"] = num_reruns
+    return num_reruns
+
+
 def _checkpoints(
-    path: Any, chains: int, model: TopicModel, corpus: Corpus, method: Method, seed: int
+    path: Any,
+    chains: int,
+    model: TopicModel,
+    corpus: Corpus,
+    method: Method,
+    seed: int,
+    reruns: int | None,
 ) -> list[Checkpoint | None]:
     """The first chain saves to `path`, and the others beside it."""
     if path is None:
@@ -139,26 +199,34 @@ def _checkpoints(
         "model": describe(model, fingerprint=True),
         "method": repr(method),
         "seed": str(seed),
+        "reruns": str(model.reruns if reruns is None else reruns),
     }
     names = [path.name, *(f"{path.name}.chain{chain}" for chain in range(1, chains))]
     return [Checkpoint(path.with_name(name), job) for name in names]
 
 
 def _run_chains(
-    model: TopicModel, corpus: Corpus, method: Any, runs: list[Run], at_once: int
+    model: TopicModel,
+    corpus: Corpus,
+    method: Any,
+    runs: list[Run],
+    at_once: int,
+    consensus: Consensus | None,
 ) -> list[tuple[Posterior, Method]]:
     if not isinstance(method, Sampling):
         # Pyro's handlers are global, so these fits run one after another.
         with _isolated(runs[0].threads, runs[0].device):
-            return [run_svi(model, corpus, method, run) for run in runs]
+            return [run_svi(model, corpus, method, run, consensus) for run in runs]
 
     from pyrotopics.inference.mcmc import run_sampler  # numba is slow to import
 
     with _isolated(1, runs[0].device), ThreadPoolExecutor(at_once) as pool:
         if at_once == 1:
-            return [run_sampler(model, corpus, method, run) for run in runs]
+            return [run_sampler(model, corpus, method, run, consensus) for run in runs]
         try:
-            futures = [pool.submit(run_sampler, model, corpus, method, run) for run in runs]
+            futures = [
+                pool.submit(run_sampler, model, corpus, method, run, consensus) for run in runs
+            ]
             for future in wait(futures, return_when=FIRST_EXCEPTION).done:
                 future.result()
             return [future.result() for future in futures]

@@ -14,10 +14,10 @@ import xarray as xr
 from pyrotopics import storage
 from pyrotopics.analysis import confusability, export, metrics, reading, summary, trends, words
 from pyrotopics.analysis.alignment import averaged_draws
+from pyrotopics.analysis.contrasts import Estimator
 from pyrotopics.analysis.diagnosis import Finding, diagnose
 from pyrotopics.analysis.forecast import Forecast
 from pyrotopics.analysis.lineage import WEAK_EVIDENCE, Lineage, uses_citations
-from pyrotopics.analysis.prevalence import Prevalence, name_groups, prevalence_table
 from pyrotopics.analysis.provenance import Provenance
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
@@ -126,19 +126,27 @@ class Fit:
         return self._labelled(xr.DataArray(mean, dims=("period", "topic")))
 
     def prevalence(
-        self, prob: float = 0.9, by: Hashable | None = None, weight: str = "documents"
+        self,
+        prob: float = 0.9,
+        by: Hashable | None = None,
+        weight: str = "documents",
+        *,
+        cluster: Hashable | None = None,
     ) -> pd.DataFrame:
-        """period, topic, share, lower, upper, num_documents and weight. Empty periods are NaN.
+        """Each topic's share of each period. Empty periods are NaN.
 
-        The interval allows for the posterior and for the sampling of documents.
+        The columns are period, topic, share, lower, upper, num_documents, weight, rerun_lower and
+        rerun_upper. The first interval allows for the posterior and for the sampling of documents,
+        and the rerun interval also for the topics coming out otherwise.
 
         Args:
-            prob: the probability of the interval.
+            prob: the probability of the intervals.
             by: a metadata column, to get shares for each of its values. They come first, under
                 the same name, or as "group" if the table has a column of that name already.
             weight: "documents" counts every document once, and "tokens" by its length.
+            cluster: a metadata column, such as the author, whose values are the independent units.
         """
-        return prevalence_table(self._posterior, self.corpus, prob, by, weight)
+        return trends.prevalence_table(self._estimator(prob, weight, cluster), by)
 
     def trends(
         self,
@@ -148,20 +156,22 @@ class Fit:
         *,
         by: Hashable | None = None,
         weight: str = "documents",
+        cluster: Hashable | None = None,
     ) -> pd.DataFrame:
-        """topic, change, lower, upper, prob_rise, verdict, start, end, num_documents and more.
+        """What rose and what fell from `start` to `end`, a row for each topic.
 
-        `change` is the share's change from `start` to `end` along a straight line, in which thin
-        periods weigh less. `verdict` is "rising", "falling" or "unclear", at a false discovery
-        rate of `1 - prob` over the whole table. The other arguments are those of `prevalence`.
-        The last columns are `label` and `weight`.
+        `change` is the share's change along a straight line, in which thin periods weigh less.
+        `lower` and `upper` are its interval, and `verdict` is "rising", "falling" or "unclear", at
+        a false discovery rate of `1 - prob` over the whole table. `rerun_lower` and `rerun_upper`
+        also allow for the topics coming out otherwise, and a verdict that still holds is `robust`.
+
+        `first_share`, `last_share` and `peak` are read from the curve itself. `course` is "rose",
+        "fell", "rose and fell", "fell and rose" or "unclear", and `course_robust` says whether it
+        holds for other topics. The other columns are topic, prob_rise, start, end, num_documents,
+        label and weight, and the other arguments are those of `prevalence`.
         """
         periods = trends.span(self.corpus, start, end)
-        table = trends.trends_table(
-            Prevalence(self._posterior, self.corpus, weight), periods, prob, by
-        )
-        labels = np.array(self.labels, object)[table["topic"]]
-        return name_groups(table.assign(label=labels, weight=weight), by)
+        return trends.trends_table(self._estimator(prob, weight, cluster), periods, by, self.labels)
 
     def difference(
         self,
@@ -172,16 +182,15 @@ class Fit:
         of: str = "prevalence",
         prob: float = 0.9,
         weight: str = "documents",
+        cluster: Hashable | None = None,
     ) -> pd.DataFrame:
         """The group `first` less the group `second` of the metadata column `by`.
 
         With `of="prevalence"` there is a row for each period and topic, and with `of="trends"`
-        for each topic: difference, lower, upper, prob_higher and verdict.
+        for each topic. `difference` has intervals, a verdict and `robust`, as in `trends`.
         """
-        prevalence = Prevalence(self._posterior, self.corpus, weight)
-        return trends.difference_table(prevalence, by, first, second, of, prob).assign(
-            weight=weight
-        )
+        estimator = self._estimator(prob, weight, cluster)
+        return trends.difference_table(estimator, by, first, second, of, self.labels)
 
     def forecast(self, steps: int = 1) -> Forecast:
         """The next `steps` periods, with `topic_word()`, `top_words()` and `prevalence()`."""
@@ -256,9 +265,12 @@ class Fit:
         return diagnose(self._posterior, self.corpus, self._provenance)
 
     def stability(self) -> pd.Series:
-        """From 0 to 1: each topic's mean overlap with its match in the other chains."""
+        """From 0 to 1: each topic's mean overlap with its match in the reruns.
+
+        In a fit without reruns it is the overlap with the other chains.
+        """
         if "stability" not in self._posterior.estimates:
-            raise ValueError("Stability compares chains. Fit again with chains=4.")
+            raise ValueError("Stability compares reruns or chains, and this fit has neither.")
         return self._estimate("stability", "chains").to_series()
 
     @property
@@ -268,8 +280,9 @@ class Fit:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """How the fit was made: the model, the method, the seed and the versions."""
-        return asdict(self._provenance)
+        """How the fit was made: the model, the method, the seed, the reruns and the versions."""
+        settings = asdict(self._provenance)
+        return {name: value for name, value in settings.items() if value is not None}
 
     # Handing it on
 
@@ -305,6 +318,9 @@ class Fit:
     @cached_property
     def _default_labels(self) -> list[str]:
         return words.default_labels(self._posterior, self.corpus)
+
+    def _estimator(self, prob: float, weight: str, cluster: Hashable | None) -> Estimator:
+        return Estimator(self._posterior, self.corpus, prob, weight, cluster)
 
     def _topic(self, topic: int) -> int:
         check_count("topic", topic, least=0, most=self.num_topics - 1)

@@ -10,9 +10,9 @@ import xarray as xr
 from pyrotopics import archive
 from pyrotopics.analysis.provenance import Provenance
 from pyrotopics.corpus import Corpus
-from pyrotopics.inference.posterior import Posterior
+from pyrotopics.inference.posterior import Posterior, Reruns
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _DATASETS = ("estimates", "draws", "stats")
 
@@ -25,6 +25,7 @@ def write_fit(path: str | os.PathLike[str], contents: Contents) -> None:
     if (counts := posterior.topic_counts) is not None:
         parts = {"data": counts.data, "indices": counts.indices, "indptr": counts.indptr}
         fields["topic_counts"] = parts | {"shape": list(counts.shape)}
+    fields["reruns"] = posterior.reruns and vars(posterior.reruns)
     tree = {
         "corpus": corpus.state(),
         "posterior": fields,
@@ -40,6 +41,8 @@ def read_fit(path: str | os.PathLike[str]) -> Contents:
     if (counts := fields["topic_counts"]) is not None:
         parts = counts["data"], counts["indices"], counts["indptr"]
         fields["topic_counts"] = sp.csr_matrix(parts, shape=tuple(counts["shape"]))
+    if fields.get("reruns"):  # format 1 has none
+        fields["reruns"] = Reruns(**fields["reruns"])
     names = {int(topic): name for topic, name in tree["labels"].items()}
     return (
         Corpus.from_state(tree["corpus"]),

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import pyrotopics as pt
-from pyrotopics.inference import mcmc, run, svi
+from pyrotopics.inference import checkpoint, mcmc, run, svi
 
 SHORT = pt.Gibbs(warmup=30, draws=20, thin=1)
 BRIEF = pt.SVI(epochs=3, batch_size=50)
@@ -221,7 +221,8 @@ def test_kept_draws_are_thinned_to_no_fewer_than_diagnose_needs(corpus, monkeypa
 def test_a_large_corpus_starts_from_a_sample(monkeypatch):
     monkeypatch.setattr("pyrotopics.inference.kernels.start._MOST_TOKENS", 10_000)
     corpus, truth = pt.datasets.simulate(4, 4, 200, 120, 50)
-    result = pt.fit(pt.UTM(4), corpus, method=pt.Gibbs(warmup=90, draws=20, thin=1, parallel=True))
+    method = pt.Gibbs(warmup=90, draws=20, thin=1, parallel=True)
+    result = pt.fit(pt.UTM(4), corpus, method=method, reruns=0)
     found = result.doc_topics().values[:, truth.match(result.topic_word())]
     assert np.abs(found - truth.doc_topics.values).mean() < 0.05
 
@@ -249,8 +250,8 @@ def test_an_interrupted_fit_resumes_to_the_unbroken_result(
     corpus, model, method, tmp_path, monkeypatch
 ):
     unbroken = pt.fit(model, corpus, method=method)
-    monkeypatch.setattr(run, "_LEAST_SECONDS_BETWEEN_SAVES", 0)
-    monkeypatch.setattr(run, "_WORK_FOR_EACH_SAVE", 0)
+    monkeypatch.setattr(checkpoint, "_MIN_SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(checkpoint, "_WORK_FOR_EACH_SAVE", 0)
     reach, stops, seen = run.Run.reach, [0.3, 0.8], []
 
     def interrupt(self, fraction, state):

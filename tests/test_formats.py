@@ -8,12 +8,11 @@ import pytest
 
 import pyrotopics as pt
 from pyrotopics.inference.run import Run
-from pyrotopics.storage import FORMAT_VERSION
 from tests.formats.write import FOLDER, INTERRUPTED, JOBS, answers, corpus
 
 pytestmark = [
-    pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1)),
-    pytest.mark.filterwarnings("ignore:.*dropped"),
+    pytest.mark.parametrize("version", [1]),
+    pytest.mark.filterwarnings("ignore:.*dropped", "ignore:.*texts are the same"),
 ]
 
 

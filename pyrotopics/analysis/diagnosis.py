@@ -11,6 +11,7 @@ from pyrotopics.analysis.prevalence import Prevalence
 from pyrotopics.analysis.provenance import Provenance
 from pyrotopics.analysis.words import pooled_topics
 from pyrotopics.corpus import Corpus
+from pyrotopics.inference.consensus import MAX_DEFAULT_TOPICS, MIN_DEFAULT_TEXTS
 from pyrotopics.inference.posterior import LEAST_DRAWS, Posterior, stalled_proposals
 from pyrotopics.inference.schedule import MOST_STEPS
 
@@ -18,10 +19,14 @@ _HIGH_R_HAT = 1.05
 _TOLERATED = 0.05  # of the shares
 _STILL_RISING = 0.05  # nats a token, between the halves of a chain
 _STILL_FALLING = 0.01  # of the loss, over the last third of training
-_UNSTABLE_BELOW = 0.8
+_UNSTABLE_BELOW = {"reruns": 0.7, "chains": 0.8}  # a rerun sees fewer words, and overlaps less
 _DUPLICATE_FROM = 0.8
 _DEAD_BELOW = 0.2  # of an equal share
 _THIN_BELOW = 20
+_ONE_START = (
+    "The chains share one start, so R-hat judges only the sampler. Whether the topics come back "
+    "is judged by the reruns: see stability() and the column `robust`."
+)
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class Finding:
 
     Attributes:
         kind: "not converged", "stalled proposal", "unstable topics", "duplicate topics",
-            "dead topics", "thin periods", "partial periods" or "weak lineage".
+            "dead topics", "thin periods", "partial periods", "weak lineage" or "no reruns".
         message: what is wrong.
         advice: what to do.
         topics: the topics concerned.
@@ -50,6 +55,8 @@ def diagnose(posterior: Posterior, corpus: Corpus, provenance: Provenance) -> li
     convergence = _training(posterior, provenance) if is_svi else _mixing(posterior, corpus)
     findings = [*convergence, *_stalled(posterior), *_unstable(posterior)]
     findings += [*_wasted_topics(posterior, corpus), *_periods(corpus)]
+    if posterior.reruns is None:
+        findings.append(_no_reruns(corpus, provenance))
     if "attention" in posterior.estimates and not uses_citations(posterior):
         advice = "Give the corpus its references, and fit again."
         findings.append(Finding("weak lineage", WEAK_EVIDENCE, advice))
@@ -77,8 +84,10 @@ def _mixing(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:
                 "not converged",
                 f"The chains disagree: R-hat is above {_HIGH_R_HAT} for {high:.0%} of the topics' "
                 f"shares by period, and at worst {r_hat.max():.2f}.",
-                f"{longer} If that does not help, the chains found different topics: report only "
-                "those that stability() rates highly.",
+                f"{_ONE_START} {longer}"
+                if posterior.reruns
+                else f"{longer} If that does not help, the chains found different topics: report "
+                "only those that stability() rates highly.",
             )
     else:
         first, second = (half.mean(0) for half in np.array_split(draws[0], 2))
@@ -92,7 +101,7 @@ def _mixing(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:
                 "not converged",
                 f"The chain is still moving: {moved:.0%} of the topics' shares by period differ "
                 "between its halves by more than twice their standard error.",
-                f"{longer} Use chains=4 to see which topics are stable.",
+                longer,
             )
 
 
@@ -123,13 +132,28 @@ def _stalled(posterior: Posterior) -> Iterator[Finding]:
 def _unstable(posterior: Posterior) -> Iterator[Finding]:
     if "stability" not in posterior.estimates:
         return
-    if topics := np.flatnonzero(posterior.estimates["stability"].values < _UNSTABLE_BELOW).tolist():
+    others = "reruns" if posterior.reruns else "chains"
+    is_unstable = posterior.estimates["stability"].values < _UNSTABLE_BELOW[others]
+    if topics := np.flatnonzero(is_unstable).tolist():
         yield Finding(
             "unstable topics",
-            f"Other chains found no close match for {_named('topic', topics)}.",
-            "Do not build a claim on them; fewer topics are usually more stable.",
+            f"The {others} often found no close match for {_named('topic', topics)}.",
+            "Build a claim on them only where it is robust; fewer topics are usually more stable.",
             tuple(topics),
         )
+
+
+def _no_reruns(corpus: Corpus, provenance: Provenance) -> Finding:
+    if provenance.reruns is None:
+        why, advice = "was saved by a release that made no reruns", "Fit again."
+    elif corpus.text_index.max() + 1 < MIN_DEFAULT_TEXTS:
+        why, advice = "has too few texts for reruns on subsamples", "Use more texts."
+    else:
+        why = "was made without reruns (reruns=0, warm_start=False, the published settings or over "
+        why += f"{MAX_DEFAULT_TOPICS:,} topics)"
+        advice = "Fit with reruns before you publish a trend."
+    message = f"This fit {why}, so it has no rerun intervals, and no finding is marked as robust."
+    return Finding("no reruns", message, advice)
 
 
 def _wasted_topics(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:

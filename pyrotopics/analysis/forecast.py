@@ -7,7 +7,8 @@ import pandas as pd
 import xarray as xr
 from scipy.special import softmax
 
-from pyrotopics.analysis.prevalence import Prevalence, beta_interval, by_period_and_topic
+from pyrotopics.analysis.groups import by_period_and_topic
+from pyrotopics.analysis.prevalence import Prevalence, beta_interval
 from pyrotopics.analysis.trends import line_ends
 from pyrotopics.analysis.words import rank_words, word_counts
 from pyrotopics.checks import check_choice, check_count

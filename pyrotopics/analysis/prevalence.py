@@ -8,19 +8,19 @@ the Beta distribution with those moments.
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
 from pyrotopics.analysis.alignment import averaged_draws
+from pyrotopics.analysis.groups import group_rows
+from pyrotopics.analysis.reruns import RerunSums
 from pyrotopics.analysis.words import sum_by
 from pyrotopics.checks import check_choice, check_positive
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.posterior import Posterior
-
-MAX_GROUPS = 5000
-MISSING = "(missing)"
 
 _PSEUDO_DOCUMENTS = 3
 _CHUNK_ROWS = 50_000
@@ -31,18 +31,36 @@ class Shares:
     """The estimated shares of one group of documents. Arrays are (periods, K), NaN if empty.
 
     Attributes:
+        groups: the group's rows in the corpus; for a difference, those of both groups.
         sizes: documents in each period, (periods,).
         share: their mean.
         centre: that mean with the pseudo-documents.
         variance: the part of its variance that is independent between periods and groups.
         deviations: draws of the rest, which comes from the topics: (draws, periods, K).
+        noise: the part of both that is doubt about single documents' shares.
+        thinness: the part of `error` that is owed to the pseudo-documents.
     """
 
+    groups: list[np.ndarray]
     sizes: np.ndarray
     share: np.ndarray
     centre: np.ndarray
     variance: np.ndarray
     deviations: np.ndarray
+    noise: np.ndarray
+    thinness: np.ndarray
+
+    def __sub__(self, other: "Shares") -> "Shares":
+        return Shares(
+            groups=self.groups + other.groups,
+            sizes=self.sizes * other.sizes / (self.sizes + other.sizes).clip(min=1),
+            share=self.share - other.share,
+            centre=self.share - other.share,
+            variance=self.error + other.error,
+            deviations=self.deviations - other.deviations,
+            noise=self.noise + other.noise,
+            thinness=self.thinness + other.thinness,
+        )
 
     @property
     def total_variance(self) -> np.ndarray:
@@ -56,10 +74,9 @@ class Shares:
         """
         return self.variance + (self.share - self.centre) ** 2
 
-    def interval(self, prob: float) -> tuple[np.ndarray, np.ndarray]:
+    def interval(self, variance: np.ndarray, prob: float) -> tuple[np.ndarray, np.ndarray]:
         """Around both means, since the pseudo-documents pull an unusual period to the usual."""
-        means = np.stack([self.centre, self.share])
-        lower, upper = beta_interval(means, self.total_variance, prob)
+        lower, upper = beta_interval(np.stack([self.centre, self.share]), variance, prob)
         return np.minimum(lower.min(0), self.share), np.maximum(upper.max(0), self.share)
 
 
@@ -70,6 +87,11 @@ def beta_interval(mean: np.ndarray, variance: np.ndarray, prob: float) -> tuple[
     precision = (mean * (1 - mean) / variance.clip(min=1e-30) - 1).clip(0.1, 1e10)
     tails = (1 - prob) / 2, (1 + prob) / 2
     return tuple(betaincinv(mean * precision, (1 - mean) * precision, tail) for tail in tails)
+
+
+def reliability(kept: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """From the variance of posterior means and the posterior variance; at least a fifth."""
+    return ((kept + 1e-30) / (kept + noise + 1e-30)).clip(0.2, 1)
 
 
 class Prevalence:
@@ -90,23 +112,42 @@ class Prevalence:
     def of(self, rows: np.ndarray | None = None) -> Shares:
         """The shares of these documents, by default of all."""
         sums = self._whole if rows is None else self._sums(rows)
-        period = self.corpus.period_index if rows is None else self.corpus.period_index[rows]
+        rows = np.arange(len(self.corpus)) if rows is None else rows
         with np.errstate(divide="ignore", invalid="ignore"):
             share, noise = self._mean_and_noise(sums)
             whole_share, whole_noise = self._mean_and_noise(self._whole)
             # The draws are for whole periods. They hold the documents' own noise, of which a
             # group has more, and what all documents have in common, which scales with the share.
-            scale = np.nan_to_num(share * (1 - share) / (whole_share * (1 - whole_share))).clip(
-                0, 1
-            )
-            centre, variance = self._bootstrap(sums, share)
+            scale = np.nan_to_num(share * (1 - share) / (whole_share * (1 - whole_share)))
+            scale = scale.clip(0, 1)
+            centre, resampling, borrowing = self._bootstrap(sums, share)
         return Shares(
-            sizes=np.bincount(period, minlength=len(self.corpus.timeline)),
+            groups=[rows],
+            sizes=np.bincount(self.corpus.period_index[rows], minlength=len(share)),
             share=share,
             centre=centre,
-            variance=variance + (noise - scale * whole_noise).clip(min=0),
+            variance=resampling + borrowing + (noise - scale * whole_noise).clip(min=0),
             deviations=np.sqrt(scale) * self._deviations,
+            noise=noise,
+            thinness=borrowing + (share - centre) ** 2,
         )
+
+    def by(self, by: Hashable | None) -> dict[Hashable, Shares]:
+        """The shares of each group of a metadata column, or of all documents."""
+        groups = {None: None} if by is None else group_rows(self.corpus, by)
+        return {name: self.of(rows) for name, rows in groups.items()}
+
+    @cached_property
+    def reruns(self) -> RerunSums | None:
+        return RerunSums(self.posterior) if self.posterior.reruns else None
+
+    @cached_property
+    def reliability(self) -> np.ndarray:
+        """The part of the variance of a topic's shares within a period that their means keep."""
+        sums = self._whole
+        mean = sums["share"] / sums["weight"].clip(min=1e-30)
+        kept = (sums["square"] - 2 * mean * sums["cross"] + mean**2 * sums["weight_square"]).sum(0)
+        return reliability(kept, sums["noise"].sum(0))
 
     @staticmethod
     def _mean_and_noise(sums: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -121,21 +162,16 @@ class Prevalence:
         ) ** 2
         squares += extra * (self._pooled_variance + (self._pooled_mean - centre) ** 2)
         resampling = squares / ((size + extra) * (size + extra + 1))
-        return centre, resampling + extra * self._pooled_variance / (size + extra) ** 2
+        return centre, resampling, extra * self._pooled_variance / (size + extra) ** 2
 
     def _sums(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Sums by period over the sampled units: documents, or the parents of passages."""
-        units = self._units(rows)
+        units = pd.factorize(self.corpus.text_index[rows])[0]
         order = np.argsort(units, kind="stable")
         firsts = np.flatnonzero(np.diff(units[order], prepend=-1))
         chunks = np.split(order, firsts[_CHUNK_ROWS::_CHUNK_ROWS])
         parts = [self._chunk_sums(rows[chunk], units[chunk] - units[chunk[0]]) for chunk in chunks]
         return {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
-
-    def _units(self, rows: np.ndarray) -> np.ndarray:
-        if "parent" not in self.corpus.strings:
-            return np.arange(len(rows))
-        return pd.factorize(self.corpus.metadata["parent"].iloc[rows])[0]
 
     def _chunk_sums(self, rows: np.ndarray, unit: np.ndarray) -> dict[str, np.ndarray]:
         theta = self.posterior.shares[rows].astype(float)
@@ -156,63 +192,3 @@ class Prevalence:
         }
         by_period = sum_by(period, len(self.corpus.timeline))
         return {name: by_period @ term for name, term in terms.items()}
-
-
-def group_rows(corpus: Corpus, by: Hashable) -> dict[Hashable, np.ndarray]:
-    """The documents with each value of a metadata column. Those without one form a group too."""
-    if not isinstance(by, Hashable) or by not in corpus.metadata:
-        columns = ", ".join(map(repr, corpus.metadata.columns)) or "none"
-        raise ValueError(
-            f"by={by!r} is not a column of the corpus's metadata, which has {columns}."
-        )
-    try:
-        codes, values = pd.factorize(corpus.metadata[by], sort=True)
-    except TypeError as error:
-        raise ValueError(f"by={by!r} needs one value for each document, not a list.") from error
-    if len(values) > MAX_GROUPS:
-        raise ValueError(
-            f"by={by!r} has {len(values):,} different values; the limit is {MAX_GROUPS:,} groups."
-        )
-    names = [*values.tolist(), MISSING]
-    rows = pd.Series(codes).groupby(codes % len(names)).indices
-    return {names[code]: found for code, found in rows.items()}
-
-
-def by_period_and_topic(labels: list[str], **columns: np.ndarray) -> pd.DataFrame:
-    """A long table from arrays that broadcast to (periods, K)."""
-    arrays = np.broadcast_arrays(*columns.values())
-    period, topic = np.indices(arrays[0].shape)
-    keys = {"period": np.array(labels, object)[period.ravel()], "topic": topic.ravel()}
-    return pd.DataFrame(keys | {name: a.ravel() for name, a in zip(columns, arrays, strict=True)})
-
-
-def with_groups(tables: dict[Hashable, pd.DataFrame]) -> pd.DataFrame:
-    """The groups' tables as one, with a first column "group"."""
-    table = pd.concat(tables.values(), ignore_index=True)
-    names = [name for name, part in tables.items() for _ in range(len(part))]
-    table.insert(0, "group", names)
-    return table
-
-
-def name_groups(table: pd.DataFrame, by: Hashable | None) -> pd.DataFrame:
-    """A finished table in which "group" is called `by`, unless another column has that name."""
-    return table if by in table else table.rename(columns={"group": by})
-
-
-def prevalence_table(
-    posterior: Posterior, corpus: Corpus, prob: float, by: Hashable | None, weight: str
-) -> pd.DataFrame:
-    prevalence, labels = Prevalence(posterior, corpus, weight), corpus.timeline.labels
-
-    def table(rows: np.ndarray | None) -> pd.DataFrame:
-        shares = prevalence.of(rows)
-        lower, upper = shares.interval(prob)
-        columns = {"share": shares.share, "lower": lower, "upper": upper}
-        frame = by_period_and_topic(labels, **columns, num_documents=shares.sizes[:, None])
-        return frame.assign(weight=weight)
-
-    if by is None:
-        return table(None)
-    joined = with_groups({name: table(rows) for name, rows in group_rows(corpus, by).items()})
-    period = pd.Index(labels).get_indexer(joined["period"])
-    return name_groups(joined.iloc[np.argsort(period, kind="stable")].reset_index(drop=True), by)

@@ -10,6 +10,8 @@ from pyrotopics import __version__
 from pyrotopics.inference.methods import Method
 from pyrotopics.inference.protocol import TopicModel
 
+FIT_DEFAULTS = ("training", "reruns")  # fields of a model that are arguments of `fit`
+
 _LIBRARIES = ("pyro-ppl", "torch", "numpy", "numba")
 
 
@@ -24,6 +26,7 @@ class Provenance:
         over_time: whether the model uses the documents' times.
         method: "gibbs", "mh" or "svi".
         method_settings: those that were used, with the defaults filled in.
+        reruns: how many there were; None in a fit of format 1.
     """
 
     model: str
@@ -37,12 +40,20 @@ class Provenance:
     device: str
     seconds: float
     versions: dict[str, str]
+    reruns: int | None = None
 
     @classmethod
     def of(
-        cls, model: TopicModel, method: Method, seed: int, chains: int, device: Any, seconds: float
+        cls,
+        model: TopicModel,
+        method: Method,
+        seed: int,
+        chains: int,
+        device: Any,
+        seconds: float,
+        reruns: int = 0,
     ) -> Self:
-        names = [item.name for item in fields(model) if item.name != "training"]
+        names = [item.name for item in fields(model) if item.name not in FIT_DEFAULTS]
         return cls(
             model=type(model).__name__,
             description=describe(model),
@@ -55,6 +66,7 @@ class Provenance:
             device=str(device),
             seconds=seconds,
             versions={"pyrotopics": __version__} | {name: version(name) for name in _LIBRARIES},
+            reruns=int(reruns),
         )
 
 
@@ -64,7 +76,7 @@ def describe(model: TopicModel, *, fingerprint: bool = False) -> str:
     for item in fields(model):
         value = getattr(model, item.name)
         plain = _plain(value)
-        if item.name in ("num_topics", "training") or plain == _plain(item.default):
+        if item.name in ("num_topics", *FIT_DEFAULTS) or plain == _plain(item.default):
             continue
         if fingerprint and plain is not value:
             plain = hashlib.sha256(pickle.dumps(value)).hexdigest()  # hashed, never loaded

@@ -5,9 +5,9 @@ import html
 import numpy as np
 import pandas as pd
 
-from pyrotopics.analysis.prevalence import Prevalence
+from pyrotopics.analysis.contrasts import Estimator
 from pyrotopics.analysis.provenance import Provenance
-from pyrotopics.analysis.trends import span, trends_table
+from pyrotopics.analysis.trends import in_words, span, trends_table
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.posterior import Posterior
 
@@ -40,9 +40,11 @@ def _table(posterior: Posterior, corpus: Corpus, labels: list[str]) -> pd.DataFr
     table = pd.DataFrame({"topic": range(len(labels)), "label": labels, "share": shares})
     if len(np.unique(corpus.period_index)) < 2:
         return table
-    trends = trends_table(Prevalence(posterior, corpus), span(corpus, None, None), 0.9, None)
-    points = 100 * trends[["change", "lower", "upper"]]
+    estimator = Estimator(posterior, corpus, warns=False)
+    trends = trends_table(estimator, span(corpus, None, None), None, labels)
+    bounds = ["rerun_lower", "rerun_upper"] if posterior.reruns else ["lower", "upper"]
     table["points of change (90%)"] = [
-        f"{change:+.1f} ({lower:+.1f} to {upper:+.1f})" for change, lower, upper in points.values
+        f"{change:+.1f} ({lower:+.1f} to {upper:+.1f})"
+        for change, lower, upper in 100 * trends[["change", *bounds]].values
     ]
-    return table.assign(verdict=trends["verdict"])
+    return table.assign(trend=[in_words(row) for row in trends.itertuples()])

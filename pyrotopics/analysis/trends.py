@@ -1,22 +1,24 @@
-"""What rose and what fell, and how two groups differ."""
+"""What rose and what fell, and how groups and times differ."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
-from scipy.stats import false_discovery_control
+from scipy.special import ndtri
 
-from pyrotopics.analysis.prevalence import (
-    Prevalence,
-    Shares,
-    by_period_and_topic,
-    group_rows,
-    with_groups,
-)
-from pyrotopics.checks import check_choice, check_positive
+from pyrotopics.analysis import course
+from pyrotopics.analysis.contrasts import Contrast, Estimator
+from pyrotopics.analysis.estimates import RERUN_COLUMNS, Estimate, judged, moved_last
+from pyrotopics.analysis.groups import by_period_and_topic, group_rows, with_groups
+from pyrotopics.analysis.prevalence import Shares
+from pyrotopics.checks import check_choice
 from pyrotopics.corpus import Corpus
+
+TREND_COLUMNS = ["first_share", "last_share", "peak", "course", "course_robust"]
+
+_COURSES = {"rising": "rose", "falling": "fell", "unclear": "unclear"}
 
 
 def span(corpus: Corpus, start: Any, end: Any) -> np.ndarray:
@@ -43,108 +45,127 @@ def line_ends(corpus: Corpus, periods: np.ndarray, sizes: np.ndarray) -> np.ndar
     A period of n documents weighs n / (n + the mean n). Thin periods thus count for little, while
     the fullest ones cannot take the line over.
     """
-    table = corpus.timeline.table()
-    edges = np.stack([table[name].to_numpy("datetime64[s]") for name in ("start", "end")])
-    time = edges.astype(np.int64).mean(0)[periods]
+    edges = corpus.timeline.edges.astype(np.int64)
+    time = (edges[periods] + edges[periods + 1]) / 2
     weights = sizes[periods] / (sizes[periods] + sizes[periods].mean())
     centred = time - np.average(time, weights=weights)
     slope = weights * centred / (weights @ centred**2)
     return weights / weights.sum() + np.outer(centred[[0, -1]], slope)
 
 
+def prevalence_table(estimator: Estimator, by: Hashable | None) -> pd.DataFrame:
+    groups, labels = estimator.prevalence.by(by), estimator.corpus.timeline.labels
+    estimates = estimator.all_of([Contrast.each_period(shares) for shares in groups.values()])
+    prob, tables = estimator.prob, []
+    for shares, estimate in zip(groups.values(), estimates, strict=True):
+        # The Beta distribution gets the variance that makes a normal interval as wide as the t's.
+        plain, rerun = (
+            (half_width / ndtri((1 + prob) / 2)) ** 2
+            for half_width in (estimate.half_width(prob), estimate.rerun_half_width(prob))
+        )
+        own = plain if estimator.is_clustered else shares.total_variance
+        lower, upper = shares.interval(own, prob)
+        rerun_lower, rerun_upper = shares.interval(own + rerun - plain, prob)
+        columns = {"share": shares.share, "lower": lower, "upper": upper}
+        table = by_period_and_topic(labels, **columns, num_documents=shares.sizes[:, None])
+        table["weight"] = estimator.weight
+        table["rerun_lower"] = np.minimum(rerun_lower, lower).ravel()
+        table["rerun_upper"] = np.maximum(rerun_upper, upper).ravel()
+        tables.append(table)
+    table = with_groups(pd.concat(tables, ignore_index=True), list(groups), by)
+    period = pd.Index(labels).get_indexer(table["period"])
+    return table.iloc[np.argsort(period, kind="stable")].reset_index(drop=True)
+
+
 def trends_table(
-    prevalence: Prevalence, periods: np.ndarray, prob: float, by: Hashable | None
+    estimator: Estimator, periods: np.ndarray, by: Hashable | None, labels: list[str]
 ) -> pd.DataFrame:
-    corpus = prevalence.corpus
-
-    def line(rows: np.ndarray | None) -> pd.DataFrame:
-        shares = prevalence.of(rows)
-        return _line(corpus, shares, periods).assign(num_documents=shares.sizes[periods].sum())
-
-    if by is None:
-        table = line(None)
-    else:
-        table = with_groups({name: line(rows) for name, rows in group_rows(corpus, by).items()})
-    return _judge(table, "change", prob, "prob_rise", ("rising", "falling"))
+    groups = estimator.prevalence.by(by)
+    changes = _changes(estimator, list(groups.values()), periods, least=0)
+    table = judged(changes, "change", estimator.prob, "prob_rise", ("rising", "falling"))
+    parts = [_shape(estimator, shares, periods) for shares in groups.values()]
+    shape = pd.concat(parts, ignore_index=True)
+    has_turned = shape["course"] != ""
+    shape["course"] = shape["course"].where(has_turned, table["verdict"].map(_COURSES))
+    shape["course_robust"] = shape["course_robust"].where(has_turned, table["robust"])
+    place = table.columns.get_loc("rerun_lower")
+    named = {"label": np.array(labels, object)[table["topic"]], "weight": estimator.weight}
+    parts = [table.iloc[:, :place], shape.drop(columns=TREND_COLUMNS).assign(**named)]
+    table = pd.concat([*parts, table.iloc[:, place:], shape[TREND_COLUMNS]], axis=1)
+    return with_groups(table, list(groups), by)
 
 
 def difference_table(
-    prevalence: Prevalence, by: Hashable, first: Any, second: Any, of: str, prob: float
+    estimator: Estimator, by: Hashable, first: Any, second: Any, of: str, labels: list[str]
 ) -> pd.DataFrame:
     check_choice("of", of, ("prevalence", "trends"))
-    corpus = prevalence.corpus
+    corpus, prevalence = estimator.corpus, estimator.prevalence
     groups = group_rows(corpus, by)
     for name in (first, second):
         check_choice(f"A group of {by!r}", name, groups)
     if first == second:
         raise ValueError(f"Name two different groups, not {first!r} twice.")
-    one, other = prevalence.of(groups[first]), prevalence.of(groups[second])
-    gap = Shares(
-        sizes=one.sizes * other.sizes / (one.sizes + other.sizes).clip(min=1),
-        share=one.share - other.share,
-        centre=one.share - other.share,
-        variance=one.error + other.error,
-        deviations=one.deviations - other.deviations,
-    )
+    gap = prevalence.of(groups[first]) - prevalence.of(groups[second])
     if of == "trends":
-        table = _line(corpus, gap, np.arange(len(gap.sizes)), least=-1).rename(
-            columns={"change": "difference"}
-        )
+        periods = np.flatnonzero(gap.sizes)
+        estimate = _changes(estimator, [gap], periods, least=-1)
+        table = judged(estimate, "difference", estimator.prob, limit=2)
+        table = table.assign(**_ends(corpus, periods))
     else:
-        sd = np.sqrt(gap.total_variance)
-        table = by_period_and_topic(corpus.timeline.labels, difference=gap.share, sd=sd)
-    most = 2 if of == "trends" else 1
-    return _judge(table, "difference", prob, "prob_higher", ("higher", "lower"), most)
+        (estimate,) = estimator.all_of([Contrast.each_period(gap)])
+        table = judged(estimate, "difference", estimator.prob)
+        table.insert(0, "period", np.repeat(np.array(corpus.timeline.labels, object), len(labels)))
+    table = table.assign(weight=estimator.weight, label=np.array(labels, object)[table["topic"]])
+    return moved_last(table, [*RERUN_COLUMNS, "label"])
 
 
-def _line(corpus: Corpus, shares: Shares, periods: np.ndarray, least: float = 0) -> pd.DataFrame:
-    """Each topic's change and its sd, over those of `periods` that this group has documents in.
+def in_words(trend: Any) -> str:
+    """A row of `trends_table` as its course, and whether that is less sure."""
+    is_unsure = trend.course != "unclear" and not trend.course_robust
+    return trend.course + " (less sure)" * bool(is_unsure and np.isfinite(trend.rerun_lower))
+
+
+def _changes(
+    estimator: Estimator, groups: list[Shares], periods: np.ndarray, least: float
+) -> Estimate:
+    """Each group's change, over those of `periods` in which it has documents.
 
     The line stops at `least` and at 1. Where that shortens a change, its sd shrinks with it.
     """
-    periods = periods[shares.sizes[periods] > 0]
-    table = pd.DataFrame({"topic": np.arange(shares.share.shape[1])})
-    if len(periods) < 2:
-        return table.assign(change=np.nan, sd=np.nan, start=None, end=None)
-    ends = line_ends(corpus, periods, shares.sizes)
-    contrast, (first, last) = ends[1] - ends[0], ends @ shares.share[periods]
-    change = last.clip(least, 1) - first.clip(least, 1)
-    kept = np.divide(change, last - first, out=np.ones_like(change), where=last != first)
-    common = (contrast @ shares.deviations[:, periods]).var(0)
-    variance = contrast**2 @ shares.error[periods] + common
-    labels = corpus.timeline.labels
-    return table.assign(
-        change=change,
-        sd=kept * np.sqrt(variance),
-        start=labels[periods[0]],
-        end=labels[periods[-1]],
-    )
+    contrasts, changes = [], []
+    for shares in groups:
+        own = periods[shares.sizes[periods] > 0]
+        ends = line_ends(estimator.corpus, own, shares.sizes) if len(own) > 1 else np.zeros((2, 0))
+        contrasts.append(Contrast(shares, own[: ends.shape[1]], np.diff(ends, axis=0)))
+        changes.append(np.diff((ends @ shares.share[own[: ends.shape[1]]]).clip(least, 1), axis=0))
+    free, change = Estimate.joined(estimator.all_of(contrasts)), np.concatenate(changes)
+    change[np.isnan(free.value)] = np.nan
+    kept = np.divide(change, free.value, out=np.ones_like(change), where=free.value != 0) ** 2
+    variances = {"variance": kept * free.variance, "rerun_variance": kept * free.rerun_variance}
+    return replace(free, value=change, **variances)
 
 
-def _judge(
-    table: pd.DataFrame,
-    column: str,
-    prob: float,
-    chance: str,
-    verdicts: tuple[str, str],
-    most: float = 1,
-) -> pd.DataFrame:
-    """Replace "sd" by an interval within ±`most`, the chance of being above zero, and a verdict.
+def _ends(corpus: Corpus, periods: np.ndarray) -> dict[str, str | None]:
+    labels = [corpus.timeline.labels[period] for period in periods] if len(periods) > 1 else [None]
+    return {"start": labels[0], "end": labels[-1]}
 
-    Verdicts keep the false discovery rate over all rows at `1 - prob` (Benjamini and Hochberg).
-    """
-    check_positive("prob", prob, below=1)
-    estimate, sd = table[column].to_numpy(), table.pop("sd").to_numpy().clip(min=1e-12)
-    half_width, is_known = ndtri((1 + prob) / 2) * sd, np.isfinite(estimate)
-    is_clear = np.zeros(len(table), bool)
-    p_values = 2 * ndtr(-np.abs(estimate / sd)[is_known])
-    is_clear[is_known] = false_discovery_control(p_values) <= 1 - prob
-    added = {
-        "lower": (estimate - half_width).clip(-most, most),
-        "upper": (estimate + half_width).clip(-most, most),
-        chance: ndtr(estimate / sd),
-        "verdict": np.where(is_clear, np.where(estimate > 0, *verdicts), "unclear"),
-    }
-    for name, values in reversed(added.items()):
-        table.insert(table.columns.get_loc(column) + 1, name, values)
-    return table
+
+def _shape(estimator: Estimator, shares: Shares, periods: np.ndarray) -> pd.DataFrame:
+    """What a group's curves look like, a row a topic. `course` is "" unless a curve turns."""
+    corpus, own = estimator.corpus, periods[shares.sizes[periods] > 0]
+    table = pd.DataFrame(_ends(corpus, own), range(shares.share.shape[1]))
+    table["num_documents"] = shares.sizes[own].sum()
+    table = table.assign(course="", course_robust=False)
+    if not len(own):
+        return table.assign(first_share=np.nan, last_share=np.nan, peak=None)
+    curve, labels = shares.share[own], np.array(corpus.timeline.labels, object)[own]
+    table = table.assign(first_share=curve[0], last_share=curve[-1], peak=labels[curve.argmax(0)])
+    if len(own) < 3:
+        return table
+    windows = course.windows(len(own))
+    slopes = np.zeros((len(windows), len(own)))
+    for row, (first, last) in zip(slopes, windows, strict=True):
+        row[first : last + 1] = np.diff(line_ends(corpus, own[first : last + 1], shares.sizes).T).T
+    changes = estimator.of(Contrast(shares, own, slopes))
+    turn, is_robust = course.turns(changes, slopes, shares.sizes[own], estimator.prob)
+    return table.assign(course=turn, course_robust=is_robust)

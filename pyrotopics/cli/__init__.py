@@ -10,6 +10,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from pyrotopics import __version__
@@ -35,7 +36,7 @@ def _run(arguments: argparse.Namespace) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # words may be in any script
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            warnings.showwarning = partial(_show_warning, set())
             status = arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
@@ -50,8 +51,12 @@ def _run(arguments: argparse.Namespace) -> int:
     return status or 0
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"warning: {fit.in_flags(str(message))}", file=sys.stderr)
+def _show_warning(shown: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
+    """Each once, though the report, the tables and the figures may all give it."""
+    gist = str(message).split(". ")[0]
+    if gist not in shown:
+        shown.add(gist)
+        print(f"warning: {fit.in_flags(str(message))}", file=sys.stderr)
 
 
 def _describe(error: Exception) -> str:

@@ -29,7 +29,6 @@ _SETTINGS = {
     "learning_rate": (float, "the peak rate of SVI"),
 }
 _DEMO_TOPICS = 30
-_DEMO_CHAIN: dict[str, Any] = {"warmup": 300, "draws": 40, "thin": 3}
 # The demo's picture shows the topic that each of these words belongs to most.
 _DEMO_WORDS = (
     *("indians", "navy", "constitution", "tariff", "gold", "corporations"),
@@ -65,11 +64,15 @@ def _add_fit_arguments(parser: argparse.ArgumentParser) -> None:
         add(as_flag(name), type=kind, metavar="N", help=text)
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--chains", type=int, default=1, metavar="N", help="independent runs (default: 1)")
+    add(
+        "--reruns", type=int, metavar="N", help="quick fits on subsamples; 0 for none (default: 32)"
+    )
     add("--threads", type=int, metavar="N", help="default: as many as torch uses; 1 for small SVI")
     add("--device", default="auto", help="where SVI runs: cpu, cuda, cuda:1 or auto")
     add("--checkpoint", metavar="FILE", help="lets the same command resume after an interruption")
 
     add = parser.add_argument_group("output").add_argument
+    add("--cluster", metavar="COLUMN", help="the independent units, such as country or author")
     add("--out", default="pyrotopics-results", metavar="DIR", help="default: %(default)s")
     add("--overwrite", action="store_true", help="replace the results that DIR holds")
 
@@ -109,6 +112,7 @@ class Folder:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from pyrotopics.analysis.clusters import cluster_codes
     from pyrotopics.plot.selection import has_trends
 
     folder = Folder(Path(arguments.out).expanduser())
@@ -120,10 +124,14 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.model is None and not has_trends(corpus):
         model = _model(arguments, "lda")
     print(corpus, flush=True)
+    if arguments.cluster is not None:
+        cluster_codes(corpus, arguments.cluster)  # refused now, not after the fit
     if checkpoint:
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
     result = pt.fit(model, corpus, method=method, checkpoint=checkpoint, **options)
-    _present(result, folder, title=f"Topics in {_subject(arguments.files)}")
+    _present(
+        result, folder, cluster=arguments.cluster, title=f"Topics in {_subject(arguments.files)}"
+    )
 
 
 def run_demo(arguments: argparse.Namespace) -> None:
@@ -132,7 +140,7 @@ def run_demo(arguments: argparse.Namespace) -> None:
     print("Reading the State of the Union addresses, paragraph by paragraph.", flush=True)
     corpus = pt.datasets.state_of_the_union()
     print(f"{corpus}\nFitting. The first run also compiles the sampler.", flush=True)
-    result = pt.fit(pt.UTM(_DEMO_TOPICS), corpus, method=pt.Gibbs(**_DEMO_CHAIN))
+    result = pt.fit(pt.UTM(_DEMO_TOPICS), corpus)
     shown = result.topic_word()[0].sel(word=list(_DEMO_WORDS)).argmax("topic").values.tolist()
     _present(result, folder, shown, title="The State of the Union", note=_DEMO_CREDIT)
 
@@ -147,12 +155,15 @@ def _model(arguments: argparse.Namespace, name: str) -> Any:
 
 def _options(arguments: argparse.Namespace) -> dict[str, Any]:
     from pyrotopics.fitting import MAX_CHAINS
+    from pyrotopics.inference.consensus import MAX_RERUNS, MIN_RERUNS
 
     check_count("--seed", arguments.seed, least=0)
     check_count("--chains", arguments.chains, most=MAX_CHAINS)
     if arguments.threads is not None:
         check_count("--threads", arguments.threads)
-    names = ("seed", "chains", "threads", "device")
+    if arguments.reruns:
+        check_count("--reruns, unless it is 0,", arguments.reruns, MIN_RERUNS, MAX_RERUNS)
+    names = ("seed", "reruns", "chains", "threads", "device")
     return {name: getattr(arguments, name) for name in names}
 
 
@@ -190,7 +201,7 @@ def _checkpoint(name: str | None, folder: Folder) -> Path | None:
 def in_flags(message: str) -> str:
     """A message of the library, with the arguments of `pt.fit` spelled as options too."""
     message = re.sub(r"method=pt\.\w+\(([^)]*)\)", lambda call: call[1].replace(",", ""), message)
-    names = "|".join([*_SETTINGS, "method", "chains", "device"])
+    names = "|".join([*_SETTINGS, "method", "chains", "device", "reruns", "cluster"])
     keyword = rf"(?<!\S)({names})='?([\w:]+(?:\.\d+)?)'?"
     return reading.in_flags(re.sub(keyword, lambda pair: f"{as_flag(pair[1])} {pair[2]}", message))
 
@@ -199,19 +210,31 @@ def _subject(files: list[str]) -> str:
     return Path(files[0]).resolve().name if len(files) == 1 else f"{len(files)} files"
 
 
-def _present(result: "Fit", folder: Folder, shown: list[int] | None = None, **heading: str) -> None:
+def _present(
+    result: "Fit",
+    folder: Folder,
+    shown: list[int] | None = None,
+    cluster: str | None = None,
+    **heading: str,
+) -> None:
     from pyrotopics.reporting.figures import write_figures
     from pyrotopics.reporting.tables import write_tables
     from pyrotopics.reporting.terminal import summary
 
     folder.path.mkdir(parents=True, exist_ok=True)
     result.save(folder / "fit.zip")  # first, so that nothing later can lose the long work
-    pt.report(result, folder / "report.html", title=heading["title"], note=heading.get("note"))
-    write_tables(result, folder / "tables")
+    pt.report(
+        result,
+        folder / "report.html",
+        title=heading["title"],
+        note=heading.get("note"),
+        cluster=cluster,
+    )
+    write_tables(result, folder / "tables", cluster)
     figures = {name: folder / f"{name}.png" for name in ("topics", "trends", "prevalence")}
-    write_figures(result, figures, shown)
+    write_figures(result, figures, shown, cluster)
 
-    print(summary(result))
+    print(summary(result, cluster))
     for finding in result.diagnose():
         print(f"\n{textwrap.fill(in_flags(repr(finding)), 96, break_on_hyphens=False)}")
     print("\nWritten; open the first in a browser:", *folder.existing(), sep="\n  ")

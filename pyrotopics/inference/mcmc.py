@@ -13,6 +13,7 @@ import xarray as xr
 
 from pyrotopics.archive import Tree
 from pyrotopics.corpus import Corpus
+from pyrotopics.inference.consensus import Consensus
 from pyrotopics.inference.dirichlet_shares import DirichletShares
 from pyrotopics.inference.kernels.base import Kernel
 from pyrotopics.inference.methods import Gibbs, Sampling
@@ -25,15 +26,22 @@ MOST_TOKENS = 2**31 - 1
 
 _WARMUP_STRIDE = 4  # sweeps for each update of the global variables
 _TOKEN_VISITS = 3e8  # the work of a default chain, within the limits on its sweeps
+_STARTED_TOKEN_VISITS = 4e7
 _PARALLEL_FROM = 5_000_000  # tokens
 _AVERAGED = ("alpha", "eta", "confusability")
 _BOOKKEEPING = ("sweep", "warmup", "alpha_total", "eta", "seconds")  # the rest are statistics
 
 
-def default_settings(method: Sampling, corpus: Corpus) -> Sampling:
-    """Fill in `method`: a small corpus gets many sweeps, and a large one enough."""
+def default_settings(method: Sampling, corpus: Corpus, is_started: bool) -> Sampling:
+    """Fill in `method`: a small corpus gets many sweeps, and a large one enough.
+
+    A chain that `is_started` from the consensus has found its topics, and needs fewer.
+    """
     tokens = int(corpus.lengths.sum())
-    sweeps = int(np.clip(_TOKEN_VISITS / tokens, 200 if tokens > 2e7 else 400, 1500))
+    if is_started and isinstance(method, Gibbs):
+        sweeps = int(np.clip(_STARTED_TOKEN_VISITS / tokens, 170, 1000))
+    else:
+        sweeps = int(np.clip(_TOKEN_VISITS / tokens, 200 if tokens > 2e7 else 400, 1500))
     draws = int(np.clip(sweeps // 8, 40, 250))
     thin = round(0.7 * sweeps / draws)
     lengths: dict[str, Any] = {"warmup": int(0.3 * sweeps), "draws": draws, "thin": thin}
@@ -43,16 +51,20 @@ def default_settings(method: Sampling, corpus: Corpus) -> Sampling:
 
 
 def run_sampler(
-    model: TopicModel, corpus: Corpus, method: Sampling, run: Run
+    model: TopicModel,
+    corpus: Corpus,
+    method: Sampling,
+    run: Run,
+    consensus: Consensus | None = None,
 ) -> tuple[Posterior, Sampling]:
     """Run one chain. Returns its posterior and the settings that were used."""
     if corpus.lengths.sum() > MOST_TOKENS:
         raise ValueError(f"The samplers take up to {MOST_TOKENS:,} tokens; use method='svi'.")
-    method = default_settings(method, corpus)
+    method = default_settings(method, corpus, consensus is not None)
     options = {"parallel": method.parallel} if isinstance(method, Gibbs) else {}
     kernel = model.build(corpus).kernel(method.name, **options)
     kernel.threads = run.threads
-    chain = Chain(kernel, corpus, method, run)
+    chain = Chain(kernel, corpus, method, run, consensus.topics if consensus else None)
     try:
         chain.run_to_end()
     finally:
@@ -88,7 +100,9 @@ class Record:
 class Chain:
     """A kernel on its way through `method`, from the start or from a checkpoint."""
 
-    def __init__(self, kernel: Kernel, corpus: Corpus, method: Sampling, run: Run) -> None:
+    def __init__(
+        self, kernel: Kernel, corpus: Corpus, method: Sampling, run: Run, topics: np.ndarray | None
+    ) -> None:
         assert method.warmup is not None and method.draws and method.thin
         self.kernel, self.run = kernel, run
         self.warmup, self.draws, self.thin = method.warmup, method.draws, method.thin
@@ -101,7 +115,7 @@ class Chain:
             self._clock -= self.rows[-1]["seconds"]
         else:
             self.sweeps = kernel.start(
-                corpus.counts, corpus.period_index, run.generator(0), self.warmup
+                corpus.counts, corpus.period_index, run.generator(0), self.warmup, topics
             )
             self.rows, self.record = [], Record()
 

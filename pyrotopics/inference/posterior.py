@@ -26,6 +26,24 @@ _STALLED_BELOW = 0.05
 
 
 @dataclass(frozen=True)
+class Reruns:
+    """Quick fits on subsamples, with their topics in the order of the fit's.
+
+    Attributes:
+        topics: the square roots of their tokens by topic and word, (R, K, V).
+        deviations: a document's shares under a rerun's topics less those under the fit's, in
+            127ths, (documents, m, K). m divides R.
+        block: which m reruns a document has: those from `m * block` on, (documents,).
+        scale: the part of a rerun's variance that counts as the fit's own.
+    """
+
+    topics: np.ndarray
+    deviations: np.ndarray
+    block: np.ndarray
+    scale: float
+
+
+@dataclass(frozen=True)
 class Posterior:
     """One chain, or several once they are aligned. Datasets have named axes and no coordinates.
 
@@ -40,6 +58,7 @@ class Posterior:
         history: the training trace.
         topic_counts: from a sampler, the tokens of each word in each topic, as a sparse matrix
             of (chain, draw, topic) by word. That draw's topics are Dirichlet(counts + eta).
+        reruns: what the intervals need to allow for other topics, if the fit had reruns.
     """
 
     topics: np.ndarray
@@ -51,6 +70,7 @@ class Posterior:
     stats: xr.Dataset
     history: pd.DataFrame
     topic_counts: sp.csr_matrix | None = None
+    reruns: Reruns | None = None
 
     @property
     def num_topics(self) -> int:
@@ -63,7 +83,11 @@ class Posterior:
 
     def with_documents(self, rows: np.ndarray) -> Self:
         """The same posterior with its documents in another order."""
-        return replace(self, shares=self.shares[rows], uncertainty=self.uncertainty[rows])
+        reruns = self.reruns and replace(
+            self.reruns, deviations=self.reruns.deviations[rows], block=self.reruns.block[rows]
+        )
+        shares, uncertainty = self.shares[rows], self.uncertainty[rows]
+        return replace(self, shares=shares, uncertainty=uncertainty, reruns=reruns)
 
     def renumbered(self, order: np.ndarray) -> Self:
         """The same posterior, in which topic k is the old topic `order[k]`."""

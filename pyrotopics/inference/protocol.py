@@ -34,6 +34,7 @@ class TopicModel(ABC):
     Args:
         num_topics: K.
         training: the settings that `fit` uses when it is given no method, as set by `.paper()`.
+        reruns: the number that `fit` uses when it is given none. `.paper()` sets it to 0.
 
     Attributes:
         methods: the names of the methods that fit the model, the best one first.
@@ -44,6 +45,7 @@ class TopicModel(ABC):
     num_topics: int
     _: KW_ONLY
     training: Method | None = field(default=None, repr=False)
+    reruns: int | None = field(default=None, repr=False, compare=False)
 
     methods: ClassVar[tuple[str, ...]] = ("svi",)
     over_time: ClassVar[bool] = False
@@ -131,8 +133,16 @@ class Program(nn.Module, ABC):
         """A kernel for `pyro.infer.MCMC`, for a model that has a sampler of that name."""
         raise ValueError(f"This model has no {name!r} kernel.")
 
+    def initialise(self, counts: Tensor, shares: Tensor) -> None:
+        """Move the parameters to the consensus of the reruns. `fit` calls this once, before SVI.
+
+        Args:
+            counts: each topic's smoothed word counts in the corpus, (K, V).
+            shares: each topic's mean share of each period, (periods, K).
+        """
+
     def warm_start(self, corpus: Corpus, rng: np.random.Generator, threads: int) -> None:
-        """Move the parameters to a good starting point. `fit` calls this once, before SVI."""
+        """Find a starting point otherwise: without reruns, or if there is no `initialise`."""
 
     def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
         """The parameters to train, in groups, each with its multiple of the learning rate."""

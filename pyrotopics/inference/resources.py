@@ -46,8 +46,9 @@ def check_memory(
     chains: int,
     at_once: int,
     device: torch.device,
+    for_reruns: int,
 ) -> None:
-    """Refuse a job that cannot fit, before any of it is built."""
+    """Refuse a job that cannot fit, before any of it is built. `for_reruns` is in bytes."""
     topics, words, periods = model.num_topics, len(corpus.vocabulary), len(corpus.timeline)
     working = model.memory(corpus, method)
     shares = 4 * len(corpus) * topics
@@ -55,6 +56,7 @@ def check_memory(
     answers = shares + draws + 4 * topics * words * (periods if model.changing_words else 1)
     on_host = (chains + 1) * answers + at_once * (2 * shares + working * (device.type == "cpu"))
 
+    on_host = max(on_host + for_reruns // 3, for_reruns)
     limits = [("memory", on_host, psutil.virtual_memory().available)]
     if device.type == "cuda":
         limits.append((f"memory on {device}", working, torch.cuda.mem_get_info(device)[0]))

@@ -16,6 +16,7 @@ import torch
 from pyrotopics.archive import Tree
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.batch import Documents, SparseRows
+from pyrotopics.inference.consensus import Consensus
 from pyrotopics.inference.elbo import negative_elbo
 from pyrotopics.inference.guide_summary import summarise
 from pyrotopics.inference.methods import SVI
@@ -31,7 +32,9 @@ _DIVERGED = 0.5  # nats a token, by which a round's loss exceeds the best so far
 _BUILD, _WARM_START, _SHUFFLE, _NOISE, _SUMMARY = range(5)
 
 
-def run_svi(model: TopicModel, corpus: Corpus, method: SVI, run: Run) -> tuple[Posterior, SVI]:
+def run_svi(
+    model: TopicModel, corpus: Corpus, method: SVI, run: Run, consensus: Consensus | None = None
+) -> tuple[Posterior, SVI]:
     """Build, start and train a program. Returns the posterior and the settings that were used.
 
     The caller isolates Pyro's param store and torch's random state.
@@ -43,7 +46,7 @@ def run_svi(model: TopicModel, corpus: Corpus, method: SVI, run: Run) -> tuple[P
     saved = run.resume()
     program.to(run.device)
     if saved is None:
-        program.warm_start(corpus, run.generator(_WARM_START), run.threads)
+        _start(program, corpus, run, consensus)
     team.agree(program)
     own = team.owns(np.arange(len(corpus)))
     _place(program.documents, corpus, own, run.device)
@@ -55,6 +58,15 @@ def run_svi(model: TopicModel, corpus: Corpus, method: SVI, run: Run) -> tuple[P
 
     _seed_torch(run.generator(_SUMMARY))
     return summarise(program.eval(), trainer.history(), team, run.generator(_SUMMARY)), method
+
+
+def _start(program: Program, corpus: Corpus, run: Run, consensus: Consensus | None) -> None:
+    if consensus is None or type(program).initialise is Program.initialise:
+        program.warm_start(corpus, run.generator(_WARM_START), run.threads)
+        return
+    with torch.no_grad():
+        start = consensus.in_corpus(corpus)
+        program.initialise(*(torch.tensor(part, device=run.device).float() for part in start))
 
 
 class Trainer:

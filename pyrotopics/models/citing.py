@@ -105,16 +105,14 @@ class CitingProgram(StructuredProgram):
         if self._latest is not None:
             self.cache.update(*map(gather, self._latest))
 
-    @torch.no_grad()
-    def warm_start(self, corpus: Corpus, rng: np.random.Generator, threads: int) -> None:
-        super().warm_start(corpus, rng, threads)
-        if self.options.warm_start:
-            prior = self.share_prior()
+    def initialise(self, counts: Tensor, shares: Tensor) -> None:
+        super().initialise(counts, shares)
+        prior = self.share_prior()
 
-            def read(batch: Batch, topics: Tensor) -> Tensor:
-                return prior.read(batch, topics, _FILLING_STEPS).shares
+        def read(batch: Batch, topics: Tensor) -> Tensor:
+            return prior.read(batch, topics, _FILLING_STEPS).shares
 
-            self.cache.fill(send(map_documents(read, self.topics(), self.documents), self.device))
+        self.cache.fill(send(map_documents(read, self.topics(), self.documents), self.device))
 
     @torch.no_grad()
     def read_corpus(self, prior: SharePrior, topics: Tensor) -> tuple[np.ndarray, np.ndarray]:

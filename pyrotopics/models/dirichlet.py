@@ -147,6 +147,9 @@ class DirichletProgram(Program):
     def estimates(self) -> xr.Dataset:
         return xr.Dataset({"eta": self.priors.eta or _GUIDE_ETA})
 
+    def initialise(self, counts: Tensor, shares: Tensor) -> None:
+        self.word_logits.copy_(counts.log().T)
+
     def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
         return [([self.word_logits], 1.0), (list(self.guides.parameters()), 0.3)]
 

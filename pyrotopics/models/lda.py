@@ -33,7 +33,7 @@ class LDA(DirichletModel):
         `options` replace any of them.
         """
         check_count("num_topics", num_topics, least=2)
-        settings: dict[str, Any] = {"alpha": 50 / num_topics, "eta": 0.1}
+        settings: dict[str, Any] = {"alpha": 50 / num_topics, "eta": 0.1, "reruns": 0}
         return cls(num_topics, **settings | options)
 
     def priors(self, corpus: Corpus) -> Priors:

@@ -153,9 +153,12 @@ class LogisticNormalProgram(Program):
     @torch.no_grad()
     def warm_start(self, corpus: Corpus, rng: np.random.Generator, threads: int) -> None:
         if self.options.warm_start:
-            counts, eta = sample_start(corpus, self.num_topics, rng, threads)
-            self.topic_walk.start_at(self.decoder.match(counts.to(self.device)))
-            self.trend.start_at(eta.to(self.device))
+            start = sample_start(corpus, self.num_topics, rng, threads)
+            self.initialise(*(part.to(self.device) for part in start))
+
+    def initialise(self, counts: Tensor, shares: Tensor) -> None:
+        self.topic_walk.start_at(self.decoder.match(counts))
+        self.trend.start_at(shares.log() - shares.log().mean(-1, keepdim=True))
 
     def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
         if self.options.published:

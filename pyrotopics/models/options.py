@@ -32,7 +32,8 @@ class LogisticNormalModel(TopicModel):
             covariance matrix.
         separation: the weight, for each token, of a penalty on topics that share their frequent
             words. More gives more distinct topics at some cost in perplexity; 0 turns it off.
-        warm_start: whether `fit` starts from a short Gibbs run of LDA, or else at random.
+        warm_start: whether `fit` starts from the consensus of its reruns (with `reruns=0`, from a
+            short Gibbs run of LDA), or else at random.
         published: whether the guides are the paper's networks, which start at random.
     """
 
@@ -68,7 +69,7 @@ class LogisticNormalModel(TopicModel):
     @classmethod
     def _published(cls, num_topics: int, options: dict[str, Any]) -> Self:
         settings: dict[str, Any] = {"share_variance": 1.0, "separation": 0}
-        settings |= {"published": True, "warm_start": False}
+        settings |= {"published": True, "warm_start": False, "reruns": 0}
         return cls(num_topics, **settings | options)
 
     @abstractmethod

@@ -42,7 +42,7 @@ class UTM(DirichletModel):
     @classmethod
     def paper(cls, num_topics: int = 100, **options: Any) -> Self:
         """The published settings, 100 topics and a scale of 0.1. `options` replace or add any."""
-        settings: dict[str, Any] = {"alpha_scale": 0.1}
+        settings: dict[str, Any] = {"alpha_scale": 0.1, "reruns": 0}
         return cls(num_topics, **settings | options)
 
     def priors(self, corpus: Corpus) -> Priors:

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from pyrotopics.corpus import Corpus
+from pyrotopics.inference.consensus import period_means
 from pyrotopics.inference.mcmc import run_sampler
 from pyrotopics.inference.methods import Gibbs
 from pyrotopics.inference.run import Run
@@ -12,13 +13,12 @@ from pyrotopics.models.lda import LDA
 
 MOST_TOKENS = 3_000_000
 _SWEEPS = Gibbs(warmup=200, draws=10, thin=4, parallel=False)
-_POOLED_DOCUMENTS = 10  # how far a thin period's shares are drawn toward those of all periods
 
 
 def sample_start(
     corpus: Corpus, num_topics: int, rng: np.random.Generator, threads: int
 ) -> tuple[Tensor, Tensor]:
-    """Each topic's smoothed word counts in the whole corpus (K, V), and eta (periods, K).
+    """The arguments of `Program.initialise`.
 
     A large corpus is represented by a random sample of its documents.
     """
@@ -31,7 +31,5 @@ def sample_start(
 
     topic_tokens = corpus.lengths @ posterior.shares * (tokens / corpus.lengths.sum())
     counts = posterior.topics[0] * topic_tokens[:, None]
-    totals = np.tile(_POOLED_DOCUMENTS * posterior.shares.mean(0), (len(corpus.timeline), 1))
-    np.add.at(totals, corpus.period_index, posterior.shares)
-    eta = np.log(totals) - np.log(totals).mean(-1, keepdims=True)
-    return torch.tensor(counts, dtype=torch.float32), torch.tensor(eta, dtype=torch.float32)
+    shares = period_means(posterior.shares, corpus.period_index, len(corpus.timeline))
+    return torch.tensor(counts, dtype=torch.float32), torch.tensor(shares, dtype=torch.float32)

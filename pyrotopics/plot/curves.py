@@ -27,6 +27,7 @@ class Curve:
         group: its place among the curves of the same name, which sets its dashes.
         flagged: the periods to single out with a star.
         level: a value to draw a horizontal line at.
+        outer: the lower and upper ends of a wider, paler band.
     """
 
     name: str
@@ -37,10 +38,12 @@ class Curve:
     group: int = 0
     flagged: np.ndarray | None = None
     level: float | None = None
+    outer: np.ndarray | None = None
 
     @property
     def peak(self) -> float:
         bounds = self.values if self.upper is None else np.fmax(self.values, self.upper)
+        bounds = bounds if self.outer is None else np.fmax(bounds, self.outer[1])
         return float(np.nanmax(bounds, initial=0))
 
 
@@ -90,6 +93,8 @@ class TimeAxis:
             ax.fill_between(x, curve.lower, curve.upper, color=color, alpha=0.2, linewidth=0)
             bounds = curve.lower[is_alone], curve.upper[is_alone]
             ax.vlines(x[is_alone], *bounds, color=color, alpha=0.3, linewidth=3)
+        if curve.outer is not None:
+            ax.fill_between(x, *curve.outer, color=color, alpha=0.1, linewidth=0)
         past, future = slice(self.num_past), slice(self.num_past - 1, None)
         line: dict[str, Any] = {"color": color, "linewidth": 1.4}
         ax.plot(x[past], values[past], style.DASHES[curve.group], label=curve.name, **line)

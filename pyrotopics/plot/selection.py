@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_hashable, is_list_like
 
-from pyrotopics.analysis.prevalence import group_rows
+from pyrotopics.analysis.groups import group_rows
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
 

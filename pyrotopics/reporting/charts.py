@@ -85,6 +85,10 @@ class Axis:
 
     def chart(self, prevalence: pd.DataFrame) -> Chart:
         """From one topic's rows of `Fit.prevalence`. An empty period leaves a gap."""
+        prevalence = prevalence.assign(
+            lower=prevalence["rerun_lower"].fillna(prevalence["lower"]),
+            upper=prevalence["rerun_upper"].fillna(prevalence["upper"]),
+        )
         top = 1.05 * prevalence["upper"].max()
         y, low, high = (100 - 100 * prevalence[["share", "lower", "upper"]] / top).values.T.round(1)
         filled = np.flatnonzero(prevalence["num_documents"])

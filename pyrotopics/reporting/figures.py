@@ -1,14 +1,14 @@
 """A fit's main figures as files, drawn without pyplot and so without a screen."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
 from pyrotopics import plot
-from pyrotopics.plot import curves, selection, shares, vocabulary
+from pyrotopics.plot import curves, forest, selection, shares, vocabulary
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
@@ -18,9 +18,11 @@ _MOST_DOTS = 15_000  # along a side
 _MISSING_LETTERS = "Glyph .* missing|Matplotlib currently does not support"
 
 
-def write_figures(result: "Fit", paths: Mapping[str, Path], topics: list[int] | None) -> None:
+def write_figures(
+    result: "Fit", paths: Mapping[str, Path], topics: list[int] | None, cluster: Hashable | None
+) -> None:
     """Write "topics", and for several periods "trends" and the "prevalence" of `topics`."""
-    figures = _figures(result, topics)
+    figures = _figures(result, topics, cluster)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")
         warnings.filterwarnings("always", _MISSING_LETTERS)
@@ -37,15 +39,17 @@ def write_figures(result: "Fit", paths: Mapping[str, Path], topics: list[int] | 
         )
 
 
-def _figures(result: "Fit", topics: list[int] | None) -> dict[str, Figure]:
+def _figures(
+    result: "Fit", topics: list[int] | None, cluster: Hashable | None
+) -> dict[str, Figure]:
     sizes = {"topics": vocabulary.overview_size(result.num_topics)}
     if is_over_time := selection.has_trends(result.corpus):
         count = len(set(topics)) if topics else min(result.num_topics, shares.MOST_PANELS)
-        sizes["trends"] = shares.trends_size(result.num_topics)
+        sizes["trends"] = forest.size(result.num_topics)
         sizes["prevalence"] = curves.panels_size(count)
     figures = {name: Figure(size, layout="constrained") for name, size in sizes.items()}
     plot.top_words(result, ax=figures["topics"].add_subplot())
     if is_over_time:
-        plot.trends(result, ax=figures["trends"].add_subplot())
-        plot.prevalence(result, topics, fig=figures["prevalence"])
+        plot.trends(result, cluster=cluster, ax=figures["trends"].add_subplot())
+        plot.prevalence(result, topics, cluster=cluster, fig=figures["prevalence"])
     return figures

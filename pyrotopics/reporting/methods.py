@@ -1,10 +1,11 @@
 """How a fit was made, as a paragraph for a paper and as a table."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import pyrotopics as pt
+from pyrotopics.analysis.provenance import FIT_DEFAULTS
 from pyrotopics.corpus import Corpus, summary
 from pyrotopics.corpus.values import counted
 from pyrotopics.plot import edges, selection
@@ -25,15 +26,16 @@ _SAMPLERS = {"gibbs": "Gibbs sampling", "mh": "Metropolis-Hastings sampling"}
 _CHAINS = "The estimates average the most typical run and any others that found the same topics."
 
 
-def paragraph(result: "Fit", prob: float) -> str:
+def paragraph(result: "Fit", prob: float, cluster: Hashable | None) -> str:
     sentences = [
         _documents(result.corpus),
         _dropped(result.corpus),
         _words(result.corpus),
         _model(result),
+        _start(result.settings),
         _CHAINS * (result.settings["chains"] > 1),
         _citations(result),
-        _intervals(prob) if selection.has_trends(result.corpus) else "",
+        _intervals(prob, cluster, result.settings) if selection.has_trends(result.corpus) else "",
         _software(result.settings),
     ]
     return " ".join(filter(None, sentences))
@@ -46,7 +48,13 @@ def facts(result: "Fit") -> dict[str, str]:
     return read | {
         "Model": f"{settings['model']}: {_assignments(settings['settings'])}",
         "Method": f"{settings['method']}: {_assignments(settings['method_settings'])}",
-        "Run": _assignments({name: settings[name] for name in ("seed", "chains", "device")})
+        "Run": _assignments(
+            {
+                name: settings[name]
+                for name in ("seed", "chains", "reruns", "device")
+                if name in settings
+            }
+        )
         + f", {settings['seconds']:.0f} seconds",
     }
 
@@ -107,7 +115,7 @@ def _is_built_in(settings: dict[str, Any]) -> bool:
     if settings["model"] not in _MODELS:
         return False
     names = {item.name for item in fields(getattr(pt, settings["model"]))}
-    return set(settings["settings"]) == names - {"training"}
+    return set(settings["settings"]) == names - set(FIT_DEFAULTS)
 
 
 def _model(result: "Fit") -> str:
@@ -123,6 +131,15 @@ def _model(result: "Fit") -> str:
     return f"We fitted {name} with {topics} by {method}, with seed {settings['seed']}."
 
 
+def _start(settings: dict[str, Any]) -> str:
+    if not settings.get("reruns"):
+        return ""
+    reruns = f"{settings['reruns']} quick fits of LDA on subsamples of at most half of the texts"
+    if _is_built_in(settings):
+        return f"The fit started from the consensus of {reruns}."
+    return f"We also made {reruns}."
+
+
 def _svi(result: "Fit") -> str:
     settings = result.settings
     chosen, chains = settings["method_settings"], settings["chains"]
@@ -132,6 +149,7 @@ def _svi(result: "Fit") -> str:
     else:
         length = counted(chosen["epochs"], "epoch")
     is_started = _is_built_in(settings) and settings["settings"].get("warm_start", False)
+    is_started = is_started and not settings.get("reruns")
     return (
         f"stochastic variational inference ({length}, in batches of {chosen['batch_size']}, with "
         f"Adam and a base learning rate of at most {chosen['learning_rate']:g}"
@@ -163,14 +181,23 @@ def _citations(result: "Fit") -> str:
     )
 
 
-def _intervals(prob: float) -> str:
-    return (
+def _intervals(prob: float, cluster: Hashable | None, settings: dict[str, Any]) -> str:
+    sampling = "a Bayesian bootstrap over documents"
+    if cluster is not None:
+        sampling = f"a variance that is clustered by {cluster} (CR2, with t quantiles)"
+    rate = 100 * (1 - prob)
+    text = (
         "A topic's share of a period is its mean share of that period's documents. Its "
-        f"{100 * prob:g}% interval joins the posterior with a Bayesian bootstrap over documents, "
-        "and does not cover the choice of model or of the number of topics. A change is the rise "
-        "of a weighted straight line through the shares, held between 0 and 100%; topics are "
-        f"called rising or falling at a false discovery rate of {100 * (1 - prob):.3g}% "
-        "(Benjamini-Hochberg)."
+        f"{100 * prob:g}% interval joins the posterior with {sampling}, and does not cover the "
+        "choice of model or of the number of topics. A change is the rise of a weighted straight "
+        "line through the shares, held between 0 and 100%; topics are called rising or falling at "
+        f"a false discovery rate of {rate:.3g}% (Benjamini-Hochberg). A topic is said to have "
+        "turned if such a line clearly rises in one window of periods and falls in another."
+    )
+    return text + bool(settings.get("reruns")) * (
+        " The intervals shown also hold the variance of the same estimate under the topics of "
+        "the quick fits, and a change is called robust if it stays clear with that variance, at a "
+        f"false discovery rate of {rate / 2:.3g}%."
     )
 
 

@@ -2,15 +2,19 @@
 
 import os
 import uuid
+import warnings
+from collections.abc import Hashable
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
 
+from pyrotopics.analysis.clusters import ClusterWarning
+from pyrotopics.analysis.diagnosis import Finding
 from pyrotopics.checks import check_positive
 from pyrotopics.plot import selection
-from pyrotopics.reporting import charts, methods, relations, topics
+from pyrotopics.reporting import charts, findings, methods, relations, topics
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
@@ -25,6 +29,7 @@ def report(
     title: str | None = None,
     note: str | None = None,
     prob: float = 0.9,
+    cluster: Hashable | None = None,
 ) -> Path:
     """Write a fit as one HTML file that opens offline, and return its path.
 
@@ -35,6 +40,7 @@ def report(
         title: the heading.
         note: a sentence beneath it, such as the source of the documents.
         prob: the probability of the intervals.
+        cluster: as in `Fit.trends`.
     """
     selection.check_fit(result)
     check_positive("prob", prob, below=1)
@@ -48,19 +54,21 @@ def report(
         )
     if not target.parent.is_dir():
         raise ValueError(f"There is no folder {target.parent}. Make it, or write elsewhere.")
-    page = _template().render(_contents(result, prob), title=title, note=note)
+    page = _template().render(_contents(result, prob, cluster), title=title, note=note)
     _replace(target.resolve(), page)
     return target
 
 
-def _contents(result: "Fit", prob: float) -> dict[str, Any]:
+def _contents(result: "Fit", prob: float, cluster: Hashable | None) -> dict[str, Any]:
     corpus = result.corpus
     axis = charts.Axis(corpus.periods) if selection.has_trends(corpus) else None
-    described = topics.describe(result, prob, axis)
-    by_change = sorted(described, key=lambda topic: -abs(topic.trend.change) if axis else 0)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        described = topics.describe(result, axis, prob=prob, cluster=cluster)
+    ranked = sorted(described, key=lambda topic: topic.trend.place) if axis else []
     movers = {
-        verdict: [topic for topic in by_change if axis and topic.trend.verdict == verdict]
-        for verdict in ("rising", "falling")
+        section: [topic for topic in ranked if topic.trend.section == section]
+        for section in ("rose", "fell", "turned", "less sure")
     }
     return {
         "settings": result.settings,
@@ -73,12 +81,23 @@ def _contents(result: "Fit", prob: float) -> dict[str, Any]:
         "topics": described,
         "movers": movers,
         "most_movers": _MOST_MOVERS,
-        "findings": result.diagnose(),
+        "findings": [*_clustered(caught), *result.diagnose()],
+        "is_checked": bool(result.settings.get("reruns")),
+        "texts": findings,
         "lineage": relations.lineage(result),
         "confusability": relations.confusability(result, prob),
-        "methods": methods.paragraph(result, prob),
+        "methods": methods.paragraph(result, prob, cluster),
         "facts": methods.facts(result),
     }
+
+
+def _clustered(caught: list[warnings.WarningMessage]) -> list[Finding]:
+    """Give the warnings again, and return that on clusters as a finding for the page."""
+    for warning in caught:
+        warnings.warn(warning.message, stacklevel=4)
+    messages = [str(warning.message) for warning in caught if warning.category is ClusterWarning]
+    advice = "Write the report again with that option before you publish."
+    return [Finding("dependent documents", message, advice) for message in messages[-1:]]
 
 
 @cache

@@ -1,7 +1,7 @@
 """A fit's tables as CSV files that are safe to open in a spreadsheet."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from pyrotopics.analysis.lineage import WEAK_EVIDENCE
 from pyrotopics.plot import mixing, selection, usage
+from pyrotopics.reporting.findings import findings
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
@@ -46,35 +47,35 @@ def _confusability(result: "Fit") -> pd.DataFrame:
     return table.to_dataframe().rename(columns={"mean": "confusability"}).reset_index()
 
 
-def _always(result: "Fit") -> bool:
-    return True
+def _trends(result: "Fit", cluster: Hashable | None) -> pd.DataFrame:
+    """The robust findings first, each with its course in words."""
+    trends = result.trends(cluster=cluster)
+    return findings(trends, result.prevalence(cluster=cluster))[[*trends, "finding"]]
 
 
-def _is_over_time(result: "Fit") -> bool:
-    return selection.has_trends(result.corpus)
-
-
-# For each file: whether a fit has that table, and the table.
-_TABLES: dict[str, tuple[Callable[["Fit"], bool], Callable[["Fit"], pd.DataFrame]]] = {
-    "topics.csv": (_always, _topics),
-    "top_words.csv": (_always, lambda result: result.top_words(_WORDS)),
-    "top_documents.csv": (_always, _top_documents),
-    "doc_topics.csv": (_always, lambda result: result.doc_topics().reset_index()),
-    "dropped.csv": (_always, lambda result: result.corpus.dropped),
-    "trends.csv": (_is_over_time, lambda result: result.trends()),
-    "prevalence.csv": (_is_over_time, lambda result: result.prevalence()),
-    "words_by_period.csv": (_is_over_time, _words_by_period),
-    "lineage.csv": (lambda result: selection.answers(result.attention), _lineage),
-    "confusability.csv": (lambda result: selection.answers(result.confusability), _confusability),
-}
-
-
-def write_tables(result: "Fit", folder: Path) -> None:
+def write_tables(result: "Fit", folder: Path, cluster: Hashable | None = None) -> None:
     """Write the tables that this fit has, and remove those that only an earlier fit had."""
+    is_over_time = selection.has_trends(result.corpus)
+    # For each file: whether the fit has that table, and the table.
+    tables: dict[str, tuple[bool, Callable[[], pd.DataFrame]]] = {
+        "topics.csv": (True, lambda: _topics(result)),
+        "top_words.csv": (True, lambda: result.top_words(_WORDS)),
+        "top_documents.csv": (True, lambda: _top_documents(result)),
+        "doc_topics.csv": (True, lambda: result.doc_topics().reset_index()),
+        "dropped.csv": (True, lambda: result.corpus.dropped),
+        "trends.csv": (is_over_time, lambda: _trends(result, cluster)),
+        "prevalence.csv": (is_over_time, lambda: result.prevalence(cluster=cluster)),
+        "words_by_period.csv": (is_over_time, lambda: _words_by_period(result)),
+        "lineage.csv": (selection.answers(result.attention), lambda: _lineage(result)),
+        "confusability.csv": (
+            selection.answers(result.confusability),
+            lambda: _confusability(result),
+        ),
+    }
     folder.mkdir(exist_ok=True)
-    for name, (applies, table) in _TABLES.items():
-        if applies(result):
-            _write_csv(table(result), folder / name)
+    for name, (applies, table) in tables.items():
+        if applies:
+            _write_csv(table(), folder / name)
         else:
             (folder / name).unlink(missing_ok=True)
 

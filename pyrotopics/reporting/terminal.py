@@ -1,33 +1,45 @@
 """A fit's main findings as a few lines for a terminal."""
 
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING
 
 from pyrotopics.plot.selection import has_trends
 from pyrotopics.plot.style import shorten
+from pyrotopics.reporting.findings import LESS_SURE, SURE, UNCHECKED, findings
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
 _MOST_PRINTED = 6
+_HEADINGS = {"rose": "Rose", "fell": "Fell", "turned": "Turned", "less sure": "Less sure"}
 
 
-def summary(result: "Fit") -> str:
+def summary(result: "Fit", cluster: Hashable | None = None) -> str:
     """What rose and fell; or, for a single period, the largest topics."""
-    return "\n".join(_changes(result) if has_trends(result.corpus) else _topics(result))
+    return "\n".join(_changes(result, cluster) if has_trends(result.corpus) else _topics(result))
 
 
-def _changes(result: "Fit") -> Iterator[str]:
-    trends = result.trends().sort_values("change", key=abs, ascending=False)
-    start, end = trends[["start", "end"]].iloc[0]
+def _changes(result: "Fit", cluster: Hashable | None) -> Iterator[str]:
+    table = findings(result.trends(cluster=cluster), result.prevalence(cluster=cluster))
+    start, end = table[["start", "end"]].iloc[0]
+    is_checked = table["rerun_lower"].notna().any()
     yield f"\nChange in share from {start} to {end}, in points along a line (90% interval)"
-    for verdict, heading in (("rising", "Rose"), ("falling", "Fell")):
-        rows = trends[trends["verdict"] == verdict]
-        yield f"\n{heading}" if len(rows) else f"\nNo topic is clearly {verdict}."
+    if not is_checked or table["section"].isin(["rose", "fell", "turned"]).any():
+        yield textwrap.fill(SURE if is_checked else UNCHECKED, 96)
+    for section, heading in _HEADINGS.items():
+        rows = table[table["section"] == section]
+        if len(rows):
+            yield f"\n{heading}" + f". {LESS_SURE}" * (section == "less sure")
+        elif section in ("rose", "fell"):
+            yield f"\nNo topic {'surely' if is_checked else 'clearly'} {section}."
         for row in rows.head(_MOST_PRINTED).itertuples():
-            interval = f"({100 * row.lower:+.1f} to {100 * row.upper:+.1f})"
-            name = f"{row.topic:>3}: {shorten(row.label, 60)}"
-            yield f"  {100 * row.change:+6.1f} {interval:<17}{name}"
+            name = f"{row.topic:>3}: {shorten(row.label, 44)}"
+            if row.is_turn:
+                yield f"  {row.course:<24}{name} ({row.path})"
+            else:
+                interval = f"({100 * row.low:+.1f} to {100 * row.high:+.1f})"
+                yield f"  {100 * row.change:+6.1f} {interval:<17}{name} ({row.path})"
         if len(rows) > _MOST_PRINTED:
             yield f"  and {len(rows) - _MOST_PRINTED} more"
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from pyrotopics.plot import selection, style, usage
 from pyrotopics.reporting.charts import Axis, Chart
+from pyrotopics.reporting.findings import findings
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
@@ -31,7 +32,7 @@ class PeriodWords:
 
 @dataclass(frozen=True)
 class Topic:
-    """`trend` is a row of `Fit.trends`, and `peak` of `Fit.prevalence`; None without times."""
+    """`trend` is a row of `findings`; None without times."""
 
     number: int
     label: str
@@ -40,14 +41,14 @@ class Topic:
     words: list[str]
     documents: list[dict[str, Any]]
     trend: Any = None
-    peak: Any = None
     chart: Chart | None = None
     periods: list[PeriodWords] | None = None
 
 
-def describe(result: "Fit", prob: float, axis: Axis | None) -> list[Topic]:
+def describe(result: "Fit", axis: Axis | None, **options: Any) -> list[Topic]:
+    """`options` go to `Fit.trends` and `Fit.prevalence`."""
     shares, words = result.doc_topics().mean(), result.top_words(_WORDS).groupby("topic")["word"]
-    over_time = _over_time(result, prob, axis) if axis else [{}] * result.num_topics
+    over_time = _over_time(result, axis, options) if axis else [{}] * result.num_topics
     return [
         Topic(
             number=topic,
@@ -62,20 +63,21 @@ def describe(result: "Fit", prob: float, axis: Axis | None) -> list[Topic]:
     ]
 
 
-def _over_time(result: "Fit", prob: float, axis: Axis) -> list[dict[str, Any]]:
+def _over_time(result: "Fit", axis: Axis, options: dict[str, Any]) -> list[dict[str, Any]]:
     periods = selection.spread(selection.filled_periods(result), _MOST_PERIODS)
     words = usage.words_by_period(result, periods, _WORDS_A_PERIOD).groupby("topic")
-    trends = list(result.trends(prob=prob).itertuples())
+    prevalence = result.prevalence(**options)
+    table = findings(result.trends(**options), prevalence)
+    trends = list(table.assign(place=range(len(table))).sort_index().itertuples())
     return [
         {
             "trend": trends[topic],
-            "peak": shares.loc[shares["lower"].idxmax()],  # so that no thin period wins by luck
             "chart": axis.chart(shares),
             "periods": _period_words(
                 words.get_group(topic), usage.active_periods(shares[shares["period"].isin(periods)])
             ),
         }
-        for topic, shares in result.prevalence(prob).groupby("topic")
+        for topic, shares in prevalence.groupby("topic")
     ]
 
 

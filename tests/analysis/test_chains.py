@@ -36,7 +36,7 @@ def test_a_relabelled_chain_is_aligned_in_every_variable(corpus):
 
 
 def test_unlike_topics_are_never_averaged_and_are_called_unstable(corpus):
-    good = pt.fit(pt.UTM(3), corpus, method=SHORT)
+    good = pt.fit(pt.UTM(3), corpus, method=SHORT, reruns=0)
     topics = good._posterior.topics.copy()
     topics[0, 2] = np.eye(90)[0]
     both = combine_chains([good._posterior, replace(good._posterior, topics=topics)], corpus)
@@ -47,7 +47,7 @@ def test_unlike_topics_are_never_averaged_and_are_called_unstable(corpus):
 
 
 def test_a_sound_fit_has_no_findings(corpus):
-    result = pt.fit(pt.UTM(3), corpus, method=SHORT, chains=3)
+    result = pt.fit(pt.UTM(3), corpus, method=pt.Gibbs(warmup=50, draws=150, thin=6), chains=3)
     assert result.diagnose() == []
     assert (result.stability() > 0.99).all()
 
@@ -70,7 +70,8 @@ def test_spare_topics_are_named(corpus, method):
 )
 def test_a_fit_that_was_cut_short_has_not_converged(method, chains):
     corpus, _ = pt.datasets.simulate(6, 3, 300, 300, 20, trends={0: 0.25, 1: -0.25})
-    assert "not converged" in kinds(pt.fit(pt.UTM(6), corpus, method=method, chains=chains))
+    result = pt.fit(pt.UTM(6), corpus, method=method, chains=chains, reruns=0)
+    assert "not converged" in kinds(result)
 
 
 def test_thin_periods_are_named():

@@ -159,7 +159,8 @@ def test_a_hundred_topics_in_sixty_periods_stay_legible():
     assert not any(a.overlaps(b) for a, b in pairwise(boxes))
     assert min(label.get_size() for label in ax.get_yticklabels()) >= 8
     titles = [ax.get_title("left") for ax in pt.plot.prevalence(monthly()).axes]
-    moved_most = monthly().trends()["change"].abs().nlargest(12).index
+    trends = monthly().trends().assign(size=lambda table: table["change"].abs())
+    moved_most = trends.sort_values(["course_robust", "size"]).tail(12).index
     assert {int(title.split(":")[0]) for title in titles if title} == set(moved_most)
 
 

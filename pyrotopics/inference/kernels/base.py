@@ -12,7 +12,12 @@ from scipy.special import gammaln
 from pyrotopics.archive import Tree
 from pyrotopics.inference.batch import Batch
 from pyrotopics.inference.kernels import hyperparameters as hyper
-from pyrotopics.inference.kernels.start import count_words, random_tokens, settled_tokens
+from pyrotopics.inference.kernels.start import (
+    count_words,
+    random_tokens,
+    settled_tokens,
+    tokens_under,
+)
 from pyrotopics.inference.kernels.sweeps import Tokens, Topics
 from pyrotopics.inference.priors import Priors
 
@@ -62,14 +67,26 @@ class Kernel(MCMCKernel):
         return {}
 
     def start(
-        self, counts: sp.csr_matrix, period: np.ndarray, rng: np.random.Generator, warmup: int = 0
+        self,
+        counts: sp.csr_matrix,
+        period: np.ndarray,
+        rng: np.random.Generator,
+        warmup: int = 0,
+        topics: np.ndarray | None = None,
     ) -> int:
-        """Begin a chain. Returns how many of the `warmup` sweeps that took."""
-        sweeps = min(warmup // 3, _MOST_START_SWEEPS)
+        """Begin a chain, from `topics` (K, V) if given. Returns the `warmup` sweeps it took."""
         self.rng, self.values = rng, hyper.initial_values(self.priors)
-        self._adopt(settled_tokens(counts, self._periods(period), self.num_topics, sweeps, rng))
+        sweeps, period = min(warmup // 3, _MOST_START_SWEEPS), self._periods(period)
+        if topics is None:
+            self._adopt(settled_tokens(counts, period, self.num_topics, sweeps, rng))
+        else:
+            self._adopt(tokens_under(topics, counts, period, rng))
         self.latent = self.initial_latent()
-        return sweeps
+        return sweeps * (topics is None) + self.settle(sweeps)
+
+    def settle(self, sweeps: int) -> int:
+        """Do whatever else the start needs, in at most this many sweeps. Returns their number."""
+        return 0
 
     def step(self, sweeps: int = 1, tuning: bool = False) -> dict[str, float]:
         """Sweep, then redraw the global variables. Returns the statistics of the new state."""

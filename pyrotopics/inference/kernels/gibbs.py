@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from pyrotopics.inference.kernels import counting, lanes
 from pyrotopics.inference.kernels import hyperparameters as hyper
@@ -136,22 +135,20 @@ class SourceGibbsKernel(GibbsKernel):
     def initial_latent(self) -> dict[str, np.ndarray]:
         return {"source": self.tokens.topic.copy()}
 
-    def start(
-        self, counts: sp.csr_matrix, period: np.ndarray, rng: np.random.Generator, warmup: int = 0
-    ) -> int:
+    def settle(self, sweeps: int) -> int:
         """A small Markov B first settles without its link.
 
         B starts the same in all periods. On so few entries the link can grow in a few steps, and
         then holds the periods together for a thousand sweeps, whatever the data say.
         """
-        sweeps, link = super().start(counts, period, rng, warmup), "confusability_link"
+        link = "confusability_link"
         if not (self.priors.markov and self._mixing_is_cheap):
-            return sweeps
+            return 0
         strength, self.values[link] = self.values[link], 0.0
         for _ in range(sweeps):
             self.sweep()
         self.values[link] = strength
-        return 2 * sweeps
+        return sweeps
 
     def sweep(self) -> None:
         """B moves slowly, since the sources hold it. While it is cheap, it follows each sweep."""

@@ -50,6 +50,13 @@ def zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     return memory[start : start + size].reshape(shape)
 
 
+def copy(values: np.ndarray) -> np.ndarray:
+    """`values` as float32, laid out as `zeros` does it."""
+    result = zeros(values.shape, np.float32)
+    result[..., : values.shape[-1]] = values
+    return result
+
+
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
     vector = ir.VectorType(context.get_data_type(array_type.dtype), WIDTH)
@@ -111,6 +118,16 @@ def without(_: Any, value: Any, lane: Any) -> Any:
         return builder.select(keep, arguments[0], _FLOATS(None))
 
     return _LANES(_LANES, types.int32), generate
+
+
+@intrinsic
+def maximum(_: Any, left: Any, right: Any) -> Any:
+    """The larger value in each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return _LANES(_LANES, _LANES), generate
 
 
 @intrinsic

@@ -1,9 +1,9 @@
 """A good first topic for every token.
 
-From a random start, a sampler often spends two topics on one theme and one topic on two themes,
-and never leaves that mode. So the first sweeps of the warm-up use half as many topics again, and
-then merge the most alike. A large corpus does that on a sample, and can afford to split the
-largest topics and merge again.
+A chain usually starts under the topics of the consensus. Without one it starts at random, and
+then often spends two topics on one theme and one topic on two themes, and never leaves that mode.
+So the first sweeps of the warm-up use half as many topics again, and then merge the most alike. A
+large corpus does that on a sample, and can afford to split the largest topics and merge again.
 """
 
 import numpy as np
@@ -17,6 +17,7 @@ from pyrotopics.inference.kernels.sweeps import Tokens, Topics, sweep
 _MOST_TOKENS = 2_000_000
 _MOST_SPARE_TOPICS = 50
 _ROUNDS_ON_A_SAMPLE = 3
+_SWEEPS_UNDER_TOPICS = 4
 _ALPHA = 0.1
 _ETA = 0.3  # well above what is learned later, so that words settle slowly and into better topics
 
@@ -36,6 +37,20 @@ def count_words(word: np.ndarray, topic: np.ndarray, shape: tuple[int, int]) -> 
     table = lanes.zeros(shape, np.int32)
     add_pairs(table, word, topic)
     return table
+
+
+def tokens_under(
+    topics: np.ndarray, counts: sp.csr_matrix, period: np.ndarray, rng: np.random.Generator
+) -> Tokens:
+    """Tokens after a few sweeps in which the topics, (K, V), are held fixed."""
+    size = len(topics)
+    tokens = random_tokens(counts, np.zeros(len(period)), size, rng)
+    fixed = Topics(lanes.copy(topics.T), 0.0, np.ones(size), False)
+    word_counts = count_words(tokens.word, tokens.topic, (counts.shape[1], size))
+    alpha = np.full((1, size), _ALPHA, np.float32)
+    for _ in range(_SWEEPS_UNDER_TOPICS):
+        sweep(tokens, fixed, word_counts, alpha, True, 0, len(period), new_key(rng))
+    return tokens._replace(period=period.copy())
 
 
 def settled_tokens(

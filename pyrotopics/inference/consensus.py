@@ -1,0 +1,207 @@
+"""A start that finds the same topics: the consensus of quick fits on subsamples.
+
+A topic model has many good optima, and a fit that starts at random stays in the first that it
+meets. So each of many subsamples gets a quick fit of its own, called a rerun: NMF on tf-idf, and
+then a few EM steps of LDA. The reruns' topics are pooled and clustered, and the means of the
+clusters are the start. `analysis.reruns` uses the same fits to widen the intervals.
+"""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from pyrotopics.corpus import Corpus
+from pyrotopics.inference.run import Run
+
+MIN_RERUNS, MAX_RERUNS = 2, 200
+MIN_DEFAULT_TEXTS, MAX_DEFAULT_TOPICS = 8, 1000  # outside these, the default is no reruns
+ALPHA, ETA = 0.1, 0.05  # the priors of a quick fit
+
+_TOKENS_PER_TOPIC = 17_500  # in a subsample; more would cost time and change little
+_DOCUMENTS_PER_TOPIC = 200  # in a subsample of long documents, which are then thinned
+_MAX_TOKENS = 3_000_000
+_POOLED_DOCUMENTS = 10
+_NMF_STEPS = 25
+_EM_STEPS = 5
+_LOCAL_STEPS = 3
+_MAX_CLUSTERING_STEPS = 30
+_SHUFFLE, _QUICK_FIT = 10, 11  # the purposes of random streams
+
+
+@dataclass(frozen=True)
+class Consensus:
+    """The reruns, and the topics on which they agree.
+
+    Attributes:
+        topics: (K, V).
+        sizes: each topic's part of the tokens, (K,).
+        reruns: the square roots of each rerun's tokens by topic and word, (R, K, V), float16.
+        fraction: the part of the documents that a rerun saw.
+    """
+
+    topics: np.ndarray
+    sizes: np.ndarray
+    reruns: np.ndarray
+    fraction: float
+
+    def in_corpus(self, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
+        """Each topic's smoothed word counts (K, V), and its mean share of each period (T, K)."""
+        rows = np.arange(0, len(corpus), 1 + corpus.lengths.sum() // _MAX_TOKENS)
+        counts = self.topics * (corpus.lengths.sum() * self.sizes[:, None])
+        shares = fold_in(corpus.counts[rows], self.topics)
+        return counts, period_means(shares, corpus.period_index[rows], len(corpus.timeline))
+
+
+def default_reruns(corpus: Corpus, num_topics: int) -> int:
+    """Fewer for many topics, whose quick fits cost about the square of their number."""
+    if num_topics > MAX_DEFAULT_TOPICS or corpus.text_index.max() + 1 < MIN_DEFAULT_TEXTS:
+        return 0
+    return int(np.clip(3200 // num_topics, 8, 32))
+
+
+def consensus_memory(corpus: Corpus, num_topics: int, reruns: int, threads: int) -> int:
+    """About how many bytes `find_consensus` takes."""
+    pooled, words = reruns * num_topics, len(corpus.vocabulary)
+    documents = _fraction(corpus, num_topics) * len(corpus)
+    one_fit = 40 * num_topics * (words + documents) + 40 * min(corpus.counts.nnz, _MAX_TOKENS)
+    return int(6 * pooled * words + 4 * pooled**2 + min(threads, reruns) * one_fit)
+
+
+def find_consensus(corpus: Corpus, num_topics: int, num_reruns: int, run: Run) -> Consensus:
+    """Fit and cluster the reruns. The result does not depend on `run.threads`."""
+    parts = run.checkpoint.parts if run.checkpoint else {}
+    reruns = list(parts["consensus"]["reruns"]) if "consensus" in parts else []
+    fraction, numbers = _fraction(corpus, num_topics), range(len(reruns), num_reruns)
+    for rerun in _quick_fits(corpus, num_topics, fraction, numbers, run):
+        reruns.append(rerun)
+        if run.checkpoint and run.team.rank == 0:
+            is_last = len(reruns) == num_reruns
+            run.checkpoint.save(lambda: {"reruns": np.stack(reruns)}, "consensus", force=is_last)
+        run.report(len(reruns) / num_reruns)
+    stacked = np.stack(reruns)
+    reruns.clear()
+    parts["consensus"] = {"reruns": stacked}
+    return Consensus(*_cluster(stacked), stacked, fraction)
+
+
+def period_means(shares: np.ndarray, period: np.ndarray, num_periods: int) -> np.ndarray:
+    """The mean shares of each period, where those of a thin one are drawn toward the overall."""
+    totals = np.tile(_POOLED_DOCUMENTS * shares.mean(0), (num_periods, 1))
+    np.add.at(totals, period, shares)
+    return totals / totals.sum(1, keepdims=True)
+
+
+def as_topics(root_counts: np.ndarray) -> np.ndarray:
+    """One rerun's word probabilities, (K, V)."""
+    counts = np.square(root_counts, dtype=np.float32) + np.float32(ETA)
+    return counts / counts.sum(1, keepdims=True)
+
+
+def fold_in(counts: sp.csr_matrix, topics: np.ndarray, steps: int = 6) -> np.ndarray:
+    """The documents' shares under fixed topics and the quick fits' prior, (documents, K)."""
+    from pyrotopics.inference.kernels.cvb0 import e_step  # numba is slow to import
+
+    alpha = np.full((1, len(topics)), ALPHA, np.float32)
+    start = np.zeros((counts.shape[0], len(topics)), np.float32)
+    tokens = e_step(counts, topics, alpha, start, steps)[0] + alpha
+    return tokens / tokens.sum(1, keepdims=True)
+
+
+def _token_budget(num_topics: int) -> int:
+    return min(_TOKENS_PER_TOPIC * max(num_topics, 20), _MAX_TOKENS)
+
+
+def _fraction(corpus: Corpus, num_topics: int) -> float:
+    """Half of the texts, or fewer if they are very many."""
+    by_tokens = _token_budget(num_topics) / corpus.lengths.sum()
+    by_texts = _DOCUMENTS_PER_TOPIC * max(num_topics, 20) / (corpus.text_index.max() + 1)
+    enough = min(by_texts, _token_budget(num_topics) / 30 / len(corpus))  # 30 tokens to a passage
+    return float(min(max(by_tokens, enough), 0.5))
+
+
+def _quick_fits(
+    corpus: Corpus, num_topics: int, fraction: float, numbers: range, run: Run
+) -> Iterator[np.ndarray]:
+    """Successive reruns take disjoint parts of one shuffle, so all texts count about equally."""
+    text = corpus.text_index
+    num_texts = int(text.max()) + 1
+    size = max(int(fraction * num_texts), 1)
+
+    def fit(number: int) -> np.ndarray:
+        shuffle, part = divmod(number, num_texts // size)
+        place = run.generator(_SHUFFLE, shuffle).permutation(num_texts)
+        counts = corpus.counts[np.flatnonzero(place[text] // size == part)]
+        rng = run.generator(_QUICK_FIT, number)
+        if (kept := _token_budget(num_topics) / max(counts.sum(), 1)) < 0.9:
+            counts.data = rng.binomial(counts.data, kept).astype(counts.dtype)
+            counts.eliminate_zeros()
+        tokens = _quick_fit(counts, num_topics, rng)
+        return (np.round(8 * np.sqrt(tokens)) / 8).astype(np.float16, "C")  # eighths compress well
+
+    pool = ThreadPoolExecutor(run.threads)
+    try:
+        yield from pool.map(fit, numbers)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _quick_fit(counts: sp.csr_matrix, num_topics: int, rng: np.random.Generator) -> np.ndarray:
+    """The expected tokens by topic and word, (K, V)."""
+    from pyrotopics.inference.kernels.cvb0 import e_step  # numba is slow to import
+    from pyrotopics.inference.kernels.nmf import factorise
+
+    weights, parts = factorise(_tf_idf(counts), num_topics, _NMF_STEPS, rng)
+    sizes = parts.sum(1, keepdims=True).clip(min=1e-9)
+    topics = parts / sizes + rng.uniform(0.005, 0.015, parts.shape) / parts.shape[1]
+    shares = weights * sizes.T
+    by_document = shares / shares.sum(1, keepdims=True).clip(min=1e-9) * counts.sum(1).A
+    alpha = np.full((1, num_topics), ALPHA)
+    for _ in range(_EM_STEPS):
+        by_document, by_word = e_step(counts, topics, alpha, by_document, _LOCAL_STEPS)
+        topics = (by_word + ETA) / (by_word + ETA).sum(1, keepdims=True)
+    return by_word
+
+
+def _tf_idf(counts: sp.csr_matrix) -> sp.csr_matrix:
+    """Sublinear tf-idf, with rows of length one."""
+    matrix, size = counts.astype(np.float32), counts.shape[0]
+    idf = np.log((1 + size) / (1 + np.bincount(counts.indices, minlength=counts.shape[1]))) + 1
+    matrix.data = (1 + np.log(matrix.data)) * idf.astype(np.float32)[matrix.indices]
+    lengths = np.sqrt(matrix.power(2).sum(1).A1)
+    matrix.data /= np.repeat(lengths, np.diff(matrix.indptr))
+    return matrix
+
+
+def _cluster(reruns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Spherical k-means on the square roots of all topics, which weigh by their tokens.
+
+    It is started from each rerun's topics in turn. Returns the best clusters' means and sizes.
+    """
+    num_topics = reruns.shape[1]
+    roots = np.empty((len(reruns) * num_topics, reruns.shape[2]), np.float32)
+    for rerun, rows in zip(reruns, np.split(roots, len(reruns)), strict=True):
+        np.sqrt(as_topics(rerun), out=rows)
+    tokens = np.concatenate([np.square(rerun, dtype=np.float32).sum(1) for rerun in reruns]) + 1
+    overlap, points = roots @ roots.T, np.arange(len(roots))
+
+    def k_means(first: np.ndarray) -> tuple[float, sp.csr_matrix]:
+        similarity, labels = overlap[first], points
+        for _ in range(_MAX_CLUSTERING_STEPS):
+            previous, labels = labels, similarity.argmax(0)
+            unused = np.setdiff1d(np.arange(num_topics), labels)
+            if len(unused):  # then every cluster keeps the topic that it started from
+                labels[first] = np.arange(num_topics)
+            if np.array_equal(previous, labels):
+                break
+            members = sp.csr_matrix((tokens, (labels, points)), (num_topics, len(points)))
+            similarity = members @ overlap
+            lengths = np.sqrt(np.bincount(labels, tokens * similarity[labels, points]))
+            similarity /= lengths[:, None]
+        return lengths.sum(), members
+
+    best = max(map(k_means, np.split(points, len(reruns))), key=lambda found: found[0])[1]
+    totals = best @ np.square(roots, out=roots)
+    return totals / totals.sum(1, keepdims=True), totals.sum(1) / totals.sum()

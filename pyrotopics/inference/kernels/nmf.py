@@ -1,0 +1,91 @@
+"""Non-negative matrix factorisation of a sparse matrix, compiled.
+
+It starts from NNDSVD (Boutsidis and Gallopoulos, 2008) and goes on by hierarchical alternating
+least squares (Cichocki and Phan, 2009).
+"""
+
+import numpy as np
+import scipy.sparse as sp
+from numpy import float32, uint64
+
+from pyrotopics.inference.kernels import lanes
+from pyrotopics.inference.kernels.compiled import compiled
+from pyrotopics.inference.kernels.lanes import WIDTH, load, splat, store
+
+OVERSAMPLING = 12  # further directions in the randomised SVD
+POWER_STEPS = 4
+
+
+def factorise(
+    matrix: sp.csr_matrix, rank: int, steps: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """W (rows, rank) and H (rank, columns), whose product is close to the float32 `matrix`.
+
+    Components past the matrix's own rank are zero.
+    """
+    transposed = matrix.T.tocsr()
+    left, right = (np.ascontiguousarray(part.T) for part in _nndsvd(matrix, transposed, rank, rng))
+    for _ in range(steps):
+        _update(left, right @ right.T, _times(matrix, right.T).T.copy())
+        _update(right, left @ left.T, _times(transposed, left.T).T.copy())
+    return left.T, right
+
+
+def _nndsvd(
+    matrix: sp.csr_matrix, transposed: sp.csr_matrix, rank: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The larger of the positive and the negative parts of each pair of singular vectors."""
+    basis = rng.standard_normal((matrix.shape[1], rank + OVERSAMPLING), float32)
+    for _ in range(POWER_STEPS):
+        basis = _times(transposed, _times(matrix, basis))
+        values, vectors = np.linalg.eigh((basis.T @ basis).astype(float))
+        is_kept = values > 1e-7 * values[-1]
+        basis = basis @ (vectors * is_kept / np.sqrt(values.clip(min=1e-30))).astype(float32)
+    left = _times(matrix, basis)
+    rotation = np.linalg.eigh(left.T @ left)[1][:, : -rank - 1 : -1]
+    left, right = left @ rotation, basis @ rotation
+
+    def size(sign: int) -> np.ndarray:
+        return np.square((sign * left).clip(0)).sum(0) * np.square((sign * right).clip(0)).sum(0)
+
+    sign = np.where(size(1) >= size(-1), float32(1), float32(-1))
+    return (sign * left).clip(0), (sign * right).clip(0)
+
+
+def _times(matrix: sp.csr_matrix, dense: np.ndarray) -> np.ndarray:
+    product = lanes.zeros((matrix.shape[0], dense.shape[1]), float32)
+    _multiply(matrix.indptr, matrix.indices, matrix.data, lanes.copy(dense), product)
+    return product[:, : dense.shape[1]]
+
+
+@compiled
+def _multiply(
+    offsets: np.ndarray,
+    column: np.ndarray,
+    value: np.ndarray,
+    dense: np.ndarray,
+    product: np.ndarray,
+) -> None:
+    width = dense.shape[1]
+    for row in range(len(product)):
+        for block in range(0, width, WIDTH):
+            total = splat(0)
+            for cell in range(offsets[row], offsets[row + 1]):
+                other = load(dense, column[uint64(cell)] * width + block)
+                total = total + splat(value[uint64(cell)]) * other
+            store(product, row * width + block, total)
+
+
+@compiled
+def _update(factor: np.ndarray, gram: np.ndarray, target: np.ndarray) -> None:
+    """Set each row of `factor` in turn to its non-negative least-squares value."""
+    for k in range(len(factor)):
+        rest = target[k]
+        for j in range(len(factor)):
+            weight, other = gram[k, j], factor[j]
+            if j != k and weight != 0:
+                for i in range(len(rest)):
+                    rest[i] -= weight * other[i]
+        inverse = float32(1) / max(gram[k, k], float32(1e-12))
+        for i in range(len(rest)):
+            factor[k, i] = max(rest[i] * inverse, float32(0))
