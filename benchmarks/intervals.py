@@ -3,9 +3,11 @@
 import argparse
 import itertools
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import pyrotopics as pt
 
@@ -43,10 +45,11 @@ def coverage(name, num_topics, size, runs):
 
 
 def false_trends(name, runs):
-    """The fraction of trend intervals that exclude zero, when only the corpus grows."""
+    """The fractions of trend intervals that exclude zero, and of verdicts, for flat shares."""
     fits = (fitted(name, 10, [30, 53, 95, 169, 300], seed, trends={})[0] for seed in range(runs))
     tables = [result.trends() for result in fits]
-    return np.array([((table["lower"] > 0) | (table["upper"] < 0)).mean() for table in tables])
+    questions = ["lower > 0 or upper < 0", "verdict != 'unclear'"]
+    return np.array([[table.eval(question).mean() for table in tables] for question in questions])
 
 
 def found_rise(name, runs):
@@ -92,10 +95,66 @@ def shares(name, intervals):
     for num_topics, size in itertools.product((4, 10), (5, 50, 500)):
         values = coverage(name, num_topics, size, max(intervals // (NUM_PERIODS * num_topics), 2))
         show(f"{name}, K={num_topics}, {size} documents a period, coverage", values)
-    flat = false_trends(name, intervals // 10)
-    show(f"{name}, flat shares, intervals that exclude zero", flat)
     show(f"{name}, a rise of ten points is found", found_rise(name, 20))
+
+
+def flat(name, intervals):
+    excluded, verdicts = false_trends(name, intervals // 10)
+    show(f"{name}, flat shares, intervals that exclude zero", excluded)
+    show(f"{name}, flat shares, topics with a verdict", verdicts)
+
+
+def reruns(name, intervals):
     show(f"{name}, the widest rerun interval over the plain one", widening(name, 10))
+
+
+def effects(name, intervals):
+    """Units are dealt anew in each run, so the planted effect is the truth."""
+    rng = np.random.default_rng(0)
+    for length, effect in itertools.product((15, 60), (0.08, 0)):
+        truth, tables = np.array([effect, -effect, 0, 0]), []
+        for seed in range(intervals // 4):
+            corpus = panels.planted(*panels.panel(rng, effect=effect), length, rng)
+            result = pt.fit(getattr(pt, name)(4, covariates="group"), corpus, seed=seed, reruns=4)
+            table = result.effects("group", cluster="unit")
+            tables.append(table.iloc[panels.in_planted_order(result, 4)].assign(truth=truth))
+        what = f"{name}, {length} tokens, an effect of {effect}"
+        covered = [table.eval("lower <= truth <= upper").mean() for table in tables]
+        show(f"{what}, intervals that hold the truth", np.array(covered))
+        if effect:
+            ratios = [table["effect"] @ truth / (truth @ truth) for table in tables]
+            show(f"{what}, the estimate over the truth", np.array(ratios))
+
+
+def drift(name, intervals):
+    """Headlines of flat shares, whose vectors all move by a tenth of a topic's length a year."""
+    rng, rates = np.random.default_rng(0), []
+    for seed in range(intervals // 4):
+        corpus, _ = panels.headlines(rng, drift=0.1)
+        trends = pt.fit(getattr(pt, name)(4), corpus, seed=seed, reruns=4).trends()
+        rates.append((trends["verdict"] != "unclear").mean())
+    show(f"{name}, drifting vectors, topics with a verdict", np.array(rates))
+
+
+def births(name, intervals):
+    rng, dated, claimed = np.random.default_rng(0), [], []
+    for seed in range(intervals // 20):
+        birth, death = rng.integers(2, 7, 2)
+        weights = np.ones((8, 5))
+        weights[:birth, 0] = weights[death:, 1] = 0
+        means = np.repeat(weights / weights.sum(1, keepdims=True), 100, 0)
+        frame = pd.DataFrame({"year": np.repeat(np.arange(2000, 2008), 100)})
+        corpus = panels.planted(panels.draw_shares(means, 1, rng), frame, LENGTH, rng)
+        result = pt.fit(getattr(pt, name)(5), corpus, seed=seed)
+        born, dead = result.lifespans().iloc[panels.in_planted_order(result, 5)[:2]].itertuples()
+        dated += [born.first_period == str(2000 + birth), dead.last_period == str(1999 + death)]
+
+        old, new = pt.datasets.simulate(5, 8, 100, seed=seed)[0].split(after=2005)
+        with warnings.catch_warnings(action="ignore"):
+            extended = pt.fit(getattr(pt, name)(5), old, seed=seed).extend(new, new_topics=3)
+        claimed.append(extended.lifespans()["first_period"][5:].notna().any())
+    show(f"{name}, births and deaths in the right period", np.array(dated))
+    show(f"{name}, extensions without a new theme that claim a birth", np.array(claimed))
 
 
 def clusters(name, intervals):
@@ -111,7 +170,10 @@ def course(name, intervals):
 
 
 def main():
-    parts = {part.__name__: part for part in (shares, clusters, course)}
+    parts = {
+        part.__name__: part
+        for part in (shares, flat, reruns, clusters, course, effects, drift, births)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=["UTM"])
     parser.add_argument("--intervals", type=int, default=1000, help="for each figure")

@@ -20,9 +20,11 @@ from .models.dsntm import DSNTM as DSNTM
 from .models.dtm import DTM as DTM
 from .models.etm import ETM as ETM
 from .models.lda import LDA as LDA
+from .models.tot import ToT as ToT
 from .models.utm import UTM as UTM
 from .reporting import report as report
 from .result import Fit as Fit
 from .result import load as load
+from .sensitivity import robustness as robustness
 
 __version__: str

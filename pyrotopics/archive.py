@@ -7,11 +7,14 @@ name of the member (`.npy` or `.parquet`) that holds it.
 import io
 import json
 import os
+import shutil
 import uuid
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -28,6 +31,18 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeE
 
 def write(path: str | os.PathLike[str], tree: Tree, *, kind: str, version: int) -> None:
     """Write `tree`, replacing any file at `path` only once the new one is whole."""
+    with (
+        replacing(path) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        header = {"kind": kind, "version": version, "written_by": __version__}
+        manifest = header | {"tree": _pack(tree, archive)}
+        archive.writestr(_MANIFEST, json.dumps(manifest, default=np.generic.item))
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the place and the permissions of `path` once it is written whole."""
     path = Path(path).expanduser().resolve()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path.name}: there is no folder {path.parent}.")
@@ -35,14 +50,16 @@ def write(path: str | os.PathLike[str], tree: Tree, *, kind: str, version: int) 
         raise IsADirectoryError(f"{path} is a folder. Name a file in it.")
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
+        partial.touch(0o600 if path.exists() else 0o666)
         with partial.open("wb") as file:
-            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                header = {"kind": kind, "version": version, "written_by": __version__}
-                manifest = header | {"tree": _pack(tree, archive)}
-                archive.writestr(_MANIFEST, json.dumps(manifest, default=np.generic.item))
+            yield file
             file.flush()
             os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, partial)
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
 

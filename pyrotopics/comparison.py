@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import xlogy
 
 from pyrotopics.analysis import metrics
+from pyrotopics.analysis.fold_in import FoldIn, without_features
 from pyrotopics.analysis.forecast import future_topics
 from pyrotopics.analysis.provenance import describe
 from pyrotopics.checks import check_count
@@ -100,7 +101,8 @@ class _Score:
 
     def __init__(self, result: Fit, held_out: Corpus) -> None:
         fitted = result._posterior, result.corpus
-        self.prediction = metrics.complete(*fitted, held_out.counts, held_out.period_index)
+        new = result.corpus.conform(held_out)
+        self.prediction = metrics.complete(FoldIn.for_scoring(*fitted, new), new.counts)
         self.npmi = metrics.npmi_by_topic(*fitted, held_out.counts)
         self.diversity = metrics.diversity_by_topic(*fitted)
         self.seconds = result.settings["seconds"]
@@ -178,7 +180,11 @@ def _forecast_rows(before: Fit, after: Fit) -> list[dict[str, Any]]:
     rows = []
     for name, topics in forecasts.items():
         posterior = replace(before._posterior, topics=topics[None].copy())
-        score = metrics.complete(posterior, before.corpus, counts, np.full(counts.shape[0], last))
+        if "coefficients" in posterior.estimates:
+            posterior = without_features(posterior, before.corpus)
+        score = metrics.complete(
+            FoldIn(posterior, before.corpus, np.full(counts.shape[0], last)), counts
+        )
         rows.append(
             {
                 "cutoff": after.corpus.timeline.labels[last],

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pyro
 import torch
+import xarray as xr
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -22,7 +23,7 @@ from pyrotopics.analysis.provenance import Provenance, describe
 from pyrotopics.analysis.reruns import with_reruns
 from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
-from pyrotopics.inference.checkpoint import Checkpoint
+from pyrotopics.inference.checkpoint import VERSION, Checkpoint
 from pyrotopics.inference.consensus import (
     MAX_RERUNS,
     MIN_RERUNS,
@@ -31,13 +32,14 @@ from pyrotopics.inference.consensus import (
     default_reruns,
     find_consensus,
 )
+from pyrotopics.inference.distributed import ProcessGroup
 from pyrotopics.inference.methods import METHODS, SVI, Method, Sampling
 from pyrotopics.inference.posterior import Posterior
 from pyrotopics.inference.protocol import TopicModel
 from pyrotopics.inference.resources import check_memory, choose_device, default_threads
 from pyrotopics.inference.run import Run
 from pyrotopics.inference.svi import run_svi
-from pyrotopics.inference.team import Team
+from pyrotopics.migrations import resumable
 from pyrotopics.result import Fit
 
 MAX_CHAINS = 64
@@ -91,23 +93,28 @@ def fit(
     is_sorted = bool((np.diff(order) == 1).all())
     ordered = corpus if is_sorted else corpus.take(order)
     checkpoints = _checkpoints(checkpoint, chains, model, ordered, method, seed, reruns)
-    num_reruns = _resumed_reruns(checkpoints, num_reruns)
-    team = Team.join(place) if isinstance(method, SVI) else Team()
+    began = _how_it_began(checkpoints, num_reruns)
+    num_reruns, is_old = began["reruns"], began["format"] == 1 and isinstance(method, SVI)
+    processes = ProcessGroup.join(place) if isinstance(method, SVI) else ProcessGroup()
     root = np.random.SeedSequence(seed)
-    common, progress = Run(root, threads, place, team=team), progress if team.rank == 0 else False
+    common, progress = (
+        Run(root, threads, place, processes=processes),
+        progress if processes.rank == 0 else False,
+    )
 
-    consensus = None
+    consensus, hints = None, model.hints(ordered)
     if num_reruns:
         with _Progress("Reruns", 1, progress) as bar, threadpool_limits(1):
             run = replace(common, report=bar.reporter(0), checkpoint=checkpoints[0])
-            consensus = find_consensus(ordered, model.num_topics, num_reruns, run)
+            consensus = find_consensus(ordered, model.num_topics, num_reruns, run, hints)
     common = replace(common, threads=threads // at_once)
     with _Progress(type(model).__name__, chains, progress) as bar:
         runs = [
             replace(common, seed=stream, report=bar.reporter(chain), checkpoint=checkpoints[chain])
             for chain, stream in enumerate(root.spawn(chains))
         ]
-        finished = _run_chains(model, ordered, method, runs, at_once, consensus)
+        built = resumable(model, ordered, list(filter(None, checkpoints))) if is_old else model
+        finished = _run_chains(built, ordered, method, runs, at_once, consensus)
 
     used, posterior = finished[0][1], combine_chains([chain for chain, _ in finished], ordered)
     del finished
@@ -118,7 +125,8 @@ def fit(
         posterior = posterior.with_documents(order.argsort())
     seconds = time.perf_counter() - started
     provenance = Provenance.of(model, used, seed, chains, place, seconds, num_reruns)
-    return Fit(corpus, posterior, provenance)
+    named = posterior.estimates.get("keyword_label", xr.DataArray([])).values.tolist()
+    return Fit(corpus, posterior, provenance, {k: name for k, name in enumerate(named) if name})
 
 
 def check_job(model: Any, corpus: Any) -> None:
@@ -166,13 +174,15 @@ def choose_reruns(model: TopicModel, corpus: Corpus, reruns: int | None) -> int:
     return int(reruns)
 
 
-def _resumed_reruns(checkpoints: list[Checkpoint | None], num_reruns: int) -> int:
-    """A fit goes on with the reruns that it began with, which in format 1 is none."""
+def _how_it_began(checkpoints: list[Checkpoint | None], num_reruns: int) -> dict[str, int]:
+    """A fit goes on with the guides and the reruns that it began with."""
     parts = [checkpoint.parts for checkpoint in checkpoints if checkpoint]
-    num_reruns = next((part["num_reruns"] for part in parts if part), num_reruns)
+    began = next(
+        (part["began"] for part in parts if part), {"format": VERSION, "reruns": num_reruns}
+    )
     for part in parts:
-        part["num_reruns"] = num_reruns
-    return num_reruns
+        part["began"] = began
+    return began
 
 
 def _checkpoints(

@@ -2,33 +2,51 @@
 
 import os
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from pandas.api.types import is_list_like
 
 from pyrotopics import storage
-from pyrotopics.analysis import confusability, export, metrics, reading, summary, trends, words
+from pyrotopics.analysis import (
+    confusability,
+    export,
+    fold_in,
+    metrics,
+    quality,
+    summary,
+    trends,
+    words,
+)
 from pyrotopics.analysis.alignment import averaged_draws
+from pyrotopics.analysis.combining import combined, new_numbers
 from pyrotopics.analysis.contrasts import Estimator
 from pyrotopics.analysis.diagnosis import Finding, diagnose
+from pyrotopics.analysis.effects import Regression, effects_table, predicted_table
+from pyrotopics.analysis.extension import extend
 from pyrotopics.analysis.forecast import Forecast
-from pyrotopics.analysis.lineage import WEAK_EVIDENCE, Lineage, uses_citations
+from pyrotopics.analysis.lifespans import lifespans
+from pyrotopics.analysis.lineage import WEAK_EVIDENCE, Lineage, attention_by_period, uses_citations
 from pyrotopics.analysis.provenance import Provenance
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.joining import with_metadata
 from pyrotopics.inference.posterior import Posterior
+
+Topic = int | str
 
 
 class Fit:
     """A fitted model, as `fit` and `load` return it.
 
     Topics are numbered from 0 by falling overall share, in every table, plot and file. Wherever
-    a period is asked for, give its label, or a year or date inside it.
+    a topic is asked for, give its number or its label. Wherever a period is asked for, give its
+    label, or a year or date inside it.
 
     Attributes:
         corpus: the corpus that was fitted.
@@ -41,9 +59,13 @@ class Fit:
         posterior: Posterior,
         provenance: Provenance,
         names: dict[int, str] | None = None,
+        groups: np.ndarray | None = None,
     ) -> None:
-        self.corpus, self.num_topics = corpus, posterior.num_topics
-        self._posterior, self._provenance, self._names = posterior, provenance, names or {}
+        # New documents are inferred under the topics as they were fitted, and then combined.
+        self._fitted, self._groups = posterior, groups
+        self._posterior = posterior if groups is None else combined(posterior, corpus, groups)
+        self.corpus, self.num_topics = corpus, self._posterior.num_topics
+        self._provenance, self._names = provenance, names or {}
 
     def __repr__(self) -> str:
         return summary.as_text(self._posterior, self.corpus, self._provenance, self.labels)
@@ -61,7 +83,7 @@ class Fit:
 
     def doc_topics(self) -> pd.DataFrame:
         """Each document's mean shares, ids by topics."""
-        return reading.shares_table(self._posterior.shares, self.corpus.metadata.index)
+        return fold_in.shares_table(self._posterior.shares, self.corpus.metadata.index)
 
     def transform(
         self,
@@ -71,27 +93,32 @@ class Fit:
         ids: Any = None,
         tokenizer: Any = None,
         day_first: bool | None = None,
+        metadata: Any = None,
+        document_vectors: Any = None,
     ) -> pd.DataFrame:
         """The shares of new documents: a corpus, or texts, which are treated as the fitted ones.
 
         A time outside the fit's periods takes the nearest, and no time their average. Unknown
         words are counted in a warning, and a document with no known word gets NaN. After loading
-        a fit that was made with a `tokenizer`, pass it again. `day_first` is as in a corpus.
+        a fit that was made with a `tokenizer`, pass it again. `day_first`, `metadata` and
+        `document_vectors` are as in a corpus. If the fitted texts were cut into passages, so are
+        these, and each gets the mean of its passages, weighted by their tokens.
         """
-        new = self.corpus.conform(documents, times, ids, tokenizer, day_first)
-        return reading.transform(self._posterior, self.corpus, new)
+        options = tokenizer, day_first, metadata, document_vectors
+        new = self.corpus.conform(documents, times, ids, *options)
+        return fold_in.transform(self._fitted, self.corpus, new, self._groups)
 
     @property
     def labels(self) -> list[str]:
         """A short name for each topic: yours, or its three most relevant words."""
         return [self._names.get(topic, label) for topic, label in enumerate(self._default_labels)]
 
-    def with_labels(self, labels: Mapping[int, str]) -> "Fit":
+    def with_labels(self, labels: Mapping[Any, str]) -> "Fit":
         """A copy of this fit with your names for some topics, as in `{3: "parsing"}`."""
         if not isinstance(labels, Mapping):
             raise TypeError("labels must map topic numbers to names, as in {3: 'parsing'}.")
         names = {self._topic(topic): str(name) for topic, name in labels.items()}
-        return Fit(self.corpus, self._posterior, self._provenance, self._names | names)
+        return self._with(names=self._names | names)
 
     def top_words(self, n: int = 10, period: Any = None, rank: str = "probability") -> pd.DataFrame:
         """topic, rank, word, probability and score of each topic's `n` best words.
@@ -103,7 +130,7 @@ class Fit:
         return words.top_words(self._posterior, self.corpus, n, self._period(period), rank)
 
     def word_changes(
-        self, topic: int | None = None, start: Any = None, end: Any = None, n: int = 10
+        self, topic: Topic | None = None, start: Any = None, end: Any = None, n: int = 10
     ) -> pd.DataFrame:
         """topic, word, before, after and change: the `n` words that rose most, and that fell."""
         if len(self._posterior.topics) == 1:
@@ -112,17 +139,59 @@ class Fit:
         topics = range(self.num_topics) if topic is None else [self._topic(topic)]
         return words.word_changes(self._posterior, self.corpus, topics, first, last, n)
 
-    def top_documents(self, topic: int, period: Any = None, n: int = 10) -> pd.DataFrame:
+    def top_documents(self, topic: Topic, period: Any = None, n: int = 10) -> pd.DataFrame:
         """id, period, share, title and excerpt of the documents with most of this topic."""
         return words.top_documents(
             self._posterior, self.corpus, self._topic(topic), self._period(period), n
         )
 
+    # Editing the fit
+
+    def with_metadata(self, frame: pd.DataFrame, on: Hashable | None = None) -> "Fit":
+        """A copy of this fit whose documents also have the columns of `frame`.
+
+        Its rows are matched to the documents by id, or by the metadata column `on`.
+        """
+        return self._with(corpus=with_metadata(self.corpus, frame, on))
+
+    def combine(self, topics: Mapping[str, Iterable[Topic]]) -> "Fit":
+        """A copy in which some topics are one, as in `{"nuclear": [15, 21]}`.
+
+        Intervals come from the summed draws. All topics are numbered anew, by falling share.
+        """
+        if not isinstance(topics, Mapping) or not all(map(is_list_like, topics.values())):
+            raise TypeError("topics must map names to lists, as in {'nuclear': [15, 21]}.")
+        parts = {str(name): list(map(self._topic, own)) for name, own in topics.items()}
+        numbers = new_numbers(list(parts.values()), self._posterior.shares.sum(0, dtype=float))
+        names = {int(numbers[topic]): name for topic, name in self._names.items()}
+        names |= {int(numbers[own[0]]): name for name, own in parts.items()}
+        groups = numbers if self._groups is None else numbers[self._groups]
+        return self._with(names=names, groups=groups)
+
+    def extend(self, corpus: Corpus, *, new_topics: int = 0) -> "Fit":
+        """A fit that also holds the documents of `corpus`, which may lie in new periods.
+
+        The old topics keep their numbers, words and labels, and the old documents their shares.
+        `new_topics` further topics can take new themes and their new words; one for which there
+        is no clear theme stays empty. `diagnose()` says whether the new documents fit.
+        """
+        provenance, groups = self._provenance, self._groups
+        posterior, both, record = extend(
+            self._fitted, self.corpus, corpus, new_topics, provenance.over_time
+        )
+        provenance = replace(provenance, extensions=[*(provenance.extensions or []), record])
+        if groups is not None:
+            groups = np.append(groups, self.num_topics + np.arange(new_topics))
+        empty = np.flatnonzero(~posterior.shares[:, self._fitted.num_topics :].any(0)).tolist()
+        names = dict(enumerate(self.labels)) | {self.num_topics + k: "(empty)" for k in empty}
+        return Fit(both, posterior, provenance, names, groups)
+
     # Change over time
 
     def topic_prior(self) -> xr.DataArray:
         """The model's own mean share by (period, topic), from alpha or eta."""
-        mean = self._posterior.prior().mean().double().numpy()
+        mean = fold_in.prior_mean(self._fitted, self.corpus)
+        mean = mean if self._groups is None else mean @ np.eye(self.num_topics)[self._groups]
         return self._labelled(xr.DataArray(mean, dims=("period", "topic")))
 
     def prevalence(
@@ -192,6 +261,73 @@ class Fit:
         estimator = self._estimator(prob, weight, cluster)
         return trends.difference_table(estimator, by, first, second, of, self.labels)
 
+    def shift(
+        self,
+        at: Any,
+        *,
+        window: int | None = None,
+        prob: float = 0.9,
+        weight: str = "documents",
+        cluster: Hashable | None = None,
+    ) -> pd.DataFrame:
+        """Each topic's share `before` and `after` a date, and the `change`, judged as in `trends`.
+
+        `at` is the first period after the event, and `window` counts the periods on each side; by
+        default all. A steady trend also shows as a shift: `effects` can tell the two apart.
+        """
+        return trends.shift_table(self._estimator(prob, weight, cluster), at, window, self.labels)
+
+    def effects(
+        self,
+        formula: str,
+        *,
+        cluster: Hashable | None = None,
+        weights: Any = None,
+        prob: float = 0.9,
+    ) -> pd.DataFrame:
+        """A regression of each topic's share on the metadata, with a row for each term and topic.
+
+        `effect` is in shares, and has intervals, a verdict and `robust`, as in `trends`.
+
+        Args:
+            formula: such as "party * time + C(period)" or "bs(age, df=4)", as formulaic reads it.
+                It may use the metadata, `period` (the label) and `time` (in years). A formula is
+                Python code, so do not take one from a source that you do not trust.
+            cluster: a metadata column whose values are the independent units.
+            weights: a metadata column, a number for each document, or "tokens".
+            prob: the probability of the intervals.
+        """
+        regression = self._regression(formula, cluster, weights, prob)
+        return effects_table(regression, self.labels)
+
+    def predicted(
+        self,
+        formula: str,
+        along: str,
+        *,
+        cluster: Hashable | None = None,
+        weights: Any = None,
+        prob: float = 0.9,
+    ) -> pd.DataFrame:
+        """Each topic's mean `share`, if every document had each value of the column `along`.
+
+        The other arguments are those of `effects`.
+        """
+        regression = self._regression(formula, cluster, weights, prob)
+        return predicted_table(regression, along, self.labels)
+
+    def lifespans(self, prob: float = 0.9, *, min_share: float | None = None) -> pd.DataFrame:
+        """The `first_period` and the `last_period` in which each topic is clearly present.
+
+        That is where the lower end of its interval is above `min_share`: by default 2%, or 0.4 / K
+        with over 20 topics. A topic was `born` if at least 50 earlier documents give it less than
+        half that share, and it `died` if later ones do. A topic that `extend` added is judged by
+        the share that the old documents would give it.
+        """
+        added = sum(record["topics"] for record in self._provenance.extensions or [])
+        fitted = self._fitted, self.corpus, added, self._groups
+        return lifespans(*fitted, self.labels, prob, min_share)
+
     def forecast(self, steps: int = 1) -> Forecast:
         """The next `steps` periods, with `topic_word()`, `top_words()` and `prevalence()`."""
         return Forecast(self._posterior, self.corpus, steps)
@@ -223,7 +359,8 @@ class Fit:
 
     def attention(self) -> xr.DataArray:
         """Attention by (period, topic, source_period, source_topic), on earlier periods only."""
-        return self._estimate("attention", "DSNTM with attention")
+        self._require("attention", "DSNTM with attention")
+        return self._labelled(attention_by_period(self._posterior))
 
     def lineage(self, min_lift: float = 0.0) -> pd.DataFrame:
         """An edge from each earlier topic to each later one, by falling lift within the later.
@@ -243,7 +380,7 @@ class Fit:
         return self._lineage().junctions("source_topic")
 
     def edge_citations(
-        self, source_period: Any, source_topic: int, period: Any, topic: int
+        self, source_period: Any, source_topic: Topic, period: Any, topic: Topic
     ) -> pd.DataFrame:
         """The citing and cited documents behind an edge. `source_period=None` takes all."""
         source = self._period(source_period), self._topic(source_topic)
@@ -258,7 +395,22 @@ class Fit:
         `perplexity` is by document completion, and is the one to compare. `docs/results.md`
         defines the others.
         """
-        return metrics.evaluate(self._posterior, self.corpus, corpus)
+        return metrics.evaluate(self._fitted, self._posterior, self.corpus, corpus)
+
+    def topic_quality(self) -> pd.DataFrame:
+        """topic, label, share, coherence, exclusivity and stability, a row for each topic.
+
+        `coherence` is the NPMI of the ten top words, from -1 to 1. `exclusivity` is the part of
+        those words' probability over all topics that this one has, from 0 to 1.
+        """
+        return quality.topic_quality(self._posterior, self.corpus, self.labels)
+
+    def intrusion_test(self, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """A sheet for people to fill in, and its key (Chang et al., 2009).
+
+        Each item has five top words of one topic and one intruder, in random order.
+        """
+        return quality.intrusion_test(self._posterior, self.corpus, self.labels, seed)
 
     def diagnose(self) -> list[Finding]:
         """What is wrong, if anything: each has `kind`, `message`, `advice` and `topics`."""
@@ -308,21 +460,36 @@ class Fit:
         )
 
     def to_pyldavis(self, period: Any = None) -> dict[str, Any]:
-        """The arguments of `pyLDAvis.prepare(**arguments)`, which keep this fit's numbering."""
+        """The arguments of `pyLDAvis.prepare(**arguments)`. Its page shows topic k as k + 1."""
         return export.to_pyldavis(self._posterior, self.corpus, self._period(period))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, from which `pt.load` answers everything with no corpus at hand."""
-        storage.write_fit(path, (self.corpus, self._posterior, self._provenance, self._names))
+        storage.write_fit(path, tuple(self._contents().values()))
 
     @cached_property
     def _default_labels(self) -> list[str]:
-        return words.default_labels(self._posterior, self.corpus)
+        is_format_1 = self._provenance.reruns is None  # which keeps the labels that it had
+        return words.default_labels(self._posterior, self.corpus, distinct=not is_format_1)
+
+    def _contents(self) -> dict[str, Any]:
+        fitted = {"corpus": self.corpus, "posterior": self._fitted, "provenance": self._provenance}
+        return fitted | {"names": self._names, "groups": self._groups}
+
+    def _with(self, **changes: Any) -> "Fit":
+        return Fit(**self._contents() | changes)
+
+    def _regression(
+        self, formula: str, cluster: Hashable | None, weights: Any, prob: float
+    ) -> Regression:
+        return Regression(self._estimator(prob, "documents", cluster), formula, weights)
 
     def _estimator(self, prob: float, weight: str, cluster: Hashable | None) -> Estimator:
         return Estimator(self._posterior, self.corpus, prob, weight, cluster)
 
-    def _topic(self, topic: int) -> int:
+    def _topic(self, topic: Topic) -> int:
+        if isinstance(topic, str):
+            return words.topic_with_label(topic, self.labels)
         check_count("topic", topic, least=0, most=self.num_topics - 1)
         return int(topic)
 
@@ -332,16 +499,19 @@ class Fit:
     def _labelled(self, array: xr.DataArray) -> xr.DataArray:
         return export.labelled(array, self.corpus)
 
-    def _estimate(self, name: str, needs: str) -> xr.DataArray:
+    def _require(self, name: str, needs: str) -> None:
         if name not in self._posterior.estimates:
             raise self._lacks(name, needs)
+
+    def _estimate(self, name: str, needs: str) -> xr.DataArray:
+        self._require(name, needs)
         return self._labelled(self._posterior.estimates[name].copy())
 
     def _lacks(self, what: str, needs: str) -> ValueError:
         return ValueError(f"{self._provenance.description} has no {what}. Fit {needs} for that.")
 
     def _lineage(self) -> Lineage:
-        self.attention()
+        self._require("attention", "DSNTM with attention")
         if not uses_citations(self._posterior):
             warnings.warn(WEAK_EVIDENCE, stacklevel=3)
         return Lineage(self._posterior, self.corpus)

@@ -4,6 +4,7 @@ import os
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import scipy.sparse as sp
 import xarray as xr
 
@@ -16,11 +17,12 @@ FORMAT_VERSION = 2
 
 _DATASETS = ("estimates", "draws", "stats")
 
-Contents = tuple[Corpus, Posterior, Provenance, dict[int, str]]
+# The last are the labels, and where topics were combined the topic that each is now a part of.
+Contents = tuple[Corpus, Posterior, Provenance, dict[int, str], np.ndarray | None]
 
 
 def write_fit(path: str | os.PathLike[str], contents: Contents) -> None:
-    corpus, posterior, provenance, names = contents
+    corpus, posterior, provenance, names, groups = contents
     fields = vars(posterior) | {name: _from_dataset(getattr(posterior, name)) for name in _DATASETS}
     if (counts := posterior.topic_counts) is not None:
         parts = {"data": counts.data, "indices": counts.indices, "indptr": counts.indptr}
@@ -31,6 +33,7 @@ def write_fit(path: str | os.PathLike[str], contents: Contents) -> None:
         "posterior": fields,
         "provenance": asdict(provenance),
         "labels": {str(topic): name for topic, name in names.items()},
+        "groups": groups,
     }
     archive.write(path, tree, kind="fit", version=FORMAT_VERSION)
 
@@ -49,6 +52,7 @@ def read_fit(path: str | os.PathLike[str]) -> Contents:
         Posterior(**fields),
         Provenance(**tree["provenance"]),
         names,
+        tree.get("groups"),
     )
 
 

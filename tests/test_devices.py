@@ -11,9 +11,9 @@ import torch
 
 import pyrotopics as pt
 from pyrotopics.inference import svi
-from pyrotopics.inference.team import Team
+from pyrotopics.inference.distributed import ProcessGroup
 
-NAMES = ["LDA", "UTM", "CUTM", "DTM", "ETM", "DETM", "DSNTM"]
+NAMES = ["LDA", "UTM", "CUTM", "ToT", "DTM", "ETM", "DETM", "DSNTM"]
 MODELS = [*(getattr(pt, name)(3) for name in NAMES), pt.CUTM(3, markov=True, alpha_scale=None)]
 IDS = [*NAMES, "Markov CUTM"]
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
@@ -29,7 +29,7 @@ def take_step(model, corpus, device, resident):
     program.uses_param_store = False
     if resident:
         program.documents.counts.move(torch.device(device))
-    return program, lambda: svi.backward(program, np.arange(0, len(corpus), 7), Team())
+    return program, lambda: svi.backward(program, np.arange(0, len(corpus), 7), ProcessGroup())
 
 
 @pytest.mark.parametrize("resident", [True, False])

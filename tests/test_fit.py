@@ -219,7 +219,7 @@ def test_kept_draws_are_thinned_to_no_fewer_than_diagnose_needs(corpus, monkeypa
 
 
 def test_a_large_corpus_starts_from_a_sample(monkeypatch):
-    monkeypatch.setattr("pyrotopics.inference.kernels.start._MOST_TOKENS", 10_000)
+    monkeypatch.setattr("pyrotopics.inference.kernels.start._MAX_TOKENS", 10_000)
     corpus, truth = pt.datasets.simulate(4, 4, 200, 120, 50)
     method = pt.Gibbs(warmup=90, draws=20, thin=1, parallel=True)
     result = pt.fit(pt.UTM(4), corpus, method=method, reruns=0)

@@ -1,4 +1,5 @@
 import json
+import os
 import zipfile
 
 import numpy as np
@@ -55,7 +56,15 @@ def test_a_failed_save_leaves_the_good_file(path, result, monkeypatch):
 
     good = path.read_bytes()
     monkeypatch.setattr(np, "save", fail)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match=r"No space.*saved\.fit"):
         result.with_labels({0: "new"}).save(path)
     assert path.read_bytes() == good
     assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs the modes of POSIX")
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_file_that_is_replaced_keeps_its_mode(path, result, mode):
+    path.chmod(mode)
+    result.save(path)
+    assert path.stat().st_mode & 0o777 == mode

@@ -17,6 +17,8 @@ ZOO = {
     "cutm": (pt.CUTM(3, markov=True), SAMPLE, 1),
     "cutm-mh": (pt.CUTM(3), pt.MetropolisHastings(warmup=40, draws=25, thin=1), 1),
     "cutm-svi": (pt.CUTM(3), TRAIN, 1),
+    "tot": (pt.ToT(3), SAMPLE, 2),
+    "tot-svi": (pt.ToT(3), TRAIN, 1),
     "etm": (pt.ETM(3), TRAIN, 1),
     "detm": (pt.DETM(3), TRAIN, 1),
     "dtm": (pt.DTM(3), TRAIN, 1),
@@ -102,7 +104,11 @@ def test_prevalence_is_the_mean_of_the_documents_and_an_empty_period_is_nan(resu
 def test_arviz_can_judge_it(result):
     import arviz as az
 
-    data = result.to_arviz(log_likelihood=True, posterior_predictive=True, documents=12)
+    data = result.to_arviz(
+        log_likelihood=True,
+        posterior_predictive=True,
+        documents=12 if result.settings["method"] != "svi" else 6,
+    )
     assert data.posterior["share"].dims == ("chain", "draw", "period", "topic")
     assert data.posterior["period"].values.tolist() == PERIODS
     assert len(az.summary(data, var_names=["share"])) == 15

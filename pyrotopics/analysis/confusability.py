@@ -14,8 +14,8 @@ UNDERSTATED = (
     "real change. Fit with method='gibbs' before you report B."
 )
 
-_LEAST_CHANGE = 0.02
-_LEAST_DRAWS = 10
+_MIN_CHANGE = 0.02
+_MIN_DRAWS = 10
 
 
 def interval(draws: np.ndarray, prob: float) -> np.ndarray:
@@ -33,12 +33,12 @@ def changes(posterior: Posterior, corpus: Corpus, prob: float) -> pd.DataFrame:
     """
     filled = np.unique(corpus.period_index)
     draws = averaged_draws(posterior, "confusability")[:, filled]
-    if len(draws) < _LEAST_DRAWS:
-        raise ValueError(f"Judging changes takes {_LEAST_DRAWS} draws; this fit has {len(draws)}.")
+    if len(draws) < _MIN_DRAWS:
+        raise ValueError(f"Judging changes takes {_MIN_DRAWS} draws; this fit has {len(draws)}.")
     change = draws - draws.mean(1, keepdims=True)
     mean, sd = change.mean(0), change.std(0, ddof=1)
     is_tested = np.broadcast_to(~np.eye(posterior.num_topics, dtype=bool), mean.shape)
-    where = np.nonzero(is_tested & (np.abs(mean) >= _LEAST_CHANGE))
+    where = np.nonzero(is_tested & (np.abs(mean) >= _MIN_CHANGE))
 
     series = change[(slice(None), *where)]
     freedom = (_effective_draws(series) - 1).clip(min=1)

@@ -1,5 +1,6 @@
 """Weighted sums of the periods' shares, such as a change, with each kind of variance."""
 
+import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,9 +14,12 @@ from pyrotopics.analysis.clusters import ClusterMeans, TooFewClusters
 from pyrotopics.analysis.estimates import Estimate, satterthwaite
 from pyrotopics.analysis.prevalence import Prevalence, Shares
 from pyrotopics.analysis.reruns import rerun_variance
+from pyrotopics.analysis.words import sum_by
 from pyrotopics.checks import check_positive
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.values import warn
+from pyrotopics.formulas import corpus_variables
+from pyrotopics.inference.features import covariates_like, standardised
 from pyrotopics.inference.posterior import Posterior
 
 _GROUPS_TO_CHECK = 5  # the largest, for clusters that were not named
@@ -67,17 +71,17 @@ class Estimator:
         self.posterior, self.corpus, self.prob, self.weight = posterior, corpus, prob, weight
         self.prevalence, self.warns = Prevalence(posterior, corpus, weight), warns
         self.is_clustered = cluster is not None
-        self._codes = clusters.cluster_codes(corpus, cluster) if self.is_clustered else None
+        self.codes = clusters.cluster_codes(corpus, cluster) if self.is_clustered else None
 
     def all_of(self, contrasts: list[Contrast]) -> list[Estimate]:
         """The estimates of one table, with a contrast for each group."""
-        if self._codes is None:
+        if self.codes is None:
             estimates = list(map(self.of, contrasts))
             if self.warns:
                 self._look_for_clusters(contrasts, estimates)
             return estimates
         if len(contrasts) == 1:
-            return [self._clustered(contrasts[0], self._plain(contrasts[0]), self._codes)]
+            return [self._clustered(contrasts[0], self._plain(contrasts[0]), self.codes)]
         estimates = list(map(self.of, contrasts))
         lost = [np.isfinite(e.value).any() and np.isnan(e.variance).all() for e in estimates]
         if any(lost):
@@ -93,7 +97,7 @@ class Estimator:
     def of(self, contrast: Contrast) -> Estimate:
         """One estimate. With too few clusters, its variance is NaN."""
         plain = self._plain(contrast)
-        return plain if self._codes is None else self._or_unknown(contrast, plain, self._codes)
+        return plain if self.codes is None else self._or_unknown(contrast, plain, self.codes)
 
     def _or_unknown(self, contrast: Contrast, plain: Estimate, codes: np.ndarray) -> Estimate:
         try:
@@ -129,7 +133,7 @@ class Estimator:
         between, freedom = means.variance(contrast.matrix)
         # Shares are drawn toward their prior's mean. Where that mean follows the contrast, this
         # leaves the estimate as it is but shrinks the residuals, which is undone here.
-        inflation = 1 + self._part_in_prior(shares) * (1 / self.prevalence.reliability - 1)
+        inflation = 1 + self._group_in_prior(shares) * (1 / self.prevalence.reliability - 1)
         between, noise = between * inflation**2, inflation * (squares @ shares.noise)
         common = (contrast.of_draws(shares.deviations).var(0) - noise).clip(min=0)
         variance = between + common + squares @ shares.thinness
@@ -137,9 +141,35 @@ class Estimator:
         freedom = satterthwaite((variance - common, freedom), (common, np.inf))
         return replace(plain, variance=variance, freedom=freedom)
 
-    def _part_in_prior(self, shares: Shares) -> float:
-        """How far the prior of the shares follows what this contrast compares, from 0 to 1."""
-        return float(len(shares.groups) == 1 and self._prior_follows_time)
+    def part_in_prior(self, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """How far the prior of the shares follows each sum of these documents, from 0 to 1."""
+        period = self.corpus.period_index[rows] * self._prior_follows_time
+        mean = sum_by(period, period.max() + 1, 1 / np.bincount(period)[period])
+        rest = weights.T - (mean @ weights.T)[period]
+        if self._covariates is not None:
+            terms = self._covariates[rows] - (mean @ self._covariates[rows])[period]
+            rest -= terms @ (np.linalg.pinv(terms.T @ terms, 1e-10, True) @ (terms.T @ rest))
+        return 1 - np.square(rest).sum(0) / np.square(weights).sum(1).clip(min=1e-300)
+
+    def _group_in_prior(self, shares: Shares) -> float:
+        """The same for a change over time, or for the gap between two groups."""
+        if len(shares.groups) == 1 or self._covariates is None:
+            return float(len(shares.groups) == 1 and self._prior_follows_time)
+        signs = np.concatenate(
+            [np.full(len(g), s / len(g)) for s, g in zip((1, -1), shares.groups, strict=True)]
+        )
+        return float(self.part_in_prior(signs[None], np.concatenate(shares.groups))[0])
+
+    @cached_property
+    def _covariates(self) -> np.ndarray | None:
+        if "covariates" not in self.posterior.estimates:
+            return None
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the fit has told of missing values
+            values = covariates_like(
+                self.corpus, self.posterior.estimates, corpus_variables(self.corpus)
+            )
+        return standardised(values, self.posterior.estimates).astype(float)
 
     @cached_property
     def _prior_follows_time(self) -> bool:

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyrotopics.analysis.alignment import overlap
+from pyrotopics.analysis.fold_in import uses_vectors
 from pyrotopics.analysis.lineage import WEAK_EVIDENCE, uses_citations
 from pyrotopics.analysis.prevalence import Prevalence
 from pyrotopics.analysis.provenance import Provenance
 from pyrotopics.analysis.words import pooled_topics
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.consensus import MAX_DEFAULT_TOPICS, MIN_DEFAULT_TEXTS
-from pyrotopics.inference.posterior import LEAST_DRAWS, Posterior, stalled_proposals
-from pyrotopics.inference.schedule import MOST_STEPS
+from pyrotopics.inference.posterior import MIN_DRAWS, Posterior, stalled_proposals
+from pyrotopics.inference.schedule import MAX_STEPS
 
 _HIGH_R_HAT = 1.05
 _TOLERATED = 0.05  # of the shares
@@ -23,6 +24,8 @@ _UNSTABLE_BELOW = {"reruns": 0.7, "chains": 0.8}  # a rerun sees fewer words, an
 _DUPLICATE_FROM = 0.8
 _DEAD_BELOW = 0.2  # of an equal share
 _THIN_BELOW = 20
+_SHORT_BELOW = 15  # tokens
+_MAX_UNEXPLAINED = 0.02  # of the tokens of added documents
 _ONE_START = (
     "The chains share one start, so R-hat judges only the sampler. Whether the topics come back "
     "is judged by the reruns: see stability() and the column `robust`."
@@ -35,7 +38,8 @@ class Finding:
 
     Attributes:
         kind: "not converged", "stalled proposal", "unstable topics", "duplicate topics",
-            "dead topics", "thin periods", "partial periods", "weak lineage" or "no reruns".
+            "dead topics", "thin periods", "partial periods", "weak lineage", "no reruns",
+            "unsupported keywords", "short texts" or "new themes".
         message: what is wrong.
         advice: what to do.
         topics: the topics concerned.
@@ -55,6 +59,7 @@ def diagnose(posterior: Posterior, corpus: Corpus, provenance: Provenance) -> li
     convergence = _training(posterior, provenance) if is_svi else _mixing(posterior, corpus)
     findings = [*convergence, *_stalled(posterior), *_unstable(posterior)]
     findings += [*_wasted_topics(posterior, corpus), *_periods(corpus)]
+    findings += [*_keywords(posterior), *_short_texts(posterior, corpus), *_misfit(provenance)]
     if posterior.reruns is None:
         findings.append(_no_reruns(corpus, provenance))
     if "attention" in posterior.estimates and not uses_citations(posterior):
@@ -75,7 +80,7 @@ def _mixing(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:
     filled = np.unique(corpus.period_index)
     draws = posterior.draws["share"].values[:, :, filled]
     longer = "Run longer, as in method=pt.Gibbs(warmup=1000, draws=200, thin=10)."
-    if draws.shape[1] < LEAST_DRAWS:
+    if draws.shape[1] < MIN_DRAWS:
         yield Finding("not converged", f"{draws.shape[1]} draws are too few to judge.", longer)
     elif len(draws) > 1:
         r_hat = split_r_hat(draws)
@@ -109,7 +114,7 @@ def _training(posterior: Posterior, provenance: Provenance) -> Iterator[Finding]
     history = posterior.history
     advice = "Raise epochs, or leave it out, so that training stops by itself."
     if provenance.method_settings["epochs"] is None:
-        if history["step"].max() < MOST_STEPS:
+        if history["step"].max() < MAX_STEPS:
             return  # the loss had levelled off, and fell later only with the learning rate
         advice = f"Train longer, as in method=pt.SVI(epochs={2 * history['epoch'].max():.0f})."
     chains = [part for _, part in history.groupby("chain")] if "chain" in history else [history]
@@ -176,6 +181,41 @@ def _wasted_topics(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:
     if dead := np.flatnonzero(is_dead).tolist():
         message = f"Hardly any document uses {_named('topic', dead)}."
         yield Finding("dead topics", message, fewer, tuple(dead))
+
+
+def _keywords(posterior: Posterior) -> Iterator[Finding]:
+    if "keyword_support" not in posterior.estimates:
+        return
+    if topics := np.flatnonzero(~posterior.estimates["keyword_support"].values).tolist():
+        yield Finding(
+            "unsupported keywords",
+            f"The keywords of {_named('topic', topics)} do not occur in like documents, so they "
+            "name no theme of this corpus. Such a topic holds little but its keywords.",
+            "Choose other keywords, or leave that topic out.",
+            tuple(topics),
+        )
+
+
+def _short_texts(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:
+    if (length := np.median(corpus.lengths)) < _SHORT_BELOW and not uses_vectors(posterior):
+        yield Finding(
+            "short texts",
+            f"The median text has {length:.0f} tokens, which say little of its topics.",
+            "Read the corpus with document_vectors='all-MiniLM-L6-v2', or with an array of your "
+            "own, and fit LDA or UTM.",
+        )
+
+
+def _misfit(provenance: Provenance) -> Iterator[Finding]:
+    for record in provenance.extensions or []:
+        if record["unexplained"] > _MAX_UNEXPLAINED:
+            yield Finding(
+                "new themes",
+                f"The {record['documents']:,} documents that were added fit the topics badly: "
+                f"{record['unexplained']:.0%} of their tokens are words that are new or far more "
+                f"common than before, such as {', '.join(record['words'][:15])}.",
+                f"Extend with new_topics={record['topics'] + 3}, or fit all documents again.",
+            )
 
 
 def _periods(corpus: Corpus) -> Iterator[Finding]:

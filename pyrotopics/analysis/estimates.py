@@ -56,12 +56,14 @@ class Estimate:
     def chance_above_zero(self) -> np.ndarray:
         return stdtr(np.minimum(self.freedom, _MAX_FREEDOM), self.value / self._sd)
 
-    def discoveries(self, rate: float) -> np.ndarray:
+    def discoveries(self, rate: float, in_each_row: bool) -> np.ndarray:
         """Which differ from zero, at this false discovery rate (Benjamini and Hochberg)."""
         chance = self.chance_above_zero()
         is_known, found = np.isfinite(chance), np.zeros(chance.shape, bool)
-        p_values = 2 * np.minimum(chance, 1 - chance)[is_known]
-        found[is_known] = false_discovery_control(p_values) <= rate
+        p_values = np.where(is_known, 2 * np.minimum(chance, 1 - chance), 1)
+        found[is_known] = false_discovery_control(p_values[is_known]) <= rate
+        if in_each_row:
+            found &= false_discovery_control(p_values, axis=1) <= rate
         return found
 
     @property
@@ -86,16 +88,19 @@ def judged(
     chance: str = "prob_higher",
     verdicts: tuple[str, str] = ("higher", "lower"),
     limit: float = 1,
+    in_each_row: bool = False,
 ) -> pd.DataFrame:
     """A row for each estimate and topic, with intervals that stop at ±`limit`, and a verdict.
 
-    Verdicts hold the false discovery rate over all rows at `1 - prob`. A verdict is robust if it
-    stays clear with the rerun variance, at half that rate: one that only just passes would often
-    just fail in a rerun.
+    Verdicts hold the false discovery rate at `1 - prob` over all of them, and with `in_each_row`
+    also over the topics of each estimate. A verdict is robust if it stays clear with the rerun
+    variance, at half that rate: one that only just passes would often just fail in a rerun.
     """
     value, plain, rerun = estimate.value, estimate.half_width(prob), estimate.rerun_half_width(prob)
-    is_clear = estimate.discoveries(1 - prob)
-    stays_clear = estimate.with_reruns().discoveries((1 - prob) / 2) & (np.abs(value) > rerun)
+    is_clear = estimate.discoveries(1 - prob, in_each_row)
+    stays_clear = estimate.with_reruns().discoveries((1 - prob) / 2, in_each_row) & (
+        np.abs(value) > rerun
+    )
     columns = {
         "topic": np.indices(value.shape)[1],
         name: value,

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 import xarray as xr
 
+from pyrotopics.analysis.fold_in import FoldIn
 from pyrotopics.analysis.words import pooled_topics, top_columns, word_counts
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
@@ -21,7 +22,7 @@ MAX_WORDS = 1000
 MAX_DOCUMENTS = 10_000
 
 _DEFAULT_WORDS = 30
-_MOST_DRAWS_WITH_DOCUMENTS = 100  # in each chain
+_MAX_DRAWS_WITH_DOCUMENTS = 100  # in each chain
 _SCALARS = ("topic_variance", "trend_variance", "words_without_vector")
 
 
@@ -93,7 +94,7 @@ def _choose_words(posterior: Posterior, corpus: Corpus, words: Sequence[str] | N
 
 def _thinned(posterior: Posterior) -> Posterior:
     chains, draws = posterior.draws.sizes["chain"], posterior.draws.sizes["draw"]
-    kept = {"draw": slice(None, None, -(-draws // _MOST_DRAWS_WITH_DOCUMENTS))}
+    kept = {"draw": slice(None, None, -(-draws // _MAX_DRAWS_WITH_DOCUMENTS))}
     counts = posterior.topic_counts
     if counts is not None:
         counts = counts[
@@ -112,7 +113,8 @@ class _Replicates:
         self.posterior, self.shown = posterior, len(columns)
         counts = corpus.counts[rows]
         self.columns = np.concatenate([columns, np.setdiff1d(counts.indices, columns)])
-        self.documents = Documents(counts[:, self.columns], corpus.period_index[rows])
+        extras = FoldIn.of_fitted(posterior, corpus, rows).extras if len(rows) else {}
+        self.documents = Documents(counts[:, self.columns], corpus.period_index[rows], extras)
         self.others = len(corpus.vocabulary) - len(self.columns)
 
     def groups(self, log_likelihood: bool, predictive: bool) -> dict[str, xr.Dataset]:
@@ -169,7 +171,8 @@ class _Replicates:
 
     def _replicate(self, values: xr.Dataset, topics: torch.Tensor) -> torch.Tensor:
         batch = self._batch()
-        shares = self.posterior.prior(values).sample(batch.period)
+        features = [batch.extras["features"]] if "features" in batch.extras else []
+        shares = self.posterior.prior(values).sample(batch.period, *features)
         return BagOfWords(shares, topics, batch.lengths, batch.period).sample()
 
     def _totals(self, words: torch.Tensor) -> np.ndarray:
@@ -198,5 +201,5 @@ def to_pyldavis(posterior: Posterior, corpus: Corpus, period: int | None) -> dic
         "vocab": list(corpus.vocabulary),
         "term_frequency": word_counts(corpus, period),
         "sort_topics": False,
-        "start_index": 0,
+        "start_index": 1,  # its page goes by this numbering, whatever it is told
     }

@@ -1,7 +1,10 @@
 """Where topics came from: attention as edges, with the citations behind them."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from pyrotopics.analysis.words import describe_documents, sum_by
 from pyrotopics.corpus import Corpus
@@ -18,46 +21,112 @@ PARENT_LIFT = 1.25
 _PARENT_PART = 1 / 3
 _PARENT_CITATIONS = 3
 
+_EM_STEPS = 5
+_PSEUDO_CITATIONS = 50
+
 
 def uses_citations(posterior: Posterior) -> bool:
     return bool(posterior.estimates.get("num_citations_used", 0))
 
 
+def attention_by_lag(posterior: Posterior) -> np.ndarray:
+    """Attention by (period, topic, lag, source_topic), where a lag of 0 is the period before.
+
+    Fits of format 1, and users' models, have it by source period.
+    """
+    attention = posterior.estimates["attention"]
+    if "lag" in attention.dims:
+        return attention.values
+    period, source = _sources(len(attention), len(attention) - 1)
+    return (attention.values[period, :, source] * (source >= 0)[..., None, None]).swapaxes(1, 2)
+
+
+def attention_by_period(posterior: Posterior) -> xr.DataArray:
+    """Attention by (period, topic, source_period, source_topic)."""
+    attention = posterior.estimates["attention"]
+    if "lag" not in attention.dims:
+        return attention.copy()
+    size, topics, window, _ = attention.shape
+    whole = np.zeros((size, topics, size, topics), attention.dtype)
+    period, lag = np.nonzero(_sources(size, window)[1] >= 0)
+    whole[period, :, period - 1 - lag] = attention.values[period, :, lag]
+    return xr.DataArray(whole, dims=("period", "topic", "source_period", "source_topic"))
+
+
+def extended_attention(posterior: Posterior, shares: np.ndarray, corpus: Corpus) -> xr.Variable:
+    """The attention, with that of the new periods of an extended `corpus`, which has `shares`.
+
+    A new period starts from the attention of the last old one, and its own citations then move it
+    by EM steps on Eq. 33.
+    """
+    old, size, num_periods = attention_by_lag(posterior), shares.shape[1], len(corpus.timeline)
+    window = num_periods - 1 if old.shape[2] == len(old) - 1 else old.shape[2]
+    widths = np.subtract((num_periods, size, window, size), old.shape)
+    attention = np.pad(old, [(0, width) for width in widths])
+    mass = sum_by(corpus.period_index, num_periods) @ shares
+    periods = corpus.period_index[corpus.links]
+    for period, source in list(enumerate(_sources(num_periods, window)[1]))[len(old) :]:
+        chance = mass[source] * (source >= 0)[:, None]
+        start = attention[len(old) - 1] * (chance > 0) + 0.1 * chance / max(chance.sum(), 1e-30)
+        weights = start = start / start.sum((1, 2), keepdims=True).clip(min=1e-30)
+        for _ in range(_EM_STEPS * uses_citations(posterior)):
+            counts = _PSEUDO_CITATIONS * start
+            for lag in np.flatnonzero(chance.any(1)):
+                citing, cited = shares[corpus.links[(periods == (period, source[lag])).all(1)].T]
+                cited = cited / chance[lag].clip(min=1e-30)
+                total = ((citing @ weights[:, lag]) * cited).sum(1, keepdims=True)
+                counts[:, lag] += weights[:, lag] * (citing.T @ (cited / total.clip(min=1e-30)))
+            weights = counts / counts.sum((1, 2), keepdims=True).clip(min=1e-30)
+        attention[period] = weights
+    return xr.Variable(("period", "topic", "lag", "source_topic"), attention)
+
+
+def _sources(num_periods: int, window: int) -> tuple[np.ndarray, np.ndarray]:
+    """The period and the source period, negative if there is none, by (period, lag)."""
+    period, lag = np.indices((num_periods, window))
+    return period, period - 1 - lag
+
+
 class Lineage:
-    """Arrays over (period, topic, source_period, source_topic), and tables of them."""
+    """Arrays over (period, topic, lag, source_topic), and tables of them."""
 
     def __init__(self, posterior: Posterior, corpus: Corpus) -> None:
         self.posterior, self.corpus = posterior, corpus
         self.labels = np.array(corpus.timeline.labels, object)
-        self.attention = posterior.estimates["attention"].values.astype(float)
+        self.attention = attention_by_lag(posterior).astype(float)
         self.mass = sum_by(corpus.period_index, len(self.labels)) @ posterior.shares.astype(float)
         self.main_topic = posterior.shares.argmax(1)
         period = corpus.period_index[corpus.links]
         self.links = corpus.links[period[:, 0] > period[:, 1]]
 
-        is_filled, numbers = self.mass.any(1), np.arange(len(self.labels))
-        self.is_earlier = (numbers[:, None] > numbers) & is_filled[:, None] & is_filled
-        earlier = self.is_earlier[:, :, None] * self.mass
+        is_filled = self.mass.any(1)
+        self.source = _sources(len(self.labels), self.attention.shape[2])[1].clip(min=-1)
+        self.is_earlier = (self.source >= 0) & is_filled[:, None] & is_filled[self.source]
+        earlier = self.is_earlier[:, :, None] * self.mass[self.source]
         self.chance = earlier / earlier.sum((1, 2), keepdims=True).clip(min=1e-30)
 
     def edges(self, min_lift: float) -> pd.DataFrame:
         lift = self.attention / self.chance[:, None].clip(min=1e-30)
         inflow = self.attention * self.mass[:, :, None, None]  # Eq. 43
-        influence = inflow / inflow.sum((0, 1)).clip(min=1e-30)  # Eq. 44
+        outflow = np.zeros(self.mass.shape)
+        np.add.at(outflow, self.source, inflow.sum(1) * self.is_earlier[..., None])
         where = np.nonzero(self.is_earlier[:, None, :, None] & (lift >= min_lift))
-        order = np.lexsort((-lift[where], where[1], where[0]))
-        period, topic, source_period, source_topic = where = tuple(axis[order] for axis in where)
+        order = np.lexsort((-where[2], -lift[where], where[1], where[0]))
+        period, topic, lag, source_topic = where = tuple(axis[order] for axis in where)
+        source_period = period - 1 - lag
+        influence = inflow[where] / outflow[source_period, source_topic].clip(min=1e-30)  # Eq. 44
         return pd.DataFrame(
             {
-                "source_period": self.labels[source_period],
+                "source_period": self._labels(source_period),
                 "source_topic": source_topic,
-                "period": self.labels[period],
+                "period": self._labels(period),
                 "topic": topic,
                 "attention": self.attention[where],
                 "lift": lift[where],
-                "influence": influence[where],
-                "num_citations": self._citation_counts()[where],
-            }
+                "influence": influence,
+                "num_citations": self._citation_counts()[where].astype(np.int64),
+            },
+            copy=False,
         )
 
     def parents(self) -> pd.DataFrame:
@@ -107,7 +176,11 @@ class Lineage:
 
     def _citation_counts(self) -> np.ndarray:
         """Citations by the period and main topic of both documents."""
-        counts = np.zeros(self.attention.shape, np.int64)
+        counts = np.zeros(self.attention.shape, np.int32)
         period, topic = self.corpus.period_index[self.links].T, self.main_topic[self.links].T
-        np.add.at(counts, (period[0], topic[0], period[1], topic[1]), 1)
+        cells: Any = np.stack([period[0], topic[0], period[0] - 1 - period[1], topic[1]])
+        np.add.at(counts, tuple(cells[:, cells[2] < self.source.shape[1]]), 1)
         return counts
+
+    def _labels(self, periods: np.ndarray) -> pd.api.extensions.ExtensionArray:
+        return pd.array(self.labels, "str").take(periods)

@@ -6,17 +6,17 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from pyrotopics.analysis.reading import ask, mean_shares
+from pyrotopics.analysis.fold_in import FoldIn
+from pyrotopics.analysis.lineage import attention_by_lag
 from pyrotopics.analysis.words import sum_by, top_columns
 from pyrotopics.corpus import Corpus
-from pyrotopics.corpus.conforming import Conformed
 from pyrotopics.corpus.matrices import row_sums
 from pyrotopics.distributions import BagOfWords
 from pyrotopics.inference.posterior import Posterior
 
 _COHERENCE_WORDS = 10
 _DIVERSITY_WORDS = 25
-_MOST_CITING_DOCUMENTS = 2000
+_MAX_CITING_DOCUMENTS = 2000
 
 
 @dataclass(frozen=True)
@@ -41,30 +41,19 @@ class Prediction:
         return float(np.sqrt(residuals @ residuals) / self.tokens.sum())
 
 
-def predict(
-    posterior: Posterior,
-    corpus: Corpus,
-    seen: sp.csr_matrix,
-    scored: sp.csr_matrix,
-    period: np.ndarray,
-) -> Prediction:
+def predict(documents: FoldIn, seen: sp.csr_matrix, scored: sp.csr_matrix) -> Prediction:
     """Infer each document's shares from its `seen` words, and score its `scored` words."""
-    shares = torch.from_numpy(ask(mean_shares, posterior, corpus, seen, period))
-    log_prob = ask(
+    shares = torch.from_numpy(documents.shares(seen))
+    log_prob = documents.ask(
         lambda _, batch, topics: BagOfWords(
             shares[batch.indices], topics, batch.lengths, batch.period
         ).token_log_prob(batch.words),
-        posterior,
-        corpus,
         scored,
-        period,
     )
     return Prediction(log_prob, row_sums(scored))
 
 
-def complete(
-    posterior: Posterior, corpus: Corpus, counts: sp.csr_matrix, period: np.ndarray
-) -> Prediction:
+def complete(documents: FoldIn, counts: sp.csr_matrix) -> Prediction:
     """Document completion: a random half of each document's tokens predicts the other half."""
     seen = counts.copy()
     seen.data = np.random.default_rng(0).binomial(seen.data, 0.5).astype(seen.dtype)
@@ -72,7 +61,7 @@ def complete(
     seen.eliminate_zeros()
     if not scored.nnz:
         raise ValueError("These documents have too few words of the fit's vocabulary to score.")
-    return predict(posterior, corpus, seen, scored, period)
+    return predict(documents, seen, scored)
 
 
 def _filled_topics(posterior: Posterior, corpus: Corpus) -> np.ndarray:
@@ -105,50 +94,56 @@ def diversity_by_topic(posterior: Posterior, corpus: Corpus) -> np.ndarray:
     return np.mean([(1 / np.bincount(words.ravel())[words]).mean(1) for words in top], axis=0)
 
 
-def citation_auc(
-    posterior: Posterior, corpus: Corpus, new: Conformed, links: np.ndarray
-) -> float | None:
+def citation_auc(new: FoldIn, counts: sp.csr_matrix, links: np.ndarray) -> float | None:
     """How often a held-out document's real reference outranks another, earlier, fitted document."""
-    links = links[new.period_index[links[:, 0]] > corpus.period_index[links[:, 1]]]
+    posterior, corpus = new.posterior, new.corpus
+    links = links[new.period[links[:, 0]] > corpus.period_index[links[:, 1]]]
     if not len(links):
         return None
     citing = np.unique(links[:, 0])
-    citing = citing[:: -(-len(citing) // _MOST_CITING_DOCUMENTS)]
-    shares = ask(mean_shares, posterior, corpus, new.counts[citing], new.period_index[citing])
+    citing = citing[:: -(-len(citing) // _MAX_CITING_DOCUMENTS)]
+    shares = new.take(citing).shares(counts[citing])
 
     order = np.argsort(corpus.period_index, kind="stable")
     position, period = order.argsort(), corpus.period_index[order]
     mass = sum_by(corpus.period_index, len(corpus.timeline)) @ posterior.shares
     starts = np.searchsorted(period, np.arange(1, len(mass)))
     paper_shares = np.split(posterior.shares[order] / mass[period], starts)
-    attention, ranks = posterior.estimates["attention"].values, []
+    attention, ranks = attention_by_lag(posterior), []
     for row, theta in zip(citing, shares, strict=True):
-        now = new.period_index[row]
-        sources = np.tensordot(theta, attention[now], 1)
+        now = new.period[row]
+        sources = np.zeros((now, len(theta)))
+        by_lag = np.tensordot(theta, attention[now], 1)[:now]
+        sources[now - len(by_lag) :] = by_lag[::-1]
         chance = np.concatenate([paper_shares[t] @ sources[t] for t in range(now)])
         for cited in chance[position[links[links[:, 0] == row, 1]]]:
             ranks.append(((chance < cited).mean() + (chance <= cited).mean()) / 2)
     return float(np.mean(ranks))
 
 
-def evaluate(posterior: Posterior, corpus: Corpus, held_out: Corpus) -> dict[str, float]:
+def evaluate(
+    posterior: Posterior, shown: Posterior, corpus: Corpus, held_out: Corpus
+) -> dict[str, float]:
+    """`shown` has the topics as they are reported, in which some may have been combined."""
     if not isinstance(held_out, Corpus):
         raise TypeError("evaluate takes a pt.Corpus, such as the second half of corpus.split().")
     new = corpus.conform(held_out)
-    counts, period = new.counts, new.period_index
-    completion = complete(posterior, corpus, counts, period)
-    elbo = ask(lambda prior, *rest: prior.elbo(*rest), posterior, corpus, counts, period)
+    counts, documents = new.counts, FoldIn.for_scoring(posterior, corpus, new)
+    completion = complete(documents, counts)
+    elbo = documents.ask(lambda prior, *rest: prior.elbo(*rest), counts)
     unknown = float(new.unknown_tokens.sum())
     figures = {
         "perplexity": completion.perplexity,
         "perplexity_se": completion.perplexity * completion.relative_error,
-        "npmi": float(npmi_by_topic(posterior, corpus, counts).mean()),
-        "diversity": float(diversity_by_topic(posterior, corpus).mean()),
-        "same_words_perplexity": predict(posterior, corpus, counts, counts, period).perplexity,
+        "npmi": float(npmi_by_topic(shown, corpus, counts).mean()),
+        "diversity": float(diversity_by_topic(shown, corpus).mean()),
+        "same_words_perplexity": predict(documents, counts, counts).perplexity,
         "elbo_perplexity": Prediction(elbo, row_sums(counts)).perplexity,
         "unknown_token_share": unknown / (unknown + float(counts.sum())),
     }
     if "attention" in posterior.estimates:
-        auc = citation_auc(posterior, corpus, new, held_out.links_to(corpus))
+        links = held_out.links_to(corpus)
+        links[:, 0] = np.searchsorted(new.source, links[:, 0])  # a text's first passage
+        auc = citation_auc(documents, counts, links)
         figures |= {} if auc is None else {"citation_auc": auc}
     return figures

@@ -38,7 +38,8 @@ class Shares:
         variance: the part of its variance that is independent between periods and groups.
         deviations: draws of the rest, which comes from the topics: (draws, periods, K).
         noise: the part of both that is doubt about single documents' shares.
-        thinness: the part of `error` that is owed to the pseudo-documents.
+        thinness: what the pseudo-documents add to a clustered variance. It matters only in a
+            period of a few documents.
     """
 
     groups: list[np.ndarray]
@@ -129,7 +130,9 @@ class Prevalence:
             variance=resampling + borrowing + (noise - scale * whole_noise).clip(min=0),
             deviations=np.sqrt(scale) * self._deviations,
             noise=noise,
-            thinness=borrowing + (share - centre) ** 2,
+            thinness=(borrowing + (share - centre) ** 2)
+            * _PSEUDO_DOCUMENTS
+            / (sums["units"] + _PSEUDO_DOCUMENTS),
         )
 
     def by(self, by: Hashable | None) -> dict[Hashable, Shares]:

@@ -27,6 +27,8 @@ class Provenance:
         method: "gibbs", "mh" or "svi".
         method_settings: those that were used, with the defaults filled in.
         reruns: how many there were; None in a fit of format 1.
+        extensions: for each call of `extend`, how many "documents" and "topics" it added, the part
+            of the new tokens that stayed "unexplained", and the commonest of those "words".
     """
 
     model: str
@@ -41,6 +43,7 @@ class Provenance:
     seconds: float
     versions: dict[str, str]
     reruns: int | None = None
+    extensions: list[dict[str, Any]] | None = None
 
     @classmethod
     def of(
@@ -90,5 +93,10 @@ def _plain(value: Any) -> Any:
         return value.item()
     if value is None or isinstance(value, bool | int | float | str):
         return value
+    if isinstance(value, dict) and all(
+        isinstance(words, list) and all(isinstance(w, str) for w in words)
+        for words in value.values()
+    ):
+        return value  # keywords
     is_small = isinstance(value, tuple | list) and len(value) <= 10
     return repr(value) if is_small else f"<{type(value).__name__}>"

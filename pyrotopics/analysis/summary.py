@@ -11,16 +11,16 @@ from pyrotopics.analysis.trends import in_words, span, trends_table
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.posterior import Posterior
 
-_MOST_ROWS = 30
+_MAX_ROWS = 30
 
 
 def as_text(posterior: Posterior, corpus: Corpus, provenance: Provenance, labels: list[str]) -> str:
-    table = _table(posterior, corpus, labels).to_string(index=False, max_rows=_MOST_ROWS)
+    table = _table(posterior, corpus, labels).to_string(index=False, max_rows=_MAX_ROWS)
     return f"{_heading(corpus, provenance)}\n{table}"
 
 
 def as_html(posterior: Posterior, corpus: Corpus, provenance: Provenance, labels: list[str]) -> str:
-    table = _table(posterior, corpus, labels).to_html(index=False, max_rows=_MOST_ROWS, border=0)
+    table = _table(posterior, corpus, labels).to_html(index=False, max_rows=_MAX_ROWS, border=0)
     # The classes keep a notebook from reading the text between two dollar signs as maths.
     heading = html.escape(_heading(corpus, provenance))
     return f'<div class="tex2jax_ignore mathjax_ignore"><p>{heading}</p>{table}</div>'

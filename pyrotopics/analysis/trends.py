@@ -13,8 +13,10 @@ from pyrotopics.analysis.contrasts import Contrast, Estimator
 from pyrotopics.analysis.estimates import RERUN_COLUMNS, Estimate, judged, moved_last
 from pyrotopics.analysis.groups import by_period_and_topic, group_rows, with_groups
 from pyrotopics.analysis.prevalence import Shares
-from pyrotopics.checks import check_choice
+from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.times import parse_time
+from pyrotopics.corpus.values import warn
 
 TREND_COLUMNS = ["first_share", "last_share", "peak", "course", "course_robust"]
 
@@ -117,6 +119,42 @@ def difference_table(
         table.insert(0, "period", np.repeat(np.array(corpus.timeline.labels, object), len(labels)))
     table = table.assign(weight=estimator.weight, label=np.array(labels, object)[table["topic"]])
     return moved_last(table, [*RERUN_COLUMNS, "label"])
+
+
+def shift_table(
+    estimator: Estimator, at: Any, window: int | None, labels: list[str]
+) -> pd.DataFrame:
+    """The mean shares of the documents from the period `at` on, less those before it."""
+    corpus, shares = estimator.corpus, estimator.prevalence.of()
+    span(corpus, None, None)
+    if window is not None:
+        check_count("window", window)
+    first, periods = corpus.timeline.find(at), np.flatnonzero(shares.sizes)
+    if window is not None:
+        periods = periods[(periods >= first - window) & (periods < first + window)]
+    sides = np.stack([periods < first, periods >= first]) * shares.sizes[periods]
+    if not sides.any(1).all():
+        raise ValueError(
+            f"There is no document {'before' if not sides[0].any() else 'from'} "
+            f"{corpus.timeline.labels[first]}{' on' * bool(sides[0].any())}"
+            f"{' within the window' * bool(window)}. `at` is the first period after the event."
+        )
+    if (
+        str(at) not in corpus.timeline.labels
+        and parse_time(at).timestamps[0] > corpus.timeline.edges[first]
+    ):
+        warn(
+            f"{at!r} lies inside the period {corpus.timeline.labels[first]}, all of which counts "
+            "as after it. To cut exactly there, give the corpus a list of edges as its `period`."
+        )
+    means = sides / sides.sum(1, keepdims=True)
+    (estimate,) = estimator.all_of([Contrast(shares, periods, np.diff(means, axis=0))])
+    table = judged(estimate, "change", estimator.prob)
+    before, after = means @ shares.share[periods]
+    for name, values in [("after", after), ("before", before), ("label", labels)]:
+        table.insert(1, name, values)
+    table = table.assign(**_ends(corpus, periods), first_after=corpus.timeline.labels[first])
+    return moved_last(table.assign(num_documents=sides.sum()), RERUN_COLUMNS)
 
 
 def in_words(trend: Any) -> str:

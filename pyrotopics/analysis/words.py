@@ -1,6 +1,8 @@
 """The words and documents that say what a topic is about."""
 
+import unicodedata
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
@@ -32,7 +34,7 @@ def pooled_topics(posterior: Posterior, corpus: Corpus) -> np.ndarray:
     """Each topic's words over all periods, which weigh by the topic's tokens in them: (K, V)."""
     if len(posterior.topics) == 1:
         return posterior.topics[0]
-    tokens = topic_tokens(posterior, corpus)
+    tokens = topic_tokens(posterior, corpus) + 1e-20  # a topic may have none
     return np.einsum("tk,tkv->kv", tokens / tokens.sum(0), posterior.topics)
 
 
@@ -131,9 +133,45 @@ def top_words(
     return table.assign(unseen=is_unseen[pd.Index(corpus.vocabulary).get_indexer(table["word"])])
 
 
-def default_labels(posterior: Posterior, corpus: Corpus) -> list[str]:
-    table = top_words(posterior, corpus, _LABEL_WORDS, None, "relevance")
-    return table.groupby("topic")["word"].agg(", ".join).tolist()
+def default_labels(posterior: Posterior, corpus: Corpus, *, distinct: bool) -> list[str]:
+    """Each topic's most relevant words; if `distinct`, without other forms of an earlier one."""
+
+    def label(words: pd.Series) -> str:
+        chosen: list[str] = []
+        for word in words:
+            if not (distinct and any(_are_forms_of_one_word(word, other) for other in chosen)):
+                chosen.append(word)
+        return ", ".join(chosen[:_LABEL_WORDS])
+
+    table = top_words(posterior, corpus, 4 * _LABEL_WORDS, None, "relevance")
+    return table.groupby("topic")["word"].agg(label).tolist()
+
+
+def topic_with_label(label: str, labels: list[str]) -> int:
+    found = [topic for topic, own in enumerate(labels) if own == label]
+    if len(found) > 1:
+        raise ValueError(
+            f"Topics {' and '.join(map(str, found))} have the label {label!r}. Give a number, or "
+            "rename one with with_labels."
+        )
+    if not found:
+        nearest = get_close_matches(label, labels, 3, cutoff=0)
+        raise ValueError(
+            f"No topic has the label {label!r}. Give a topic's number, or a label such as "
+            f"{' or '.join(map(repr, nearest))}."
+        )
+    return found[0]
+
+
+def _are_forms_of_one_word(*words: str) -> bool:
+    """Whether two words differ only by a short ending, as "city" and "cities" do."""
+    plain = (unicodedata.normalize("NFD", word.casefold()) for word in words)
+    short, long = sorted(
+        ("".join(c for c in w if not unicodedata.combining(c)) for w in plain), key=len
+    )
+    stem = next((i for i, letter in enumerate(short) if letter != long[i]), len(short))
+    is_ending = (short[stem:] + long[stem:]).isalpha() and len(long) - stem <= 3
+    return is_ending and stem >= 3 and len(short) - stem <= (stem >= 4 or short[stem:] == "y")
 
 
 def word_changes(
@@ -160,11 +198,22 @@ def top_documents(
     rows = (
         np.arange(len(corpus)) if period is None else np.flatnonzero(corpus.period_index == period)
     )
-    if len(rows):
-        rows = rows[top_columns(posterior.shares[rows, topic], n)]
+    rows = _distinct(corpus, rows[np.argsort(-posterior.shares[rows, topic], kind="stable")], n)
     return describe_documents(corpus, rows).assign(
         share=posterior.shares[rows, topic].astype(float)
     )[["id", "period", "share", "title", "excerpt"]]
+
+
+def _distinct(corpus: Corpus, rows: np.ndarray, n: int) -> np.ndarray:
+    """The first `n` of these documents, without any that copies an earlier one's text."""
+    counts, found = corpus.counts, dict[tuple[object, ...], int]()
+    for row in rows:
+        cells = slice(*counts.indptr[row : row + 2])
+        words = counts.indices[cells].tobytes(), counts.data[cells].tobytes()
+        found.setdefault((*words, *corpus.texts("excerpt", np.array([row]))), row)
+        if len(found) == n:
+            break
+    return np.array(list(found.values()), np.int64)
 
 
 def describe_documents(corpus: Corpus, rows: np.ndarray) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from pyrotopics.cli.reading import as_flag
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
-MODELS = ("lda", "utm", "cutm", "dtm", "etm", "detm", "dsntm")
+MODELS = ("lda", "utm", "cutm", "tot", "dtm", "etm", "detm", "dsntm")
 
 # For each setting of a method: its type and its help.
 _SETTINGS = {
@@ -150,7 +150,7 @@ def _model(arguments: argparse.Namespace, name: str) -> Any:
     if arguments.markov and name not in ("utm", "cutm"):
         raise ValueError(f"--markov is for utm and cutm with several periods, not for {name}.")
     options = {"markov": True} if arguments.markov else {}
-    return getattr(pt, name.upper())(arguments.topics, **options)
+    return getattr(pt, "ToT" if name == "tot" else name.upper())(arguments.topics, **options)
 
 
 def _options(arguments: argparse.Namespace) -> dict[str, Any]:

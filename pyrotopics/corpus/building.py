@@ -18,16 +18,18 @@ from pyrotopics.corpus.counting import (
     parse_phrases,
     stack_blocks,
 )
+from pyrotopics.corpus.limits import MAX_KEPT_CHARACTERS
 from pyrotopics.corpus.preprocessing import Preprocessing, TextOptions
 from pyrotopics.corpus.records import NO_TEXT, Records, assemble
 from pyrotopics.corpus.stop_words import language_code, stop_list
 from pyrotopics.corpus.tokens import Document, cut_passages
 from pyrotopics.corpus.values import strings
+from pyrotopics.corpus.vectors import Encoder, as_vectors, model_name
 from pyrotopics.corpus.vocabulary import check_language, check_spacing, check_tokens, choose_words
 
 
 class TextBuilder:
-    """Counts the words of texts as they are added, and keeps only an excerpt of each text."""
+    """Counts the words of texts as they are added, and of many texts keeps only excerpts."""
 
     def __init__(self, options: TextOptions) -> None:
         self.options = options
@@ -45,7 +47,12 @@ class TextBuilder:
             tokenizer=options.tokenizer,
             stop_language=language,
             passage_words=options.passage_words and int(options.passage_words),
+            vector_model=model_name(options.document_vectors),
         )
+        self._encoder = Encoder(preprocessing.vector_model) if preprocessing.vector_model else None
+        self._vectors: list[np.ndarray] = []
+        self._originals: list[Document] = []
+        self._size = 0
         tokens_given = preprocessing.custom_tokenizer
         self._counter = WordCounter(preprocessing, tokens_given, find=options.phrases is True)
         self._raw: bool | None = None  # True for strings, False for token lists, None at first
@@ -59,6 +66,13 @@ class TextBuilder:
         documents = chain.from_iterable(map(self._documents, zip(*columns, strict=True)))
         for batch in batches(documents):
             self._counter.add(batch)
+            self._size += sum(map(len, batch))
+            if self._size <= MAX_KEPT_CHARACTERS:
+                self._originals += batch
+            else:
+                self._originals.clear()
+            if self._encoder:
+                self._vectors.append(self._encoder(batch))
             self._excerpts.append(strings(self._new_excerpts))
             self._new_excerpts.clear()
 
@@ -72,11 +86,11 @@ class TextBuilder:
                 self._set_input_type(part)
         whole = _join(parts)
         if self.options.passage_words is None:
-            self._new_excerpts.append(_excerpt(max(parts, key=len, default="")))
+            self._new_excerpts.append(excerpt_of(max(parts, key=len, default="")))
             return [whole]
         passages = cut_passages(whole, self.options.passage_words)
         self._num_passages.append(len(passages))
-        self._new_excerpts.extend(map(_excerpt, passages))
+        self._new_excerpts.extend(map(excerpt_of, passages))
         return passages
 
     def _set_input_type(self, document: Document) -> None:
@@ -122,7 +136,14 @@ class TextBuilder:
         columns = np.full(len(words), -1)
         columns[chosen] = np.arange(len(chosen))
         excerpts = pa.chunked_array(self._excerpts, pa.large_string())
-        return assemble(records, stack_blocks(blocks, columns, len(chosen)), excerpts, parents) | {
+        if self._encoder:
+            vectors = np.concatenate(self._vectors) if self._vectors else None
+        else:
+            vectors = as_vectors(self.options.document_vectors, len(records.ids))
+            vectors = vectors if vectors is None or parents is None else vectors[parents]
+        counts = stack_blocks(blocks, columns, len(chosen))
+        originals = np.fromiter(self._originals, object) if self._originals else None
+        return assemble(records, counts, excerpts, parents, vectors, originals) | {
             "vocabulary": [words[index] for index in chosen],
             "preprocessing": replace(self._counter.preprocessing, **filters),
         }
@@ -137,6 +158,6 @@ def _join(parts: list[Any]) -> Document:
     return [token for part in parts for token in (*part, "")]
 
 
-def _excerpt(document: Document) -> str:
+def excerpt_of(document: Document) -> str:
     text = document if isinstance(document, str) else " ".join(map(str, islice(document, 100)))
     return excerpt(text)

@@ -20,8 +20,8 @@ from pyrotopics.corpus.state import from_state, to_state
 from pyrotopics.corpus.summary import as_html, as_text
 from pyrotopics.corpus.tables import TableBuilder, frame_ids, needs_dates, with_index_columns
 from pyrotopics.corpus.timeline import Period
-from pyrotopics.corpus.tokens import Tokenizer
 from pyrotopics.corpus.values import as_list, is_whole
+from pyrotopics.corpus.vectors import as_vectors
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -32,7 +32,8 @@ class Corpus(CorpusData):
     shares nothing with its input; treat the arrays, lists and tables that it holds as read-only.
 
     Public are `len()`, `counts`, `vocabulary`, `ids`, `times`, `metadata`, `periods`, `citations`,
-    `dropped`, `select` and `split`. Every other member is internal to the library, and may change.
+    `dropped`, `document_vectors`, `select` and `split`. Every other member is internal to the
+    library, and may change.
     """
 
     @classmethod
@@ -71,6 +72,8 @@ class Corpus(CorpusData):
             passage_words: Cut documents into passages of about this many words.
             clean: False leaves HTML, LaTeX and copyright lines in the text.
             drop_copies: True keeps only the earliest of the texts that have the same words.
+            document_vectors: An array with a row for each document, or the name of a
+                sentence-transformers model. LDA and UTM use them, which helps with short texts.
         """
         builder = TextBuilder(TextOptions.from_keywords(options))
         ids = ids_or_index(texts, ids, times=times, references=references)
@@ -124,6 +127,7 @@ class Corpus(CorpusData):
         metadata: pd.DataFrame | Mapping[Any, Any] | None = None,
         period: Period = None,
         day_first: bool | None = None,
+        document_vectors: Any = None,
     ) -> "Corpus":
         """A corpus from counts. Every word is kept; documents without any are dropped.
 
@@ -137,7 +141,8 @@ class Corpus(CorpusData):
         ids = ids_or_index(counts, ids, times=times, references=references)
         records = Records.from_arguments(matrix.shape[0], ids, times, references, period, day_first)
         records.metadata = as_metadata(metadata, counts, records.ids)
-        return cls(vocabulary=words, **assemble(records, matrix))
+        vectors = as_vectors(document_vectors, matrix.shape[0])
+        return cls(vocabulary=words, **assemble(records, matrix, vectors=vectors))
 
     def __repr__(self) -> str:
         return as_text(self)
@@ -219,20 +224,16 @@ class Corpus(CorpusData):
         earlier = self.take(np.flatnonzero(self.period_index < period_number))
         return replace(earlier, timeline=self.timeline.until(period_number))
 
-    def conform(
-        self,
-        documents: Any,
-        times: Any = None,
-        ids: Any = None,
-        tokenizer: Tokenizer | None = None,
-        day_first: bool | None = None,
-    ) -> Conformed:
-        """A corpus, texts or token lists on this vocabulary and timeline, treated as ours were."""
+    def conform(self, documents: Any, *arguments: Any, **options: Any) -> Conformed:
+        """A corpus, texts or token lists on this vocabulary, treated as ours were.
+
+        The other arguments are those of `conform_texts`.
+        """
         if not isinstance(documents, Corpus):
-            return conform_texts(self, documents, times, ids, tokenizer, day_first)
-        if any(given is not None for given in (times, ids, tokenizer, day_first)):
+            return conform_texts(self, documents, *arguments, **options)
+        if any(given is not None for given in (*arguments, *options.values())):
             raise ValueError(
-                "`times`, `ids`, `tokenizer` and `day_first` go with texts; a corpus has its own."
+                "`times`, `ids` and the other arguments go with texts; a corpus has its own."
             )
         return conform_corpus(self, documents)
 

@@ -36,6 +36,10 @@ class CorpusData:
     references: References | None
     strings: dict[str, pa.Array]
     """title, excerpt, doi and parent of each document, as far as they are known."""
+    document_vectors: np.ndarray | None = None
+    """A row of float32 for each document, or None."""
+    originals: np.ndarray | None = None
+    """The cleaned text or the tokens of each document, unless they are large. Never saved."""
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
     source: dict[str, Any] = field(default_factory=dict)
     """What was read. Any key may be missing, and the first five survive `take`.
@@ -123,6 +127,7 @@ class CorpusData:
     def take(self, rows: Any) -> Self:
         """These rows in this order, on the same vocabulary and timeline."""
         rows = np.arange(len(self))[rows if len(rows) else slice(0)]
+        vectors = self.document_vectors
         return replace(
             self,
             counts=self.counts[rows],
@@ -131,6 +136,8 @@ class CorpusData:
             dropped=self.dropped.iloc[:0],
             dates=None if self.dates is None else self.dates.take(rows),
             references=self.references and self.references.take(rows),
+            document_vectors=None if vectors is None else vectors[rows],
+            originals=None if self.originals is None else self.originals[rows],
             strings={name: column.take(rows) for name, column in self.strings.items()},
             source={"chosen_from": len(self)}
             | {k: self.source[k] for k in _KEPT if k in self.source},

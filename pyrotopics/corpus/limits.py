@@ -17,3 +17,6 @@ MAX_TOKENS = 1_000_000_000
 
 MAX_DOCUMENTS = 100_000_000
 """Documents that the header of a count file may announce."""
+
+MAX_KEPT_CHARACTERS = 60_000_000
+"""Text that a corpus keeps in memory, so that a fit of other texts can count it by its rules."""

@@ -26,6 +26,7 @@ class TextOptions:
     tokenizer: Tokenizer | None = None
     passage_words: int | None = None
     clean: bool = True
+    document_vectors: Any = None
     drop_copies: bool = False
 
     @classmethod
@@ -91,6 +92,8 @@ class Preprocessing:
     """Like `min_df`, a number of documents (or passages) and never a share."""
     max_words: int | None = None
     passage_words: int | None = None
+    vector_model: str | None = None
+    """The sentence-transformers model that gave the document vectors, if one did."""
 
     def normalize(self, word: str) -> str:
         """A word in the spelling that the built-in tokenizer gives it."""

@@ -20,6 +20,7 @@ from pyrotopics.corpus.times import (
     warn_of_outliers,
 )
 from pyrotopics.corpus.values import as_list, as_storable, check_length, counted, some, warn
+from pyrotopics.corpus.vectors import check_finite
 
 NO_TEXT = "no text"
 NO_WORDS = "no words left"
@@ -114,30 +115,36 @@ def assemble(
     counts: sparse.csr_matrix,
     excerpts: pa.Array | None = None,
     parents: np.ndarray | None = None,
+    vectors: np.ndarray | None = None,
+    originals: np.ndarray | None = None,
 ) -> dict[str, Any]:
     """The fields of a corpus that concern its rows, without the records that were dropped.
 
-    `counts` and `excerpts` have a row for each record, or for each passage: then `parents` holds
-    the record that each passage was cut from.
+    The other arguments have a row for each record, or for each passage: then `parents` holds the
+    record that each passage was cut from. A row with a vector needs no words.
     """
     sources = np.arange(len(records.ids)) if parents is None else parents
-    has_words = np.diff(counts.indptr) > 0
+    has_words = (np.diff(counts.indptr) > 0) | (vectors is not None and counts.nnz > 0)
     records.drop(np.bincount(sources, has_words, len(records.ids)) == 0, NO_WORDS)
     in_kept_record = records.kept[sources]
     rows = np.flatnonzero(has_words & in_kept_record)
     dropped = [(records.ids[row], records.reasons[row]) for row in np.flatnonzero(~records.kept)]
     ids = records.ids
     if parents is not None:
-        ids = _passage_ids(records.ids, parents)
+        ids = passage_ids(records.ids, parents)
         dropped += [(ids[row], NO_WORDS) for row in np.flatnonzero(~has_words & in_kept_record)]
     _report_drops(records, len(dropped))
     fields = _take(records, sources[rows], [ids[row] for row in rows.tolist()])
     if excerpts is not None:
         fields["strings"]["excerpt"] = excerpts if len(rows) == len(ids) else excerpts.take(rows)
+    if vectors is not None:
+        fields["document_vectors"] = vectors if len(rows) == len(vectors) else vectors[rows]
+        check_finite(fields["document_vectors"], fields["ids"])
     if parents is not None:
         _name_parents(fields, [records.ids[row] for row in parents[rows]])
     return fields | {
         "counts": take_rows(counts, rows),
+        "originals": None if originals is None else originals[rows],
         "dropped": pd.DataFrame(dropped, columns=["id", "reason"]).apply(as_storable),
     }
 
@@ -171,7 +178,7 @@ def _take(records: Records, rows: np.ndarray, ids: list[Any]) -> dict[str, Any]:
     }
 
 
-def _passage_ids(ids: list[Any], parents: np.ndarray) -> list[str]:
+def passage_ids(ids: list[Any], parents: np.ndarray) -> list[str]:
     numbers = np.arange(len(parents)) - np.searchsorted(parents, parents) + 1
     return [f"{ids[parent]}#{number}" for parent, number in zip(parents, numbers, strict=True)]
 

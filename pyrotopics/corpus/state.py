@@ -32,6 +32,7 @@ def to_state(corpus: CorpusData) -> dict[str, Any]:
         "references": references and _references_state(references),
         "preprocessing": _preprocessing_state(corpus.preprocessing),
         "source": copy.deepcopy(corpus.source),
+        "document_vectors": corpus.document_vectors,
     }
 
 
@@ -54,6 +55,7 @@ def from_state(state: dict[str, Any]) -> dict[str, Any]:
         "references": references and _references(references),
         "preprocessing": _preprocessing(state["preprocessing"]),
         "source": copy.deepcopy(state["source"]),
+        "document_vectors": state.get("document_vectors"),
     }
 
 

@@ -105,6 +105,22 @@ class Timeline:
                 labels[-1] = _year_label(edges[-2], end)
         return Timeline(edges, labels, partial, self.step)
 
+    def covering(self, times: Times) -> "Timeline":
+        """The same periods, and as many more of the usual length as these times need."""
+        (unit, size), last = self.step, times.timestamps.max()
+        _check_precision(times, self.step)
+        edges = np.append(self.edges[:-1], self._full_end())
+        if last >= edges[-1]:
+            dtype = f"datetime64[{UNITS[unit]}]"
+            number = (last.astype(dtype) - edges[-1].astype(dtype)).astype(int) // size + 1
+            _check_size(len(self) + number)
+            edges = np.append(
+                edges, advance(edges[-1], UNITS[unit], size * np.arange(1, number + 1))
+            )
+        timeline = Timeline(edges, _labels(edges, self.step), _partial(edges, times), self.step)
+        end = max(advance(last, "Y", 1), self.edges[-1]) if unit == YEAR else None
+        return timeline.until(len(timeline), end)
+
     def since(self, number: int) -> "Timeline":
         """The periods from `number` on."""
         return Timeline(self.edges[number:], self.labels[number:], self.partial[number:], self.step)

@@ -9,20 +9,38 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
-_LEAST_CELLS = 2048
+_MIN_CELLS = 2048
 
 
 def chunk_cells(num_topics: int, device: torch.device) -> int:
     """The cells in a chunk: few enough to stay in a CPU's cache, many to fill a GPU."""
     numbers = 2**19 if device.type == "cpu" else 2**26
-    return max(numbers // num_topics, _LEAST_CELLS)
+    return max(numbers // num_topics, _MIN_CELLS)
 
 
 def in_chunks(num_topics: int, *by_cell: Tensor) -> Iterator[tuple[Tensor, ...]]:
     """Views of the same run of cells in each tensor, run after run."""
     size = chunk_cells(num_topics, by_cell[0].device)
     return zip(*(tensor.split(size) for tensor in by_cell), strict=True)
+
+
+class DocumentSums:
+    """Sums a value for each cell, (cells, any), over the tokens of each document.
+
+    Unlike `index_add`, this adds in one order on every device. `document` must be sorted.
+    """
+
+    def __init__(self, document: Tensor, count: Tensor, num_documents: int) -> None:
+        self.count, self.cells = count, torch.arange(len(count), device=count.device)
+        self.offsets = torch.searchsorted(
+            document, torch.arange(num_documents, device=count.device)
+        )
+
+    def __call__(self, values: Tensor) -> Tensor:
+        count = self.count.to(values.dtype)
+        return embedding_bag(self.cells, values, self.offsets, mode="sum", per_sample_weights=count)
 
 
 def cell_products(shares: Tensor, document: Tensor, table: Tensor, row: Tensor) -> Tensor:

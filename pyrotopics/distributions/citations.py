@@ -1,13 +1,16 @@
-"""DSNTM's likelihood of the documents that a document cites."""
+"""DSNTM's likelihood of citations: Eq. 28 to 33 of Miyamoto et al. (2023)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
+import numpy as np
 import torch
 from pyro.distributions import TorchDistribution, constraints
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
+
+_MIN_SHARE = 1e-12  # a citation of a document must never be impossible
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,41 @@ class Citable:
     totals: Tensor
 
     def paper_shares(self, rows: Tensor) -> Tensor:
-        """phi: the chance that each topic of a document's period picks that document, (rows, K)."""
+        """Eq. 32: the chance that each topic of a document's period picks it, (rows, K)."""
         totals = self.totals.index_select(0, self.period.index_select(0, rows))
         return self.shares.index_select(0, rows) / totals.to(self.shares.dtype)
+
+
+class CitationCache(nn.Module):
+    """The latest shares of every document, so that a step needs only its own batch's.
+
+    They start even, are up to an epoch old, and pass no gradient to the cited side.
+    """
+
+    period: Tensor
+
+    def __init__(self, period: np.ndarray, num_periods: int, num_topics: int) -> None:
+        super().__init__()
+        self.register_buffer("period", torch.tensor(period, dtype=torch.int64), persistent=False)
+        self.shares = nn.Buffer(torch.full((len(period), num_topics), 1 / num_topics))
+        # Updated by differences, whose rounding errors would pile up in single precision.
+        sizes = torch.bincount(self.period, minlength=num_periods)
+        self.totals = nn.Buffer(sizes.double().outer(self.shares[0].double()))
+
+    def citable(self) -> Citable:
+        return Citable(self.shares, self.period, self.totals)
+
+    def update(self, rows: Tensor, shares: Tensor) -> None:
+        """Replace the shares of these distinct rows."""
+        shares = shares.detach().clamp(min=_MIN_SHARE)
+        change = shares.double() - self.shares.index_select(0, rows).double()
+        self.totals.index_add_(0, self.period.index_select(0, rows), change)
+        self.shares.index_copy_(0, rows, shares)
+
+    def fill(self, shares: Tensor) -> None:
+        """Replace the shares of all documents."""
+        for rows in torch.arange(len(shares), device=shares.device).split(2**16):
+            self.update(rows, shares.index_select(0, rows))
 
 
 class Citations(TorchDistribution):
@@ -45,7 +80,7 @@ class Citations(TorchDistribution):
         shares: theta of the citing documents, (documents, K).
         period: their periods, (documents,).
         num_links: how many references each has, (documents,).
-        attention: (periods, K, periods, K).
+        attention: (periods, K, window, K), by the number of periods that lie between.
         citable: the documents that they can cite.
     """
 
@@ -83,9 +118,10 @@ class Citations(TorchDistribution):
         citing = torch.repeat_interleave(self.num_links)
         topic = self.shares[citing].multinomial(1).squeeze(-1)
         sources = self.attention[self.period[citing], topic].flatten(1).multinomial(1).squeeze(-1)
-        cited = torch.empty_like(citing)
+        cited, size = torch.empty_like(citing), self.shares.shape[-1]
+        sources = (self.period[citing] - 1 - sources // size) * size + sources % size
         for source in sources.unique():
-            source_period, source_topic = divmod(int(source), self.shares.shape[-1])
+            source_period, source_topic = divmod(int(source), size)
             weights = self.citable.shares[:, source_topic] * (self.citable.period == source_period)
             is_chosen = sources == source
             cited[is_chosen] = weights.multinomial(int(is_chosen.sum()), replacement=True)
@@ -93,10 +129,11 @@ class Citations(TorchDistribution):
 
 
 def link_likelihood(links: Tensor, period: Tensor, attention: Tensor, citable: Citable) -> Tensor:
-    """The probability of each link's cited document under each citing topic, (links, K)."""
+    """Eq. 33 for each citing topic: the probability of each link's cited document, (links, K)."""
     citing, cited = links
-    num_periods, num_topics = attention.shape[:2]
-    pair = period.index_select(0, citing) * num_periods + citable.period.index_select(0, cited)
+    num_topics, window = attention.shape[1:3]
+    own = period.index_select(0, citing)
+    pair = own * window + (own - citable.period.index_select(0, cited)).abs() - 1
     rows = pair.unsqueeze(-1) * num_topics + torch.arange(num_topics, device=pair.device)
     by_source = attention.permute(0, 2, 3, 1).reshape(-1, num_topics)
     return embedding_bag(

@@ -3,19 +3,12 @@
 import math
 from typing import ClassVar
 
-import pyro
 import torch
-from pyro.distributions import TorchDistribution, constraints
+from pyro.distributions import Normal, TorchDistribution, constraints
 from torch import Tensor
-from torch.distributions import Independent, Normal, register_kl
+from torch.distributions import Independent, register_kl
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
-
-
-def sample_path(name: str, path: TorchDistribution) -> Tensor:
-    """`pyro.sample`, less the axis of size one that `Predictive` adds for the documents' plate."""
-    value = pyro.sample(name, path)
-    return value if value.dim() == path.event_dim else value.reshape(path.event_shape)
 
 
 class RandomWalk(TorchDistribution):
@@ -72,13 +65,21 @@ class RandomWalk(TorchDistribution):
 def _mean_field_divergence(guide: Independent, walk: RandomWalk) -> Tensor:
     """The exact divergence of independent normals from a random walk."""
     normal = guide.base_dist
-    if not isinstance(normal, Normal) or guide.batch_shape:
+    if not isinstance(normal, torch.distributions.Normal) or guide.batch_shape:
         raise NotImplementedError
     variance = normal.variance.flatten(1).sum(-1)
     first_squares = (normal.loc[0] - walk.start).square().sum() + variance[0]
     step_squares = normal.loc.diff(dim=0).square().sum() + (variance[1:] + variance[:-1]).sum()
     entropy = normal.scale.log().sum() + walk.event_shape.numel() * (0.5 + _LOG_ROOT_TWO_PI)
     return -entropy - walk._log_density(first_squares, step_squares)
+
+
+def normal_path(drive: Tensor, feedback: Tensor | None) -> TorchDistribution:
+    """`AutoregressiveNormal`, or without feedback the independent normals that it then is."""
+    if feedback is not None:
+        return AutoregressiveNormal(drive, feedback)
+    loc, log_scale = drive.chunk(2, -1)
+    return Normal(loc, log_scale.exp()).to_event(2)
 
 
 class AutoregressiveNormal(TorchDistribution):
@@ -100,8 +101,7 @@ class AutoregressiveNormal(TorchDistribution):
         super().__init__(torch.Size(), torch.Size([len(drive), len(feedback)]), validate_args=False)
 
     @property
-    def center(self) -> Tensor:
-        """The path on which every step lands on its mean."""
+    def mean(self) -> Tensor:
         return self._follow(self.drive.new_zeros(self.event_shape))
 
     def rsample(self, sample_shape: torch.Size = torch.Size()) -> Tensor:  # type: ignore[override]  # noqa: B008

@@ -71,10 +71,12 @@ class SparseRows:
 
 
 class Documents:
-    """Counts and periods, from which batches are cut."""
+    """Counts, periods and any `extras` with a row for each document, from which batches are cut."""
 
-    def __init__(self, counts: sp.csr_matrix, period: np.ndarray) -> None:
-        self.counts = SparseRows(counts)
+    def __init__(
+        self, counts: sp.csr_matrix, period: np.ndarray, extras: dict[str, np.ndarray] | None = None
+    ) -> None:
+        self.counts, self.extras = SparseRows(counts), extras or {}
         self.period = np.asarray(period, dtype=np.int64)
         self.lengths = np.asarray(counts.sum(1)).ravel()
 
@@ -91,6 +93,7 @@ class Documents:
             periods=send(periods, device),
             slot=send(slot, device),
             corpus_size=len(self),
+            extras={name: send(values[rows], device) for name, values in self.extras.items()},
         )
 
     def chunks(self, max_cells: int) -> list[np.ndarray]:

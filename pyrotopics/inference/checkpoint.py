@@ -20,8 +20,9 @@ class Checkpoint:
         job: what must be equal for a chain to resume, under names that an error can show.
 
     Attributes:
-        parts: what the file holds besides its job: the chain's "state", the "num_reruns" of the
-            fit, and in the first chain's file the "consensus".
+        parts: what the file holds besides its job: the chain's "state", the format and the
+            number of reruns with which the fit "began", and in the first chain's file the
+            "consensus".
     """
 
     def __init__(self, path: Path, job: dict[str, str]) -> None:
@@ -45,7 +46,7 @@ class Checkpoint:
         job = saved.pop("job")
         if "reruns" not in job:  # format 1, whose fits had none
             job["reruns"] = "0" if self.job["reruns"] == "0" else "None"
-            saved["num_reruns"] = 0
+            saved["began"] = {"format": 1, "reruns": 0}
         if changed := [name for name in job if job[name] != self.job.get(name)]:
             raise ValueError(
                 f"The checkpoint {self.path} is from a fit with another {' and '.join(changed)}. "

@@ -12,9 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.optimize import linear_sum_assignment
 
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.run import Run
+from pyrotopics.inference.vector_clusters import k_means, memberships
 
 MIN_RERUNS, MAX_RERUNS = 2, 200
 MIN_DEFAULT_TEXTS, MAX_DEFAULT_TOPICS = 8, 1000  # outside these, the default is no reruns
@@ -27,6 +29,8 @@ _POOLED_DOCUMENTS = 10
 _NMF_STEPS = 25
 _EM_STEPS = 5
 _LOCAL_STEPS = 3
+_VECTOR_CONCENTRATION = 5.0
+_MIN_EVIDENCE = 5.0  # standard errors, by which vectors must predict words
 _MAX_CLUSTERING_STEPS = 30
 _SHUFFLE, _QUICK_FIT = 10, 11  # the purposes of random streams
 
@@ -55,6 +59,23 @@ class Consensus:
         return counts, period_means(shares, corpus.period_index[rows], len(corpus.timeline))
 
 
+@dataclass(frozen=True)
+class Hints:
+    """What a model knows of its topics besides the words of the documents.
+
+    Attributes:
+        seeds: the pseudo-counts of keywords for the first topics, (K, V).
+        coordinates: the documents' smoothed vectors, (documents, any).
+    """
+
+    seeds: sp.csr_matrix | None = None
+    coordinates: np.ndarray | None = None
+
+    @property
+    def num_named(self) -> int:
+        return 0 if self.seeds is None else int((self.seeds.getnnz(1) > 0).sum())
+
+
 def default_reruns(corpus: Corpus, num_topics: int) -> int:
     """Fewer for many topics, whose quick fits cost about the square of their number."""
     if num_topics > MAX_DEFAULT_TOPICS or corpus.text_index.max() + 1 < MIN_DEFAULT_TEXTS:
@@ -70,21 +91,26 @@ def consensus_memory(corpus: Corpus, num_topics: int, reruns: int, threads: int)
     return int(6 * pooled * words + 4 * pooled**2 + min(threads, reruns) * one_fit)
 
 
-def find_consensus(corpus: Corpus, num_topics: int, num_reruns: int, run: Run) -> Consensus:
+def find_consensus(
+    corpus: Corpus, num_topics: int, num_reruns: int, run: Run, hints: Hints | None = None
+) -> Consensus:
     """Fit and cluster the reruns. The result does not depend on `run.threads`."""
+    hints = hints or Hints()
+    if hints.coordinates is not None and not _explain_words(hints.coordinates, corpus, num_topics):
+        hints = Hints(hints.seeds)
     parts = run.checkpoint.parts if run.checkpoint else {}
     reruns = list(parts["consensus"]["reruns"]) if "consensus" in parts else []
     fraction, numbers = _fraction(corpus, num_topics), range(len(reruns), num_reruns)
-    for rerun in _quick_fits(corpus, num_topics, fraction, numbers, run):
+    for rerun in _quick_fits(corpus, num_topics, fraction, numbers, run, hints):
         reruns.append(rerun)
-        if run.checkpoint and run.team.rank == 0:
+        if run.checkpoint and run.processes.rank == 0:
             is_last = len(reruns) == num_reruns
             run.checkpoint.save(lambda: {"reruns": np.stack(reruns)}, "consensus", force=is_last)
         run.report(len(reruns) / num_reruns)
     stacked = np.stack(reruns)
     reruns.clear()
     parts["consensus"] = {"reruns": stacked}
-    return Consensus(*_cluster(stacked), stacked, fraction)
+    return Consensus(*_cluster(stacked, hints.num_named), stacked, fraction)
 
 
 def period_means(shares: np.ndarray, period: np.ndarray, num_periods: int) -> np.ndarray:
@@ -123,7 +149,7 @@ def _fraction(corpus: Corpus, num_topics: int) -> float:
 
 
 def _quick_fits(
-    corpus: Corpus, num_topics: int, fraction: float, numbers: range, run: Run
+    corpus: Corpus, num_topics: int, fraction: float, numbers: range, run: Run, hints: Hints
 ) -> Iterator[np.ndarray]:
     """Successive reruns take disjoint parts of one shuffle, so all texts count about equally."""
     text = corpus.text_index
@@ -133,12 +159,15 @@ def _quick_fits(
     def fit(number: int) -> np.ndarray:
         shuffle, part = divmod(number, num_texts // size)
         place = run.generator(_SHUFFLE, shuffle).permutation(num_texts)
-        counts = corpus.counts[np.flatnonzero(place[text] // size == part)]
+        rows = np.flatnonzero(place[text] // size == part)
+        counts = corpus.counts[rows]
         rng = run.generator(_QUICK_FIT, number)
         if (kept := _token_budget(num_topics) / max(counts.sum(), 1)) < 0.9:
             counts.data = rng.binomial(counts.data, kept).astype(counts.dtype)
             counts.eliminate_zeros()
-        tokens = _quick_fit(counts, num_topics, rng)
+        seeds = None if hints.seeds is None else hints.seeds * (counts.sum() / corpus.lengths.sum())
+        own = Hints(seeds, None if hints.coordinates is None else hints.coordinates[rows])
+        tokens = _quick_fit(counts, num_topics, rng, own)
         return (np.round(8 * np.sqrt(tokens)) / 8).astype(np.float16, "C")  # eighths compress well
 
     pool = ThreadPoolExecutor(run.threads)
@@ -148,24 +177,59 @@ def _quick_fits(
         pool.shutdown(cancel_futures=True)
 
 
-def _quick_fit(counts: sp.csr_matrix, num_topics: int, rng: np.random.Generator) -> np.ndarray:
+def _quick_fit(
+    counts: sp.csr_matrix, num_topics: int, rng: np.random.Generator, hints: Hints
+) -> np.ndarray:
     """The expected tokens by topic and word, (K, V)."""
     from pyrotopics.inference.kernels.cvb0 import e_step  # numba is slow to import
     from pyrotopics.inference.kernels.nmf import factorise
 
-    weights, parts = factorise(_tf_idf(counts), num_topics, _NMF_STEPS, rng)
+    alpha, steps = np.full((1, num_topics), ALPHA), _EM_STEPS
+    if hints.coordinates is None:
+        weights, parts = factorise(tf_idf(counts), num_topics, _NMF_STEPS, rng)
+        shares = weights * parts.sum(1)
+    else:
+        shares = memberships(hints.coordinates, k_means(hints.coordinates, num_topics, 1, rng))
+        parts, alpha = (counts.T @ shares).T, ALPHA / 10 + _VECTOR_CONCENTRATION * shares
+    seeds = np.zeros(1, np.float32) if hints.seeds is None else hints.seeds.toarray()
+    if hints.num_named:
+        order, steps = _named_first(parts, seeds[: hints.num_named]), 3 * steps
+        parts, shares, alpha = parts[order], shares[:, order], alpha[:, order]
+        has_keyword = (counts @ (seeds[: hints.num_named] > 0).T).clip(max=1)
+        parts[: hints.num_named], shares = has_keyword.T @ counts, shares * 0
     sizes = parts.sum(1, keepdims=True).clip(min=1e-9)
     topics = parts / sizes + rng.uniform(0.005, 0.015, parts.shape) / parts.shape[1]
-    shares = weights * sizes.T
     by_document = shares / shares.sum(1, keepdims=True).clip(min=1e-9) * counts.sum(1).A
-    alpha = np.full((1, num_topics), ALPHA)
-    for _ in range(_EM_STEPS):
+    for _ in range(steps):
         by_document, by_word = e_step(counts, topics, alpha, by_document, _LOCAL_STEPS)
+        by_word = by_word + seeds
         topics = (by_word + ETA) / (by_word + ETA).sum(1, keepdims=True)
     return by_word
 
 
-def _tf_idf(counts: sp.csr_matrix) -> sp.csr_matrix:
+def _named_first(parts: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """An order of the topics that begins with the one most like each set of keywords."""
+    likeness = (seeds > 0) @ (parts / parts.sum(1, keepdims=True).clip(min=1e-9)).T
+    named = linear_sum_assignment(likeness, maximize=True)[1]
+    return np.concatenate([named, np.setdiff1d(np.arange(len(parts)), named)])
+
+
+def _explain_words(coordinates: np.ndarray, corpus: Corpus, num_topics: int) -> bool:
+    """Whether documents in one cluster of vectors have clearly more words in common than others."""
+    rng = np.random.default_rng(0)
+    rows = np.sort(np.unique(corpus.text_index, return_index=True)[1])  # one passage of a text
+    rows = rng.permutation(rows)[:20_000]
+    points, words = coordinates[rows], tf_idf(corpus.counts[rows])
+    labels = (points @ k_means(points, num_topics, 1, rng).T).argmax(1)
+    ordered = words[np.argsort(labels, kind="stable")]
+    within, between = (part[1:].multiply(part[:-1]).sum(1).A1 for part in (ordered, words))
+    error = np.sqrt((within.var() + between.var()) / len(within)) if len(within) else 0
+    return len(within) > 0 and within.mean() > max(
+        between.mean() + _MIN_EVIDENCE * error, 1.5 * between.mean()
+    )
+
+
+def tf_idf(counts: sp.csr_matrix) -> sp.csr_matrix:
     """Sublinear tf-idf, with rows of length one."""
     matrix, size = counts.astype(np.float32), counts.shape[0]
     idf = np.log((1 + size) / (1 + np.bincount(counts.indices, minlength=counts.shape[1]))) + 1
@@ -175,10 +239,11 @@ def _tf_idf(counts: sp.csr_matrix) -> sp.csr_matrix:
     return matrix
 
 
-def _cluster(reruns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _cluster(reruns: np.ndarray, num_named: int) -> tuple[np.ndarray, np.ndarray]:
     """Spherical k-means on the square roots of all topics, which weigh by their tokens.
 
-    It is started from each rerun's topics in turn. Returns the best clusters' means and sizes.
+    It is started from each rerun's topics in turn, and the first `num_named` topics of each stay
+    together. Returns the best clusters' means and sizes.
     """
     num_topics = reruns.shape[1]
     roots = np.empty((len(reruns) * num_topics, reruns.shape[2]), np.float32)
@@ -186,11 +251,17 @@ def _cluster(reruns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         np.sqrt(as_topics(rerun), out=rows)
     tokens = np.concatenate([np.square(rerun, dtype=np.float32).sum(1) for rerun in reruns]) + 1
     overlap, points = roots @ roots.T, np.arange(len(roots))
+    is_named = points % num_topics < num_named
 
-    def k_means(first: np.ndarray) -> tuple[float, sp.csr_matrix]:
+    def from_start(first: np.ndarray) -> tuple[float, sp.csr_matrix]:
         similarity, labels = overlap[first], points
         for _ in range(_MAX_CLUSTERING_STEPS):
-            previous, labels = labels, similarity.argmax(0)
+            previous, labels = (
+                labels,
+                similarity[min(num_named, num_topics - 1) :].argmax(0)
+                + min(num_named, num_topics - 1),
+            )
+            labels = np.where(is_named, points % num_topics, labels)
             unused = np.setdiff1d(np.arange(num_topics), labels)
             if len(unused):  # then every cluster keeps the topic that it started from
                 labels[first] = np.arange(num_topics)
@@ -202,6 +273,6 @@ def _cluster(reruns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             similarity /= lengths[:, None]
         return lengths.sum(), members
 
-    best = max(map(k_means, np.split(points, len(reruns))), key=lambda found: found[0])[1]
+    best = max(map(from_start, np.split(points, len(reruns))), key=lambda found: found[0])[1]
     totals = best @ np.square(roots, out=roots)
     return totals / totals.sum(1, keepdims=True), totals.sum(1) / totals.sum()

@@ -1,22 +1,25 @@
-"""Dirichlet shares, mixed or not: the prior of LDA, UTM and CUTM."""
+"""Dirichlet shares, mixed or not: the prior of LDA, UTM, CUTM and ToT."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import torch
-from pyro.distributions import Dirichlet
+from pyro.distributions import Beta, Dirichlet
 from torch import Tensor
 from torch.distributions import kl_divergence
 
 from pyrotopics.distributions import CorrelatedDirichlet
 from pyrotopics.distributions.bag_of_words import cell_likelihood
+from pyrotopics.distributions.cells import DocumentSums
 from pyrotopics.distributions.correlated_dirichlet import times_own_matrix
 from pyrotopics.inference.batch import Batch
 from pyrotopics.inference.share_prior import SharePrior
 
+MAX_LOG_RATIO = 15.0  # by which covariates can change a concentration; a guard against overflow
+
 _STEPS = 30
 _STEP_SIZE = 0.8  # full steps can oscillate in short documents
-_LEAST_WEIGHT = 1e-7  # rounding can take a tiny alpha plus a count, less that count, to zero
+_MIN_WEIGHT = 1e-7  # rounding can take a tiny alpha plus a count, less that count, to zero
 
 
 @dataclass(frozen=True)
@@ -26,21 +29,39 @@ class DirichletShares(SharePrior):
     Args:
         alpha: (periods, K).
         confusability: B, (periods, K, K).
+        coefficients: (P, K). A document with the "features" x in `batch.extras` then has the
+            concentration `alpha[t] * exp(x @ coefficients)`.
+        psi, time_weight: (K, 2) and a scalar. Each token of a document with the "time" t in
+            `batch.extras` then has the further likelihood `Beta(t | psi[topic]) ** time_weight`.
     """
 
     alpha: Tensor
     confusability: Tensor | None = None
+    coefficients: Tensor | None = None
+    psi: Tensor | None = None
+    time_weight: Tensor | None = None
 
     dims: ClassVar = {
         "alpha": ("period", "topic"),
         "confusability": ("period", "source_topic", "topic"),
+        "coefficients": ("feature", "topic"),
+        "psi": ("topic", "shape"),
+        "time_weight": (),
     }
+    location: ClassVar = "alpha"
+
+    def concentration(self, period: Tensor, features: Tensor | None = None) -> Tensor:
+        """The prior's concentration for documents of these periods, (documents, K)."""
+        alpha = self.alpha.index_select(0, period)
+        if self.coefficients is None or features is None:
+            return alpha
+        return with_features(alpha, features, self.coefficients)
 
     def distribution(
-        self, period: Tensor, counts: Tensor | float = 0.0
+        self, period: Tensor, counts: Tensor | float = 0.0, features: Tensor | None = None
     ) -> Dirichlet | CorrelatedDirichlet:
         """The distribution of theta for documents of these periods, given their topic counts."""
-        concentration = self.alpha.index_select(0, period) + counts
+        concentration = self.concentration(period, features) + counts
         if self.confusability is None:
             return Dirichlet(concentration, validate_args=False)
         return CorrelatedDirichlet(concentration, self.confusability, False, index=period)
@@ -48,31 +69,56 @@ class DirichletShares(SharePrior):
     def mean(self) -> Tensor:
         return self.distribution(torch.arange(len(self.alpha), device=self.alpha.device)).mean
 
-    def sample(self, period: Tensor) -> Tensor:
-        return self.distribution(period).sample()
+    def tilted(self, ratio: Tensor) -> Self:
+        return replace(self, alpha=self.alpha * ratio)
+
+    def sample(self, period: Tensor, features: Tensor | None = None) -> Tensor:
+        return self.distribution(period, features=features).sample()
 
     def infer(self, batch: Batch, topics: Tensor) -> tuple[Tensor, Tensor]:
-        weights = self._responsibilities(batch, self._likelihood(batch, topics), _STEPS)
-        counts = _by_document(batch, weights)
-        posterior = self.distribution(batch.period, counts)
+        weights, total = self.responsibilities(batch, topics, _STEPS), _sums(batch)
+        posterior = self.distribution(batch.period, total(weights), batch.extras.get("features"))
         # The counts are uncertain too; tokens are taken to be independent.
-        total = (batch.lengths + self.alpha.sum(-1)[batch.period]).unsqueeze(-1)
-        count_variance = _by_document(batch, weights * (1 - weights)) / (total * (total + 1))
+        mass = posterior.concentration.sum(-1, keepdim=True)
+        count_variance = total(weights * (1 - weights)) / (mass * (mass + 1))
         return posterior.mean, posterior.variance + count_variance
 
     @torch.no_grad()
-    def expected_counts(self, batch: Batch, topics: Tensor, steps: int) -> Tensor:
-        """Each document's expected tokens from each source topic, (documents, K)."""
-        weights = self._responsibilities(batch, self._likelihood(batch, topics), steps)
-        return _by_document(batch, weights)
+    def draw_concentration(self, batch: Batch, topics: Tensor, steps: int) -> Tensor:
+        """The prior's concentration plus a rough draw of each document's counts, (documents, K).
+
+        A topic is absent from a document with the chance that no token takes it, and otherwise
+        has its expected count. Mere expectations are never zero, and would inflate alpha.
+        """
+        weights, total = self.responsibilities(batch, topics, steps), _sums(batch)
+        counts = total(weights)
+        chance = total(weights.clamp_(max=1 - 1e-6).neg_().log1p_()).expm1_().neg_()
+        counts = (counts / chance).where(torch.rand_like(chance) < chance, 0)
+        return counts + self.concentration(batch.period, batch.extras.get("features"))
+
+    def responsibilities(self, batch: Batch, topics: Tensor, steps: int) -> Tensor:
+        """Each cell's topic probabilities, by leave-one-out (CVB0) updates of all cells at once."""
+        document, total = batch.words[0], _sums(batch)
+        alpha = self.concentration(batch.period, batch.extras.get("features"))
+        likelihood = self._likelihood(batch, topics)
+        if self.psi is not None and self.time_weight is not None and "time" in batch.extras:
+            log_density = self.time_weight * time_log_density(batch.extras["time"], self.psi)
+            likelihood *= log_density.softmax(-1).clamp(min=_MIN_WEIGHT).index_select(0, document)
+        weights = likelihood / likelihood.sum(-1, keepdim=True)
+        for _ in range(steps):
+            update = (alpha + total(weights)).index_select(0, document)
+            update.sub_(weights).clamp_(min=_MIN_WEIGHT).mul_(likelihood)
+            weights.lerp_(update.mul_(update.sum(-1, keepdim=True).reciprocal_()), _STEP_SIZE)
+        return weights
 
     def elbo(self, batch: Batch, topics: Tensor) -> Tensor:
         """The mean-field bound of Blei, Ng and Jordan, started from the leave-one-out counts."""
         document, _, count = batch.words
-        likelihood, alpha = self._likelihood(batch, topics), self.alpha[batch.period]
-        weights = self._responsibilities(batch, likelihood, _STEPS)
+        likelihood, total = self._likelihood(batch, topics), _sums(batch)
+        alpha = self.concentration(batch.period, batch.extras.get("features"))
+        weights = self.responsibilities(batch, topics, _STEPS)
         for _ in range(_STEPS):
-            gamma = alpha + _by_document(batch, weights)
+            gamma = alpha + total(weights)
             log_shares = gamma.digamma() - gamma.sum(-1, keepdim=True).digamma()
             joint = likelihood * log_shares.exp()[document]
             weights = joint / joint.sum(-1, keepdim=True)
@@ -84,7 +130,9 @@ class DirichletShares(SharePrior):
 
         document, _, count = batch.words.cpu().numpy()
         likelihood = self._likelihood(batch, topics).cpu().double().numpy()
-        alpha = self.alpha[batch.period].cpu().double().numpy()
+        alpha = (
+            self.concentration(batch.period, batch.extras.get("features")).cpu().double().numpy()
+        )
         return torch.from_numpy(log_evidence(document, count, likelihood, alpha))
 
     def _likelihood(self, batch: Batch, topics: Tensor) -> Tensor:
@@ -95,20 +143,19 @@ class DirichletShares(SharePrior):
         mixing = self.confusability.to(likelihood.dtype).mT
         return times_own_matrix(likelihood, mixing, batch.period.index_select(0, batch.words[0]))
 
-    def _responsibilities(self, batch: Batch, likelihood: Tensor, steps: int) -> Tensor:
-        """Each cell's topic probabilities, by leave-one-out (CVB0) updates of all cells at once."""
-        document = batch.words[0]
-        alpha = self.alpha.index_select(0, batch.period)
-        weights = likelihood / likelihood.sum(-1, keepdim=True)
-        for _ in range(steps):
-            update = (alpha + _by_document(batch, weights)).index_select(0, document)
-            update.sub_(weights).clamp_(min=_LEAST_WEIGHT).mul_(likelihood)
-            weights.lerp_(update.div_(update.sum(-1, keepdim=True)), _STEP_SIZE)
-        return weights
+
+def with_features(alpha: Tensor, features: Tensor, coefficients: Tensor) -> Tensor:
+    """`alpha * exp(features @ coefficients)`, as in Mimno and McCallum (2008)."""
+    coefficients = coefficients.reshape(coefficients.shape[-2:])
+    return alpha * (features @ coefficients).clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO).exp()
 
 
-def _by_document(batch: Batch, per_token: Tensor) -> Tensor:
-    """Sum a value for each cell's token, (cells, K), over the tokens of each document."""
-    document, _, count = batch.words
-    totals = per_token.new_zeros(len(batch), per_token.shape[-1])
-    return totals.index_add_(0, document, per_token * count.unsqueeze(-1))
+def time_log_density(time: Tensor, psi: Tensor) -> Tensor:
+    """`log Beta(time[d] | psi[k])`, (documents, K). It is zero for a time that is not known."""
+    first, second = psi.reshape(-1, 2).T
+    log_density = Beta(first, second, validate_args=False).log_prob(time.nan_to_num(0.5)[:, None])
+    return log_density.where(time.isfinite()[:, None], 0)
+
+
+def _sums(batch: Batch) -> DocumentSums:
+    return DocumentSums(batch.words[0], batch.words[2].to(batch.lengths.dtype), len(batch))

@@ -8,29 +8,29 @@ import torch
 import xarray as xr
 from pyro import poutine
 
+from pyrotopics.inference.distributed import ProcessGroup
 from pyrotopics.inference.period_shares import PeriodShares
 from pyrotopics.inference.posterior import DRAW_BUDGET, Posterior, family_of
 from pyrotopics.inference.protocol import Program
-from pyrotopics.inference.team import Team
 
 _DRAWS = 100
 
 
 @torch.no_grad()
 def summarise(
-    program: Program, history: pd.DataFrame, team: Team, rng: np.random.Generator
+    program: Program, history: pd.DataFrame, processes: ProcessGroup, rng: np.random.Generator
 ) -> Posterior:
-    """Read every document under the fitted topics and prior, and draw the global sites."""
+    """Infer every document's shares under the fitted topics, and draw the global sites."""
     topics, prior = program.topics().float(), program.share_prior()
     topics = topics.reshape(-1, program.num_topics, program.num_words)
-    shares, uncertainty = program.read_corpus(prior, topics)
-    if team.size > 1:  # the other processes' documents are empty here
+    shares, uncertainty = program.infer_shares(prior, topics)
+    if processes.size > 1:  # the other processes' documents are empty here
         rows = np.arange(len(shares))
         own = (
-            torch.tensor(part[team.owns(rows)], device=program.device)
+            torch.tensor(part[processes.owns(rows)], device=program.device)
             for part in (shares, uncertainty)
         )
-        shares, uncertainty = (team.gather(rows, part).cpu().numpy() for part in own)
+        shares, uncertainty = (processes.gather(rows, part).cpu().numpy() for part in own)
     if not (topics.isfinite().all() and np.isfinite(shares).all()):
         raise FloatingPointError(
             "Training ended with topics or shares that are not finite. Pass a smaller learning "

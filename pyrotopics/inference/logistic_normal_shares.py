@@ -1,17 +1,16 @@
 """Logistic-normal shares: the prior of DTM, ETM, D-ETM and DSNTM."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor
 from torch.distributions import MultivariateNormal
-from torch.nn.functional import embedding_bag
 
 from pyrotopics.distributions.bag_of_words import cell_likelihood
-from pyrotopics.distributions.cells import in_chunks
+from pyrotopics.distributions.cells import DocumentSums, in_chunks
 from pyrotopics.inference.batch import Batch
 from pyrotopics.inference.share_prior import SharePrior
 
@@ -39,8 +38,8 @@ class Evidence(NamedTuple):
         return cls(words[0], words[2], cell_likelihood(topics, words, period))
 
 
-class Reading(NamedTuple):
-    """What a document's words say about its logits. Each field is (documents, K).
+class LogitPosterior(NamedTuple):
+    """The approximate posterior of the documents' logits. Each field is (documents, K).
 
     Attributes:
         shares: the posterior mean of theta.
@@ -66,16 +65,20 @@ class LogisticNormalShares(SharePrior):
     covariance: Tensor
 
     dims: ClassVar = {"eta": ("period", "topic"), "covariance": ("source_topic", "topic")}
+    location: ClassVar = "eta"
 
     def mean(self) -> Tensor:
         return self._moments[0]
 
+    def tilted(self, ratio: Tensor) -> Self:
+        return replace(self, eta=self.eta + ratio.log())
+
     def sample(self, period: Tensor) -> Tensor:
-        return self._logits(period).sample().softmax(-1)
+        return self._prior(period).sample().softmax(-1)
 
     def infer(self, batch: Batch, topics: Tensor) -> tuple[Tensor, Tensor]:
         precision = self._precision()
-        shares, _, information = self.read(batch, topics)
+        shares, _, information = self.logits(batch, topics)
         # The delta method, for independent logits.
         spread = shares.square() / (precision.diagonal() + information)
         variance = (1 - 2 * shares) * spread + shares.square() * spread.sum(-1, keepdim=True)
@@ -94,10 +97,10 @@ class LogisticNormalShares(SharePrior):
         log_weights = self._log_weights(batch, topics, _IMPORTANCE_DRAWS)
         return log_weights.logsumexp(0) - math.log(_IMPORTANCE_DRAWS)
 
-    def read(self, batch: Batch, topics: Tensor, steps: int = _STEPS) -> Reading:
+    def logits(self, batch: Batch, topics: Tensor, steps: int = _STEPS) -> LogitPosterior:
         """Each document's posterior; fewer `steps` give a rougher one."""
         eta = self.eta.index_select(0, batch.period)
-        return read_documents(self.evidence(batch, topics), eta, self._precision(), steps)
+        return infer_logits(self.evidence(batch, topics), eta, self._precision(), steps)
 
     def evidence(self, batch: Batch, topics: Tensor) -> list[Evidence]:
         """What is known of the documents: their words."""
@@ -106,7 +109,7 @@ class LogisticNormalShares(SharePrior):
     def _log_weights(self, batch: Batch, topics: Tensor, num_draws: int) -> Tensor:
         """log p(tokens, x) - log q(x) at fixed draws of x from q, (draws, documents)."""
         document, count, likelihood = Evidence.of_words(batch.words, topics, batch.period)
-        prior, posterior = self._logits(batch.period), self._posterior(batch, topics)
+        prior, posterior = self._prior(batch.period), self._posterior(batch, topics)
         entropy = posterior.entropy()
 
         def log_weight(noise: Tensor) -> Tensor:
@@ -119,14 +122,14 @@ class LogisticNormalShares(SharePrior):
 
     def _posterior(self, batch: Batch, topics: Tensor) -> MultivariateNormal:
         """Words say nothing of the logits' common level, so there the prior alone holds."""
-        _, loc, information = self.read(batch, topics)
+        _, loc, information = self.logits(batch, topics)
         weights = information / information.sum(-1, keepdim=True).clamp(min=1e-30)
         curvature = information.diag_embed() - information.unsqueeze(-1) * weights.unsqueeze(-2)
         precision = self._precision().double() + curvature.double()
         scale = torch.linalg.cholesky_ex(torch.linalg.inv_ex(precision).inverse).L.to(loc.dtype)
         return MultivariateNormal(loc, scale_tril=scale, validate_args=False)
 
-    def _logits(self, period: Tensor) -> MultivariateNormal:
+    def _prior(self, period: Tensor) -> MultivariateNormal:
         eta = self.eta.index_select(0, period)
         return MultivariateNormal(eta, scale_tril=self._scale(), validate_args=False)
 
@@ -154,13 +157,15 @@ class LogisticNormalShares(SharePrior):
         return torch.linalg.inv_ex(self.covariance).inverse
 
 
-def read_documents(evidence: list[Evidence], eta: Tensor, precision: Tensor, steps: int) -> Reading:
+@torch.no_grad()
+def infer_logits(
+    evidence: list[Evidence], eta: Tensor, precision: Tensor, steps: int
+) -> LogitPosterior:
     """Approximate each document's posterior by fixed-point steps that cost O(cells x K).
 
-    Each logit gets a normal posterior. A step shares out every token among the topics, with that
-    token's own effect on the posterior taken out, and then moves the logits toward the point at
-    which those counts balance the prior's pull. Gradients reach `eta` and `precision`, with the
-    counts held fixed.
+    Each logit gets a normal posterior. A step computes each token's responsibilities, with that
+    token's own effect on the posterior left out, and then moves the logits toward the point at
+    which the expected counts balance the prior. No gradient passes through it.
 
     Args:
         evidence: the documents' words, and anything else that their shares explain.
@@ -168,8 +173,8 @@ def read_documents(evidence: list[Evidence], eta: Tensor, precision: Tensor, ste
         precision: their prior precision, (K, K).
         steps: how many steps to take.
     """
-    tallies = [_Tally(part, len(eta)) for part in evidence]
-    lengths = sum(tally.total(torch.ones_like(tally.weights[:, :1])) for tally in tallies)
+    e_steps = [_EStep(part, len(eta)) for part in evidence]
+    lengths = sum(e_step.total(torch.ones_like(e_step.weights[:, :1])) for e_step in e_steps)
     level = precision.sum(-1) / precision.sum()
     contrast = precision - torch.outer(precision.sum(-1), level)  # blind to the common level
     own, stiffness = precision.diagonal(), precision.abs().sum(-1)
@@ -180,7 +185,7 @@ def read_documents(evidence: list[Evidence], eta: Tensor, precision: Tensor, ste
         shares = log_shares.softmax(-1)
         expected = lengths * shares
         variance = 1 / (own + expected)
-        counts = sum(tally.share_out(shares, variance) for tally in tallies)
+        counts = sum(e_step.update(shares, variance) for e_step in e_steps)
         pull = (log_shares - variance / 2 - eta) @ contrast
         damping = stiffness * (1 + variance.square() * expected / 2)
         up, down = counts + pull.neg().relu(), expected + pull.relu()
@@ -188,25 +193,22 @@ def read_documents(evidence: list[Evidence], eta: Tensor, precision: Tensor, ste
 
     shares = log_shares.softmax(-1)
     loc = log_shares - 0.5 / (own + lengths * shares)
-    doubt = sum(tally.doubt() for tally in tallies)
-    information = (lengths * shares - doubt).clamp(min=0)
-    return Reading(shares, loc - ((loc - eta) @ level).unsqueeze(-1), information)
+    count_variance = sum(e_step.count_variance() for e_step in e_steps)
+    information = (lengths * shares - count_variance).clamp(min=0)
+    return LogitPosterior(shares, loc - ((loc - eta) @ level).unsqueeze(-1), information)
 
 
-class _Tally:
-    """How the observations are shared out: `weights` holds the topic probabilities of each."""
+class _EStep:
+    """`weights` holds the responsibilities: the topic probabilities of each observation."""
 
     def __init__(self, evidence: Evidence, num_documents: int) -> None:
         self.document, count, self.likelihood = evidence
-        self.count, device = count.to(self.likelihood.dtype), count.device
-        self.cells = torch.arange(len(count), device=device)
-        self.offsets = torch.searchsorted(self.document, torch.arange(num_documents, device=device))
+        self.total = DocumentSums(self.document, count.to(self.likelihood.dtype), num_documents)
         self.weights = torch.zeros_like(self.likelihood)
         by_cell = self.weights, self.likelihood, self.document
         self.chunks = list(in_chunks(self.weights.shape[-1], *by_cell))
 
-    @torch.no_grad()
-    def share_out(self, shares: Tensor, variance: Tensor) -> Tensor:
+    def update(self, shares: Tensor, variance: Tensor) -> Tensor:
         """Update the weights, and return each document's expected counts, (documents, K).
 
         A token raised a logit by about its weight times the logit's variance, which is undone.
@@ -218,14 +220,8 @@ class _Tally:
             weights.mul_(weights.sum(-1, keepdim=True).reciprocal_())
         return self.total(self.weights)
 
-    def doubt(self) -> Tensor:
+    def count_variance(self) -> Tensor:
         """The variance of each document's counts, (documents, K). It uses up the weights."""
         for weights, _, _ in self.chunks:
             weights.mul_(1 - weights)
         return self.total(self.weights)
-
-    def total(self, values: Tensor) -> Tensor:
-        """The sum of `values` (cells, any) over the tokens of each document."""
-        return embedding_bag(
-            self.cells, values, self.offsets, mode="sum", per_sample_weights=self.count
-        )

@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,17 +18,17 @@ from pyrotopics.inference.dirichlet_shares import DirichletShares
 from pyrotopics.inference.kernels.base import Kernel
 from pyrotopics.inference.methods import Gibbs, Sampling
 from pyrotopics.inference.period_shares import PeriodShares
-from pyrotopics.inference.posterior import DRAW_BUDGET, LEAST_DRAWS, Posterior, stalled_proposals
+from pyrotopics.inference.posterior import DRAW_BUDGET, MIN_DRAWS, Posterior, stalled_proposals
 from pyrotopics.inference.protocol import TopicModel
 from pyrotopics.inference.run import Run
 
-MOST_TOKENS = 2**31 - 1
+MAX_TOKENS = 2**31 - 1
 
 _WARMUP_STRIDE = 4  # sweeps for each update of the global variables
 _TOKEN_VISITS = 3e8  # the work of a default chain, within the limits on its sweeps
 _STARTED_TOKEN_VISITS = 4e7
 _PARALLEL_FROM = 5_000_000  # tokens
-_AVERAGED = ("alpha", "eta", "confusability")
+_AVERAGED = ("alpha", "eta", "confusability", "coefficients", "psi")
 _BOOKKEEPING = ("sweep", "warmup", "alpha_total", "eta", "seconds")  # the rest are statistics
 
 
@@ -58,11 +58,13 @@ def run_sampler(
     consensus: Consensus | None = None,
 ) -> tuple[Posterior, Sampling]:
     """Run one chain. Returns its posterior and the settings that were used."""
-    if corpus.lengths.sum() > MOST_TOKENS:
-        raise ValueError(f"The samplers take up to {MOST_TOKENS:,} tokens; use method='svi'.")
+    if corpus.lengths.sum() > MAX_TOKENS:
+        raise ValueError(f"The samplers take up to {MAX_TOKENS:,} tokens; use method='svi'.")
     method = default_settings(method, corpus, consensus is not None)
     options = {"parallel": method.parallel} if isinstance(method, Gibbs) else {}
-    kernel = model.build(corpus).kernel(method.name, **options)
+    program = model.build(corpus)
+    kernel, constants = program.kernel(method.name, **options), program.estimates()
+    del program
     kernel.threads = run.threads
     chain = Chain(kernel, corpus, method, run, consensus.topics if consensus else None)
     try:
@@ -71,7 +73,7 @@ def run_sampler(
         kernel.cleanup()
     posterior = chain.posterior()
     _warn_if_stalled(posterior.stats)
-    return posterior, method
+    return replace(posterior, estimates=constants.assign(posterior.estimates.data_vars)), method
 
 
 @dataclass
@@ -168,7 +170,7 @@ class Chain:
             record.kept[str(record.num_draws)] = draw
             if record.num_draws == 0:
                 affordable = max(DRAW_BUDGET // sum(value.size for value in draw.values()), 1)
-                longest = max(self.draws // LEAST_DRAWS, 1)
+                longest = max(self.draws // MIN_DRAWS, 1)
                 record.stride = min(math.ceil(self.draws / affordable), longest)
         record.num_draws += 1
 

@@ -19,7 +19,7 @@ FAMILIES: dict[str, type[SharePrior]] = {
 
 # The most numbers that one chain's kept draws may hold. Past it they are thinned evenly.
 DRAW_BUDGET = 2**25
-LEAST_DRAWS = 20  # by which to judge a chain; a sampler keeps these even past the budget
+MIN_DRAWS = 20  # by which to judge a chain; a sampler keeps these even past the budget
 FUTURE_STEPS = 24  # the periods that a fit keeps for its forecasts
 
 _STALLED_BELOW = 0.05

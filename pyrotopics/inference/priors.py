@@ -1,9 +1,10 @@
-"""The priors of LDA, UTM and CUTM, as both their Pyro programs and their kernels read them."""
+"""The priors of LDA, UTM, CUTM and ToT, as both their Pyro programs and their kernels read them."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse as sp
 
 # eta is Gamma(1, rate), with a mean of 0.1.
 ETA_RATE = 10.0
@@ -13,6 +14,12 @@ TYPICAL_ALPHA_SCALE = 0.1
 LINK_LOG_MEAN = math.log(200)
 LINK_LOG_SD = 1.5
 SCALE_LOG_SD = 1.5
+
+# So is the log of the scale of a feature's coefficients, and of each parameter of ToT's Betas.
+FEATURE_LOG_MEAN = math.log(0.1)
+FEATURE_LOG_SD = 1.5
+START_FEATURE_SCALE = 0.3
+PSI_LOG_SD = 1.5
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,9 @@ class Priors:
         eta: the concentration of a topic's words.
         markov: whether a period's alpha, and B, depend on those of the period before.
         mixing: the Dirichlet prior of B's rows, (K, K), for a model that has B.
+        num_features: how many covariates enter the prior of a document's shares.
+        seeds: pseudo-counts of keywords, which add to eta, as a sparse (K, V).
+        time_weight: the power of the density of a token's time, in a model that has one.
     """
 
     num_topics: int
@@ -36,6 +46,9 @@ class Priors:
     eta: float | None
     markov: bool = False
     mixing: np.ndarray | None = None
+    num_features: int = 0
+    seeds: sp.csr_matrix | None = None
+    time_weight: float | None = None
 
     @property
     def alpha_shape(self) -> tuple[int, int]:
@@ -52,5 +65,8 @@ class Priors:
             ("eta", (), self.eta is None),
             ("confusability", ("period", "source_topic", "topic"), has_mixing),
             ("confusability_link", (), has_mixing and self.markov),
+            ("feature_scale", ("feature",), self.num_features > 0),
+            ("coefficients", ("feature", "topic"), self.num_features > 0),
+            ("psi", ("topic", "shape"), self.time_weight is not None),
         ]
         return {name: dims for name, dims, is_latent in sites if is_latent}

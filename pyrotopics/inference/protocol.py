@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.batch import Batch, Documents
+from pyrotopics.inference.consensus import Hints
 from pyrotopics.inference.methods import SVI, Method
 from pyrotopics.inference.share_prior import SharePrior, infer_shares
 
@@ -60,6 +61,10 @@ class TopicModel(ABC):
     def build(self, corpus: Corpus) -> "Program":
         """An untrained Pyro program for `corpus`."""
 
+    def hints(self, corpus: Corpus) -> Hints:
+        """What the reruns should know besides the words. It is asked once, before any fitting."""
+        return Hints()
+
     def memory(self, corpus: Corpus, method: Method) -> int:
         """About how many bytes one chain's parameters and working copies take."""
         periods = len(corpus.timeline) if self.changing_words else 1
@@ -82,12 +87,14 @@ class Program(nn.Module, ABC):
     default_svi: SVI = SVI(batch_size=256, learning_rate=0.01)
     _anchor: Tensor
 
-    def __init__(self, corpus: Corpus, num_topics: int) -> None:
+    def __init__(
+        self, corpus: Corpus, num_topics: int, extras: dict[str, np.ndarray] | None = None
+    ) -> None:
         super().__init__()
         self.num_topics = int(num_topics)
         self.num_words = len(corpus.vocabulary)
         self.num_periods = len(corpus.timeline)
-        self.documents = Documents(corpus.counts, corpus.period_index)
+        self.documents = Documents(corpus.counts, corpus.period_index, extras)
         self.site_dims: dict[str, tuple[str, ...]] = {}
         self.uses_param_store = True
         self._name = f"{type(self).__name__}{next(_serial_numbers)}"
@@ -107,7 +114,7 @@ class Program(nn.Module, ABC):
 
     @abstractmethod
     def share_prior(self) -> SharePrior:
-        """The fitted prior of a document's shares, under which any document is then read."""
+        """The fitted prior of the shares, under which those of any document are inferred."""
 
     @property
     def device(self) -> torch.device:
@@ -115,11 +122,15 @@ class Program(nn.Module, ABC):
 
     def batch(self, indices: ArrayLike | None = None) -> Batch:
         """The documents in these rows of the corpus; by default all of them."""
+        return self.documents.batch(self.rows(indices), self.device)
+
+    def rows(self, indices: ArrayLike | None) -> np.ndarray:
+        """The argument of `batch`, checked."""
         size = len(self.documents)
         rows = np.arange(size) if indices is None else torch.as_tensor(indices).cpu().numpy()
         if rows.ndim != 1 or rows.dtype.kind != "i" or rows.min() < 0 or rows.max() >= size:
             raise ValueError(f"indices must be a list of row numbers from 0 to {size - 1}.")
-        return self.documents.batch(rows.astype(np.int64), self.device)
+        return rows.astype(np.int64)
 
     def register(self) -> None:
         """Show the parameters to Pyro's optimisers. Call this first in `model` and `guide`.
@@ -148,6 +159,10 @@ class Program(nn.Module, ABC):
         """The parameters to train, in groups, each with its multiple of the learning rate."""
         return [(list(self.parameters()), 1.0)]
 
+    def constant(self, value: float) -> Tensor:
+        """A scalar on the program's device."""
+        return self._anchor.new_full((), value)
+
     def shuffle(self, rows: np.ndarray, batch_size: int, rng: np.random.Generator) -> np.ndarray:
         """The order in which an epoch visits `rows`."""
         return rng.permutation(rows)
@@ -159,8 +174,8 @@ class Program(nn.Module, ABC):
         process saw into one for each document of the whole batch.
         """
 
-    def read_corpus(self, prior: SharePrior, topics: Tensor) -> tuple[np.ndarray, np.ndarray]:
-        """`infer_shares` of the corpus's own documents, of which a program may know more."""
+    def infer_shares(self, prior: SharePrior, topics: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """The shares of the corpus's own documents, of which a program may know more than words."""
         return infer_shares(prior, topics, self.documents)
 
     def estimates(self) -> xr.Dataset:

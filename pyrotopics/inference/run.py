@@ -9,7 +9,7 @@ import torch
 
 from pyrotopics import archive
 from pyrotopics.inference.checkpoint import Checkpoint
-from pyrotopics.inference.team import Team
+from pyrotopics.inference.distributed import ProcessGroup
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Run:
         report: called with the fraction of the work that is done.
         checkpoint: where to save and resume, if anywhere.
         cancelled: set from another thread to stop the chain.
-        team: the processes that share the work of SVI. The first writes the checkpoint.
+        processes: the processes that share the work of SVI. The first writes the checkpoint.
     """
 
     seed: np.random.SeedSequence
@@ -32,7 +32,7 @@ class Run:
     report: Callable[[float], None] = lambda fraction: None
     checkpoint: Checkpoint | None = None
     cancelled: threading.Event = field(default_factory=threading.Event)
-    team: Team = field(default_factory=Team)
+    processes: ProcessGroup = field(default_factory=ProcessGroup)
 
     def generator(self, *purpose: int) -> np.random.Generator:
         """A stream of its own for each `purpose`, the same at every call."""
@@ -45,7 +45,7 @@ class Run:
 
     def reach(self, fraction: float, state: Callable[[], archive.Tree]) -> None:
         """Mark a point from which `state()` is enough to go on."""
-        if self.checkpoint and self.team.rank == 0:
+        if self.checkpoint and self.processes.rank == 0:
             self.checkpoint.save(state, force=fraction >= 1)
         self.report(fraction)
         if self.cancelled.is_set():

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Self
 
-_MOST_STEPS_IN_A_ROUND = 100
+_MAX_STEPS_IN_A_ROUND = 100
 _RAMP_STEPS = 10
 _COOLING_FRACTION = 0.3
 
@@ -12,7 +12,7 @@ _COOLING_FRACTION = 0.3
 _WINDOW_STEPS = 60
 _TOLERANCE = 2e-5  # of the loss, for each step
 _USUAL_STEPS = 400
-MOST_STEPS = 6000
+MAX_STEPS = 6000
 
 
 @dataclass
@@ -64,12 +64,12 @@ class Schedule:
     def record(self, steps: range, loss: float) -> None:
         self.step = steps.stop
         self.losses.append(loss)
-        if self.end is None and (self._has_levelled_off() or self.step >= MOST_STEPS):
+        if self.end is None and (self._has_levelled_off() or self.step >= MAX_STEPS):
             self.end = self._end_if_cooling_now()
 
     @property
     def _round_steps(self) -> int:
-        rounds = math.ceil(self.steps_per_epoch / _MOST_STEPS_IN_A_ROUND)
+        rounds = math.ceil(self.steps_per_epoch / _MAX_STEPS_IN_A_ROUND)
         return math.ceil(self.steps_per_epoch / rounds)
 
     def _end_if_cooling_now(self) -> int:

@@ -1,8 +1,9 @@
-"""The prior of a document's topic shares, which is all a fit needs to read new documents."""
+"""The prior of a document's topic shares, which is all a fit needs for new documents."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -24,13 +25,19 @@ class SharePrior(ABC):
     Attributes:
         dims: the axes of each field. A field with the name of a site in `Program.site_dims`
             takes that site's value in each draw.
+        location: the name of the field, by period and topic, that sets the mean shares.
     """
 
     dims: ClassVar[dict[str, tuple[str, ...]]]
+    location: ClassVar[str]
 
     @abstractmethod
     def mean(self) -> Tensor:
         """The mean share of each topic, (periods, K)."""
+
+    @abstractmethod
+    def tilted(self, ratio: Tensor) -> Self:
+        """The prior whose mean shares are about `ratio` times these, (periods, K)."""
 
     @abstractmethod
     def sample(self, period: Tensor) -> Tensor:
@@ -79,13 +86,15 @@ def infer_shares(
     Uncertainty u runs from 0 to 1: the posterior variance of a share s is about u * s * (1 - s).
     """
 
-    def summarise(batch: Batch, topics: Tensor) -> Tensor:
-        mean, variance = prior.infer(batch, topics)
-        largest = (mean * (1 - mean)).sum(-1, keepdim=True)
-        return torch.cat([mean, (variance.sum(-1, keepdim=True) / largest).nan_to_num(0, 0)], -1)
+    summary = map_documents(partial(shares_and_uncertainty, prior), topics, documents)
+    return summary[:, :-1], summary[:, -1]
 
-    summary = map_documents(summarise, topics, documents)
-    return summary[:, :-1], summary[:, -1].clip(0, 1)
+
+def shares_and_uncertainty(prior: SharePrior, batch: Batch, topics: Tensor) -> Tensor:
+    """Both side by side, (documents, K + 1)."""
+    mean, variance = prior.infer(batch, topics)
+    uncertainty = variance.sum(-1, keepdim=True) / (mean * (1 - mean)).sum(-1, keepdim=True)
+    return torch.cat([mean, uncertainty.nan_to_num(0, 0).clamp(0, 1)], -1)
 
 
 @torch.no_grad()

@@ -16,7 +16,9 @@ import torch
 from pyrotopics.archive import Tree
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.batch import Documents, SparseRows
+from pyrotopics.inference.checkpoint import VERSION
 from pyrotopics.inference.consensus import Consensus
+from pyrotopics.inference.distributed import ProcessGroup
 from pyrotopics.inference.elbo import negative_elbo
 from pyrotopics.inference.guide_summary import summarise
 from pyrotopics.inference.methods import SVI
@@ -24,9 +26,8 @@ from pyrotopics.inference.posterior import Posterior
 from pyrotopics.inference.protocol import Program, TopicModel
 from pyrotopics.inference.run import Run
 from pyrotopics.inference.schedule import Schedule
-from pyrotopics.inference.team import Team
 
-_MOST_RETRIES = 6
+_MAX_RETRIES = 6
 _BACK_OFF = 0.25
 _DIVERGED = 0.5  # nats a token, by which a round's loss exceeds the best so far
 _BUILD, _WARM_START, _SHUFFLE, _NOISE, _SUMMARY = range(5)
@@ -40,15 +41,15 @@ def run_svi(
     The caller isolates Pyro's param store and torch's random state.
     """
     _seed_torch(run.generator(_BUILD))
-    program, team = model.build(corpus), run.team
+    program, processes = model.build(corpus), run.processes
     program.uses_param_store = False
     method = method.completed_by(program.default_svi).completed_by(Program.default_svi)
     saved = run.resume()
     program.to(run.device)
     if saved is None:
         _start(program, corpus, run, consensus)
-    team.agree(program)
-    own = team.owns(np.arange(len(corpus)))
+    processes.broadcast(program)
+    own = processes.owns(np.arange(len(corpus)))
     _place(program.documents, corpus, own, run.device)
 
     trainer = Trainer(program, method, run)
@@ -57,7 +58,7 @@ def run_svi(
     trainer.train()
 
     _seed_torch(run.generator(_SUMMARY))
-    return summarise(program.eval(), trainer.history(), team, run.generator(_SUMMARY)), method
+    return summarise(program.eval(), trainer.history(), processes, run.generator(_SUMMARY)), method
 
 
 def _start(program: Program, corpus: Corpus, run: Run, consensus: Consensus | None) -> None:
@@ -105,10 +106,11 @@ class Trainer:
         )
 
     def state(self) -> Tree:
-        moments = self.optimizer.state_dict()["state"]
+        moments, names = self.optimizer.state_dict()["state"], self._parameter_names()
         return {
             "program": _arrays(self.program.state_dict()),
-            "moments": {str(number): _arrays(values) for number, values in moments.items()},
+            "moments": {names[number]: _arrays(values) for number, values in moments.items()},
+            "version": VERSION,
             "schedule": asdict(self.schedule),
             "learning_rate": self.learning_rate,
             "retries": self.retries,
@@ -116,10 +118,16 @@ class Trainer:
         }
 
     def restore(self, state: Tree) -> None:
-        moments = {int(number): _tensors(values) for number, values in state["moments"].items()}
+        number = self._parameter_names().index
+        moments = {number(name): _tensors(values) for name, values in state["moments"].items()}
         self._load(_tensors(state["program"]), moments, Schedule(**state["schedule"]))
         self.learning_rate, self.retries = state["learning_rate"], state["retries"]
         self.rows = state["rows"]
+
+    def _parameter_names(self) -> list[str]:
+        """In the order in which the optimiser numbers them."""
+        names = {id(parameter): name for name, parameter in self.program.named_parameters()}
+        return [names[id(p)] for group in self.optimizer.param_groups for p in group["params"]]
 
     def _round(self, steps: range) -> tuple[float, float]:
         """Take these steps. Returns the loss a token in the first of them, and in all."""
@@ -131,7 +139,7 @@ class Trainer:
                 group["lr"] = self._rate(step) * group["multiple"]
             losses.append(self._step(rows))
             tokens.append(self._scaled_tokens(rows))
-        values = self.run.team.sum(torch.stack(losses)).tolist()
+        values = self.run.processes.sum(torch.stack(losses)).tolist()
         return values[0] / tokens[0], sum(values) / sum(tokens)
 
     def _scaled_tokens(self, rows: np.ndarray) -> float:
@@ -140,9 +148,9 @@ class Trainer:
 
     def _step(self, rows: np.ndarray) -> torch.Tensor:
         self.optimizer.zero_grad()
-        loss = backward(self.program, rows, self.run.team)
+        loss = backward(self.program, rows, self.run.processes)
         self.optimizer.step()
-        self.program.after_step(partial(self.run.team.gather, rows))
+        self.program.after_step(partial(self.run.processes.gather, rows))
         return loss
 
     def _rows(self, step: int) -> np.ndarray:
@@ -168,11 +176,11 @@ class Trainer:
 
     def _loss_now(self, rows: np.ndarray) -> float:
         """The loss a token of one batch, without a step."""
-        loss = self.run.team.sum(backward(self.program, rows, self.run.team)[None])
+        loss = self.run.processes.sum(backward(self.program, rows, self.run.processes)[None])
         return loss.item() / self._scaled_tokens(rows)
 
     def _back_off(self, verified: tuple[Any, Any, Schedule]) -> None:
-        if self.retries == _MOST_RETRIES:
+        if self.retries == _MAX_RETRIES:
             raise FloatingPointError(
                 f"The loss diverged or turned NaN at step {self.schedule.step}, also with the "
                 f"learning rate cut to {self.learning_rate:.2g}. Check any word vectors and "
@@ -208,14 +216,14 @@ class Trainer:
         )
 
 
-def backward(program: Program, rows: np.ndarray, team: Team) -> torch.Tensor:
+def backward(program: Program, rows: np.ndarray, processes: ProcessGroup) -> torch.Tensor:
     """Set the gradients for the batch `rows`. Returns this process's part of the loss."""
-    own = rows[team.owns(rows)]
+    own = rows[processes.owns(rows)]
     # A process with no document in the batch takes a step of no weight, to keep in time.
-    batch = program.batch(own if len(own) else [min(team.rank, len(program.documents) - 1)])
+    batch = program.batch(own if len(own) else [min(processes.rank, len(program.documents) - 1)])
     loss = negative_elbo(program, batch) * (len(own) / len(rows))
     loss.backward()
-    team.sum_gradients(program.parameters())
+    processes.sum_gradients(program.parameters())
     return loss.detach()
 
 

@@ -1,37 +1,41 @@
-"""The Correlated Unmarkovized Time Model."""
+"""The Correlated Unmarkovized Time Model: Figure 4 of Haley, Hall and Rodgers."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pyro
 import pyro.distributions as dist
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from pyrotopics.checks import check_choice, check_positive
+from pyrotopics.checks import check_positive
 from pyrotopics.corpus import Corpus
-from pyrotopics.distributions.markov import DirichletChain
-from pyrotopics.inference.dirichlet_shares import DirichletShares
+from pyrotopics.distributions import BagOfWords, CorrelatedDirichlet
+from pyrotopics.distributions.markov import DirichletChain, GammaChain
+from pyrotopics.inference import priors as constants
+from pyrotopics.inference.batch import Batch
 from pyrotopics.inference.methods import SVI, Method
-from pyrotopics.inference.posterior import LEAST_DRAWS
+from pyrotopics.inference.posterior import MIN_DRAWS
 from pyrotopics.inference.priors import Priors
 from pyrotopics.models.dirichlet import DirichletProgram
 from pyrotopics.models.utm import UTM
-
-if TYPE_CHECKING:
-    from pyrotopics.inference.kernels.base import Kernel
+from pyrotopics.nn.guides import DirichletRows
 
 
 @dataclass(frozen=True)
 class CUTM(UTM):
     """The Correlated UTM (Haley, Hall and Rodgers): topics can be confused for one another.
 
-        B[t, k]  ~ Dirichlet(diagonal at k, off_diagonal / K elsewhere)
-        theta[d] ~ CorrelatedDirichlet(alpha[period[d]], B[period[d]])
+        alpha[t, k] ~ Gamma(1, scale alpha_scale)
+        B[t, k]     ~ Dirichlet(diagonal at k, off_diagonal / K elsewhere)
+        eta         ~ Gamma(1, scale 0.1)
+        phi[k]      ~ Dirichlet(eta)
+        theta[d]    ~ CorrelatedDirichlet(alpha[period[d]], B[period[d]])
+        words[d]    ~ Multinomial(theta[d] @ phi)
 
-    The rest is as in `UTM`. `B[t, j, k]` is the chance that a token meant for topic j is drawn
-    from topic k.
+    That is, `theta[d] = source @ B` with `source ~ Dirichlet(alpha)`. `B[t, j, k]` is the chance
+    that a token meant for topic j is drawn from topic k. Its site is "confusability".
 
     Args:
         num_topics: K.
@@ -42,6 +46,8 @@ class CUTM(UTM):
         alpha: fixes every `alpha[t, k]` at this value.
         alpha_scale: the scale of alpha's prior; None learns it.
         eta: fixes eta.
+        keywords: names topics by a few words each, as in `{"trade": ["tariff", "export"]}`. Those
+            words get pseudo-counts in the prior of phi, and the other topics stay free.
     """
 
     _: KW_ONLY
@@ -56,6 +62,11 @@ class CUTM(UTM):
         check_positive("off_diagonal", self.off_diagonal)
         if self.diagonal <= self.off_diagonal:
             raise ValueError("diagonal must exceed off_diagonal, or the mixing washes topics out.")
+        if self.covariates is not None:
+            raise ValueError("CUTM takes no covariates. Use UTM or LDA for that.")
+
+    def features(self, corpus: Corpus) -> None:
+        return None
 
     def priors(self, corpus: Corpus) -> Priors:
         mixing = np.full((self.num_topics, self.num_topics), self.off_diagonal / self.num_topics)
@@ -63,59 +74,86 @@ class CUTM(UTM):
         return replace(super().priors(corpus), mixing=mixing)
 
     def build(self, corpus: Corpus) -> "CUTMProgram":
-        return CUTMProgram(corpus, self.priors(corpus))
+        return CUTMProgram(self, corpus)
 
     def memory(self, corpus: Corpus, method: Method) -> int:
-        copies = 12 if isinstance(method, SVI) else 12 + 2 * LEAST_DRAWS
+        copies = 12 if isinstance(method, SVI) else 12 + 2 * MIN_DRAWS
         mixing = len(corpus.timeline) * self.num_topics**2
         return super().memory(corpus, method) + 8 * copies * mixing
 
 
-class DirichletRowsGuide(nn.Module):
-    """A learned Dirichlet for each row of B, by its mean's logits and its precision.
-
-    It is in float64, since float32 cannot hold draws at the concentrations off the diagonal.
-    """
-
-    def __init__(self, prior: Tensor, num_periods: int) -> None:
-        super().__init__()
-        self.logits = nn.Parameter(prior.log().repeat(num_periods, 1, 1))
-        self.log_precision = nn.Parameter(prior.sum(-1, True).log().repeat(num_periods, 1, 1))
-
-    def forward(self) -> dist.TorchDistribution:
-        concentration = (self.logits.log_softmax(-1) + self.log_precision).exp()
-        return dist.Dirichlet(concentration).to_event(2)
-
-
 class CUTMProgram(DirichletProgram):
-    """UTM's program with B. Model and guide mix theta by the same draw of B.
-
-    Any other guide would put mass outside the model's support.
-    """
-
     mixing_prior: Tensor
 
-    def __init__(self, corpus: Corpus, priors: Priors) -> None:
-        super().__init__(corpus, priors)
-        self.register_buffer("mixing_prior", torch.tensor(priors.mixing), persistent=False)
-        self.guides["confusability"] = DirichletRowsGuide(self.mixing_prior, self.num_periods)
+    def __init__(self, options: CUTM, corpus: Corpus) -> None:
+        super().__init__(options, corpus)
+        self.register_buffer("mixing_prior", torch.tensor(self.priors.mixing), persistent=False)
+        self.guides["confusability"] = DirichletRows(self.mixing_prior, self.num_periods)
 
-    def kernel(self, name: str = "gibbs", **options: Any) -> "Kernel":
-        from pyrotopics.inference.kernels.gibbs import SourceGibbsKernel  # numba is slow to import
-        from pyrotopics.inference.kernels.metropolis import MetropolisKernel
-
-        kernels = {"gibbs": SourceGibbsKernel, "mh": MetropolisKernel}
-        check_choice("CUTM's kernel", name, kernels)
-        return kernels[name](self.priors, self.num_words, **options)
-
-    def _sample_share_prior(self) -> DirichletShares:
-        prior = super()._sample_share_prior()
-        if self.priors.markov:
-            link = self._sample_link("confusability_link").double()
+    def model(self, batch: Batch) -> None:
+        self.register()
+        priors, shape = self.priors, self.priors.alpha_shape
+        scale = self.constant(priors.alpha_scale or constants.TYPICAL_ALPHA_SCALE)
+        if priors.alpha_scale is None:
+            scale = pyro.sample("alpha_scale", dist.LogNormal(scale.log(), constants.SCALE_LOG_SD))
+        if priors.markov:  # not in the paper, which names it as its next step
+            link = pyro.sample("alpha_link", self.link_prior())
+            alpha = pyro.sample("alpha", GammaChain(1 / scale, link, shape))
+        elif priors.alpha is None:
+            alpha = pyro.sample("alpha", dist.Exponential(1 / scale).expand(shape).to_event(2))
+        else:
+            alpha = self.constant(priors.alpha)
+        if priors.markov:  # likewise
+            link = pyro.sample("confusability_link", self.link_prior()).double()
             rows = DirichletChain(self.mixing_prior, link, self.num_periods)
         else:
-            # MCMC's draws are float32, whose rows do not sum to one as closely as torch asks.
-            concentration = self.mixing_prior.expand(self.num_periods, -1, -1)
-            rows = dist.Dirichlet(concentration, validate_args=False).to_event(2)
-        mixing = pyro.sample("confusability", rows)
-        return replace(prior, confusability=mixing.reshape(rows.event_shape))
+            prior = self.mixing_prior.expand(self.num_periods, -1, -1)
+            rows = dist.Dirichlet(prior, validate_args=False).to_event(2)
+        mixing = pyro.sample("confusability", rows).reshape(rows.event_shape)
+        eta = self.eta_estimate()
+        if priors.eta is None:
+            eta = pyro.sample("eta", dist.Exponential(self.constant(constants.ETA_RATE)))
+        with pyro.plate("topics", self.num_topics):
+            weights = (eta + self.seeds).expand(-1, self.num_words)  # seeds are for keywords
+            phi = pyro.sample("phi", dist.Dirichlet(weights, validate_args=False))
+        with batch.plate():
+            alpha = self.by_period(alpha).index_select(0, batch.period)
+            theta = pyro.sample(
+                "theta", CorrelatedDirichlet(alpha, mixing, False, index=batch.period)
+            )
+            words = BagOfWords(theta, phi, batch.lengths)  # with z summed out
+            pyro.sample("words", words, obs=batch.words)
+
+    def guide(self, batch: Batch) -> None:
+        """LogNormals for alpha, Dirichlets for B, a point for phi, and CVB0 steps for theta."""
+        self.register()
+        sites = {}
+        for name, guide in self.guides.items():
+            if name == "confusability":
+                sites[name] = pyro.sample(name, dist.Dirichlet(guide()).to_event(2))
+            else:
+                loc, scale = guide()
+                sites[name] = pyro.sample(name, dist.LogNormal(loc, scale).to_event(loc.dim()))
+        if self.priors.eta is None:
+            pyro.sample("eta", dist.Delta(self.eta_estimate()))
+        log_phi = self.log_phi()
+        pyro.factor("softmax_basis", self.phi_penalty(log_phi), has_rsample=True)
+        with pyro.plate("topics", self.num_topics):
+            phi = pyro.sample("phi", dist.Delta(log_phi.exp(), event_dim=1))
+        with batch.plate():
+            concentration = self.theta_concentration(sites, phi, batch)
+            mixing = sites["confusability"]  # any other B would put theta outside its support
+            pyro.sample(
+                "theta", CorrelatedDirichlet(concentration, mixing, False, index=batch.period)
+            )
+
+    def kernels(self) -> dict[str, Any]:
+        from pyrotopics.inference.kernels.gibbs import SourceGibbsKernel
+        from pyrotopics.inference.kernels.metropolis import MetropolisKernel
+
+        return {"gibbs": SourceGibbsKernel, "mh": MetropolisKernel}
+
+    def _mean(self, site: str) -> Tensor:
+        if site == "confusability":
+            return self.guides[site].logits.softmax(-1)
+        return super()._mean(site)

@@ -1,34 +1,38 @@
-"""The description and the Pyro program that LDA, UTM and CUTM share."""
+"""What LDA, UTM, CUTM and ToT share, apart from their sample sites."""
 
 import math
 from abc import abstractmethod
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-import pyro
-import pyro.distributions as dist
 import torch
 import xarray as xr
+from pyro.distributions import LogNormal
 from torch import Tensor, nn
 
+from pyrotopics import formulas
 from pyrotopics.checks import check_choice, check_positive
 from pyrotopics.corpus import Corpus
-from pyrotopics.distributions import BagOfWords
-from pyrotopics.distributions.markov import GammaChain
 from pyrotopics.inference import priors as constants
 from pyrotopics.inference.batch import Batch
+from pyrotopics.inference.consensus import Hints
 from pyrotopics.inference.dirichlet_shares import DirichletShares
+from pyrotopics.inference.features import Features, features_of
 from pyrotopics.inference.methods import SVI, Method
-from pyrotopics.inference.posterior import LEAST_DRAWS
+from pyrotopics.inference.posterior import MIN_DRAWS
 from pyrotopics.inference.priors import Priors
 from pyrotopics.inference.protocol import Program, TopicModel
+from pyrotopics.models.keywords import Seeds, checked, seeds_for
+from pyrotopics.nn.guides import MeanField
 
 if TYPE_CHECKING:
     from pyrotopics.inference.kernels.base import Kernel
 
-_LOCAL_STEPS = 8
+_LOCAL_STEPS = 10
 _GUIDE_ETA = 0.1
+_SMOOTHING = 0.06
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class DirichletModel(TopicModel):
     alpha: float | None = None
     alpha_scale: float | None = constants.TYPICAL_ALPHA_SCALE
     eta: float | None = None
+    keywords: Mapping[str, Iterable[str]] | None = field(default=None, hash=False)
 
     methods: ClassVar[tuple[str, ...]] = ("gibbs", "svi")
 
@@ -49,13 +54,23 @@ class DirichletModel(TopicModel):
                 check_positive(name, getattr(self, name))
         if self.alpha is not None and self.alpha_scale != constants.TYPICAL_ALPHA_SCALE:
             raise ValueError("alpha_scale is the prior of a learned alpha: set one or the other.")
+        if self.keywords is not None:
+            object.__setattr__(self, "keywords", checked(self.keywords, self.num_topics))
 
-    @abstractmethod
     def priors(self, corpus: Corpus) -> Priors:
-        """This model's place in the family."""
+        """This model's place in the family, without its keywords and features."""
+        return Priors(self.num_topics, None, self.alpha, self.alpha_scale, self.eta)
 
-    def build(self, corpus: Corpus) -> "DirichletProgram":
-        return DirichletProgram(corpus, self.priors(corpus))
+    def features(self, corpus: Corpus) -> Features | None:
+        """What enters the prior of each document's shares, in a model that takes any."""
+        return None
+
+    def seeds(self, corpus: Corpus) -> Seeds | None:
+        return seeds_for(self.keywords, corpus, self.num_topics) if self.keywords else None
+
+    def hints(self, corpus: Corpus) -> Hints:
+        seeds, features = self.seeds(corpus), self.features(corpus)
+        return Hints(seeds.counts if seeds else None, features.coordinates if features else None)
 
     def memory(self, corpus: Corpus, method: Method) -> int:
         if isinstance(method, SVI):
@@ -63,129 +78,144 @@ class DirichletModel(TopicModel):
         tokens = int(corpus.lengths.sum())
         # Few pairs of topic and word are in use. Each draw of one is kept, and then copied.
         cells = min(self.num_topics * len(corpus.vocabulary), tokens // 20)
-        return super().memory(corpus, method) + 8 * tokens + 24 * LEAST_DRAWS * cells
+        return super().memory(corpus, method) + 8 * tokens + 24 * MIN_DRAWS * cells
 
 
-class LogNormalGuide(nn.Module):
-    """A learned LogNormal for a positive site."""
+@dataclass(frozen=True)
+class RegressionModel(DirichletModel):
+    """A model in which covariates and document vectors can enter the prior of the shares."""
 
-    def __init__(self, start: float, shape: tuple[int, ...] = ()) -> None:
-        super().__init__()
-        self.loc = nn.Parameter(torch.full(shape, math.log(start)))
-        self.log_scale = nn.Parameter(torch.full(shape, -3.0))
+    _: KW_ONLY
+    covariates: str | None = None
 
-    def forward(self) -> dist.TorchDistribution:
-        return dist.LogNormal(self.loc, self.log_scale.exp()).to_event(self.loc.dim())
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.covariates is not None:
+            formulas.check_safe(self.covariates)
+
+    def features(self, corpus: Corpus) -> Features | None:
+        return features_of(corpus, self.covariates, self.num_topics)
 
 
 class DirichletProgram(Program):
-    """The model and guide of LDA and UTM.
+    """The parameters of the guide, and the estimates that they give.
 
-    The guide puts a point on phi, at its mode in the softmax basis, and a LogNormal on alpha.
-    A document's shares get `Dirichlet(alpha + expected counts)`, where the counts come from a few
-    leave-one-out steps that pass no gradient.
+    Attributes:
+        word_logits: the point estimate of phi, (V, K).
+        guides: for each other global site but eta, the mean and scale of its Normal or LogNormal.
+        seeds: the keywords' pseudo-counts, (K, V), or a zero.
+        constants: what the fit keeps besides its estimates, such as how times were scaled.
     """
 
-    def __init__(self, corpus: Corpus, priors: Priors) -> None:
-        super().__init__(corpus, priors.num_topics)
+    seeds: Tensor
+    frequency: Tensor
+
+    def __init__(
+        self, options: DirichletModel, corpus: Corpus, extras: dict[str, np.ndarray] | None = None
+    ) -> None:
+        priors, self.constants = options.priors(corpus), xr.Dataset()
+        if features := options.features(corpus):
+            priors = replace(priors, num_features=features.values.shape[1])
+            extras = {"features": features.values}
+            self.constants.update(features.constants)
+        if keywords := options.seeds(corpus):
+            priors = replace(priors, seeds=keywords.counts)
+            self.constants.update(keywords.to_dataset())
+        super().__init__(corpus, priors.num_topics, extras)
         self.priors = priors
         self.site_dims = {n: dims for n, dims in priors.site_dims.items() if n != "eta"}
         self.default_svi = SVI(
             batch_size=int(np.clip(len(corpus) // 30, 256, 2048)), learning_rate=0.15
         )
-        frequency = torch.tensor(np.asarray(corpus.counts.sum(0)).T + 1.0).float()
+        frequency = torch.tensor(corpus.period_counts.sum(0).A1).float()
+        seeds = np.zeros((1, 1)) if priors.seeds is None else priors.seeds.toarray()
+        self.register_buffer("frequency", frequency, persistent=False)
+        self.register_buffer("seeds", torch.tensor(seeds).float(), persistent=False)
         noise = 0.3 * torch.randn(self.num_words, self.num_topics)
-        self.word_logits = nn.Parameter(frequency.log() + noise)
+        start = (frequency[:, None] + 1 + self.num_topics * self.seeds.T).log()
+        self.word_logits = nn.Parameter(start + noise)
 
-        link = math.exp(constants.LINK_LOG_MEAN)
-        self._alpha_shape = priors.alpha_shape if priors.num_periods else (self.num_topics,)
-        guides = {
-            "alpha_scale": LogNormalGuide(constants.TYPICAL_ALPHA_SCALE),
-            "alpha_link": LogNormalGuide(link),
-            "alpha": LogNormalGuide(0.3, self._alpha_shape),
-            "confusability_link": LogNormalGuide(link),
+        alpha_shape = priors.alpha_shape if priors.num_periods else (self.num_topics,)
+        starts = {
+            "alpha_scale": (math.log(constants.TYPICAL_ALPHA_SCALE), ()),
+            "alpha_link": (constants.LINK_LOG_MEAN, ()),
+            "alpha": (math.log(0.2), alpha_shape),
+            "confusability_link": (constants.LINK_LOG_MEAN, ()),
+            "feature_scale": (math.log(constants.START_FEATURE_SCALE), (priors.num_features,)),
+            "coefficients": (0, (priors.num_features, self.num_topics)),
+            "psi": (0, (self.num_topics, 2)),
         }
-        self.guides = nn.ModuleDict(
-            {n: guide for n, guide in guides.items() if n in self.site_dims}
+        self.guides: Any = nn.ModuleDict(
+            {name: MeanField(*start) for name, start in starts.items() if name in self.site_dims}
         )
 
-    def model(self, batch: Batch) -> None:
-        self.register()
-        prior = self._sample_share_prior()
-        eta = self._constant(self.priors.eta or constants.ETA_RATE)
-        if self.priors.eta is None:
-            eta = pyro.sample("eta", dist.Exponential(eta))
-        with pyro.plate("topics", self.num_topics):
-            # torch's check of a simplex is finer than the rounding of a long float32 sum.
-            phi = pyro.sample(
-                "phi", dist.Dirichlet(eta.expand(self.num_words), validate_args=False)
-            )
-        with batch.plate():
-            theta = pyro.sample("theta", prior.distribution(batch.period))
-            pyro.sample("words", BagOfWords(theta, phi, batch.lengths), obs=batch.words)
+    @abstractmethod
+    def kernels(self) -> dict[str, type["Kernel"]]:
+        """The model's samplers by name. They are imported here, since numba is slow to import."""
 
-    def guide(self, batch: Batch) -> None:
-        self.register()
-        prior = self._share_prior_at(self._sample_guide_sites())
-        if self.priors.eta is None:
-            # A point estimate of phi says nothing of eta, so the guide holds it at its prior mean.
-            pyro.sample("eta", dist.Delta(self._constant(_GUIDE_ETA)))
-        log_phi = self.word_logits.log_softmax(0).T
-        with pyro.plate("topics", self.num_topics):
-            phi = pyro.sample("phi", dist.Delta(log_phi.exp(), event_dim=1))
-            pyro.factor("softmax_basis", -log_phi.sum(-1), has_rsample=True)
-        with batch.plate():
-            counts = prior.expected_counts(batch, phi, _LOCAL_STEPS)
-            pyro.sample("theta", prior.distribution(batch.period, counts))
+    def kernel(self, name: str = "gibbs", **options: Any) -> "Kernel":
+        check_choice("This model's kernel", name, self.kernels())
+        return self.kernels()[name](self.priors, self.num_words, self.documents.extras, **options)
+
+    def link_prior(self) -> LogNormal:
+        """The prior of the strength of a Markov link."""
+        return LogNormal(self.constant(constants.LINK_LOG_MEAN), constants.LINK_LOG_SD)
+
+    def eta_estimate(self) -> Tensor:
+        """A point estimate of phi says nothing of eta, so the guide holds it at its prior mean."""
+        return self.constant(self.priors.eta or _GUIDE_ETA)
+
+    def log_phi(self) -> Tensor:
+        return (self.word_logits - self.word_logits.logsumexp(0)).T
+
+    def phi_penalty(self, log_phi: Tensor) -> Tensor:
+        """What the guide adds to the ELBO's loss, so that one point can stand in for phi.
+
+        The first term makes the point the mode in the softmax basis. The second is minus the
+        entropy of each word's topic, for each token. A point gives every word to few topics, while
+        the posterior mean spreads it over those that could explain it, and predicts better.
+        """
+        log_topic = log_phi.log_softmax(0)
+        entropy = -(log_topic.exp() * log_topic).sum(0) @ self.frequency
+        return -log_phi.sum() - _SMOOTHING * entropy
+
+    def theta_concentration(self, sites: dict[str, Tensor], phi: Tensor, batch: Batch) -> Tensor:
+        """Of the guide's Dirichlet for each document. No gradient passes through it."""
+        return self._share_prior_at(sites).draw_concentration(batch, phi, _LOCAL_STEPS)
+
+    def by_period(self, alpha: Tensor) -> Tensor:
+        """alpha as (periods, K). `Predictive` hands it back with one more axis."""
+        return alpha.squeeze(0).expand(self.num_periods, self.num_topics)
 
     def topics(self) -> Tensor:
-        return self.word_logits.softmax(0).T
+        return self.log_phi().exp()
 
     def share_prior(self) -> DirichletShares:
-        return self._share_prior_at({name: guide().mean for name, guide in self.guides.items()})
+        return self._share_prior_at({name: self._mean(name) for name in self.guides})
 
     def estimates(self) -> xr.Dataset:
-        return xr.Dataset({"eta": self.priors.eta or _GUIDE_ETA})
+        return self.constants.assign(eta=self.priors.eta or _GUIDE_ETA)
 
     def initialise(self, counts: Tensor, shares: Tensor) -> None:
         self.word_logits.copy_(counts.log().T)
 
     def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
-        return [([self.word_logits], 1.0), (list(self.guides.parameters()), 0.3)]
+        """A coefficient adds up with many others, and so takes smaller steps."""
+        rates = {"coefficients": 0.3 / math.sqrt(4 + self.priors.num_features)}
+        guides = [(list(g.parameters()), rates.get(name, 0.3)) for name, g in self.guides.items()]
+        return [([self.word_logits], 1.0), *guides]
 
-    def kernel(self, name: str = "gibbs", **options: Any) -> "Kernel":
-        from pyrotopics.inference.kernels.gibbs import GibbsKernel  # numba is slow to import
-
-        check_choice("This model's kernel", name, ["gibbs"])
-        return GibbsKernel(self.priors, self.num_words, **options)
-
-    def _sample_share_prior(self) -> DirichletShares:
-        """The model's sites above theta."""
-        return self._share_prior_at({} if self.priors.alpha else {"alpha": self._sample_alpha()})
-
-    def _sample_alpha(self) -> Tensor:
-        priors = self.priors
-        scale = self._constant(priors.alpha_scale or constants.TYPICAL_ALPHA_SCALE)
-        if priors.alpha_scale is None:
-            scale = pyro.sample("alpha_scale", dist.LogNormal(scale.log(), constants.SCALE_LOG_SD))
-        if priors.markov:
-            link = self._sample_link("alpha_link")
-            return pyro.sample("alpha", GammaChain(1 / scale, link, priors.alpha_shape))
-        shape = self._alpha_shape
-        return pyro.sample("alpha", dist.Exponential(1 / scale).expand(shape).to_event(len(shape)))
-
-    def _sample_link(self, name: str) -> Tensor:
-        log_mean = self._constant(constants.LINK_LOG_MEAN)
-        return pyro.sample(name, dist.LogNormal(log_mean, constants.LINK_LOG_SD))
-
-    def _sample_guide_sites(self) -> dict[str, Tensor]:
-        return {name: pyro.sample(name, guide()) for name, guide in self.guides.items()}
+    def _mean(self, site: str) -> Tensor:
+        guide = self.guides[site]
+        return guide.loc if site == "coefficients" else guide.log_normal_mean()
 
     def _share_prior_at(self, sites: dict[str, Tensor]) -> DirichletShares:
-        alpha = sites["alpha"] if self.priors.alpha is None else self._constant(self.priors.alpha)
-        # Predictive hands sites back with a leading axis of size one.
-        alpha = alpha.squeeze(0).expand(self.num_periods, self.num_topics)
-        return DirichletShares(alpha, sites.get("confusability"))
-
-    def _constant(self, value: float) -> Tensor:
-        return self.word_logits.new_full((), value)
+        alpha = sites["alpha"] if self.priors.alpha is None else self.constant(self.priors.alpha)
+        weight = self.priors.time_weight
+        return DirichletShares(
+            self.by_period(alpha),
+            sites.get("confusability"),
+            sites.get("coefficients"),
+            sites.get("psi"),
+            None if weight is None else self.constant(weight),
+        )

@@ -1,56 +1,88 @@
-"""The Dynamic Structured Neural Topic Model."""
+"""The Dynamic Structured Neural Topic Model. Equation numbers are those of its paper.
 
-from dataclasses import KW_ONLY, dataclass
+The networks are in `nn/attention.py` (Eq. 13 to 22) and `nn/encoders.py` (Eq. 25 and 26), and the
+likelihood of citations is in `distributions/citations.py` (Eq. 28 to 33). SVI maximises the ELBO
+of the model and guide below, which is Eq. 27, or with citations Eq. 35.
+"""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pyro
+import pyro.distributions as dist
+import torch
+import xarray as xr
+from numpy.typing import ArrayLike
+from torch import Tensor
 
-from pyrotopics.checks import check_choice
+from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.values import warn
+from pyrotopics.distributions import BagOfWords
+from pyrotopics.distributions.citations import Citations
+from pyrotopics.distributions.precision_normal import PrecisionNormal
+from pyrotopics.distributions.random_walk import RandomWalk, normal_path
+from pyrotopics.inference.batch import Batch
+from pyrotopics.inference.linked_shares import Links
 from pyrotopics.inference.methods import SVI, Method
-from pyrotopics.models.citing import CitingProgram, StructuredProgram
-from pyrotopics.models.options import DynamicModel, EmbeddedModel
-from pyrotopics.nn.attention import LinearRecurrence, Recurrence, SelfAttention
+from pyrotopics.inference.posterior import FUTURE_STEPS
+from pyrotopics.inference.share_prior import SharePrior
+from pyrotopics.models.logistic_normal import DynamicProgram
+from pyrotopics.models.options import EMBEDDED_STEP_VARIANCE, DynamicModel, EmbeddedModel
+from pyrotopics.nn.attention import LinearRecurrence, ParallelAttention, SelfAttention, TopicStates
 
 _PUBLISHED_HEADS = 10
-_COMPACT_HEADS = 4
-_COMPACT_STATE = 128
+_HEADS, _STATE_SIZE = 4, 128  # by default
+_MAX_UNWINDOWED, _WINDOW = 60, 24  # periods
 
 
 @dataclass(frozen=True)
 class DSNTM(DynamicModel, EmbeddedModel):
     """The Dynamic Structured Neural Topic Model (Miyamoto et al., 2023).
 
-    Documents arise as in `DETM`. The guide computes each topic by self-attention over all topics
-    of earlier periods, and the same attention explains what document d cites:
+        origin[k]   ~ Normal(0, I)                        (L,) for each topic
+        alpha[t, k] ~ Normal(alpha[t - 1, k], sigma^2)    the first around origin[k]
+        beta[t, k]  = softmax(rho @ alpha[t, k])          (V,)
+        eta[t]      ~ Normal(eta[t - 1], delta^2)         (K,); the first is Normal(0, I)
+        logits[d]   ~ Normal(eta[t_d], Sigma)             theta[d] = softmax(logits[d])
+        words[d]    ~ Multinomial(theta[d] @ beta[t_d])
+        for each reference of document d:
+            topic                       ~ Categorical(theta[d])
+            source_period, source_topic ~ Categorical(attention[t_d, topic])
+            cited                       ~ that period's documents, by their theta[source_topic]
 
-        topic                       ~ Categorical(theta[d])
-        source_period, source_topic ~ Categorical(attention[t_d, topic])
-        cited                       ~ that period's documents, by their theta[source_topic]
+    The attention is that of the guide, which computes each topic from all earlier ones. The
+    published form has no origin, so its first alpha is Normal(0, I), and it fixes rho, sigma,
+    delta and Sigma. By default those four are learned, and a penalty keeps the topics apart.
 
     Args:
         num_topics: K.
         citations: whether citations are observed. None uses them if the corpus has any that go
             back to an earlier period; no others can be used.
         attention: False puts a K x K linear map in its place, and leaves out the citations.
+        window: how many earlier periods a topic attends to. Citations that reach further back
+            are left out. By default all, or 24 if there are over 60 periods.
         embeddings, embedding_size, train_embeddings: rho; see `EmbeddedModel`.
-        topic_variance, trend_variance: see `DynamicModel`.
+        topic_variance, trend_variance: sigma^2 and delta^2; see `DynamicModel`.
         share_variance, separation, warm_start, published: see `LogisticNormalModel`.
     """
 
     _: KW_ONLY
     citations: bool | None = None
     attention: bool = True
+    window: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("citations", self.citations, (None, True, False))
         check_choice("attention", self.attention, (True, False))
-        if self.citations and not self.attention:
-            raise ValueError(
-                "Citations are explained by the attention, so citations=True needs "
-                "attention=True. Leave one of them out."
-            )
+        if self.window is not None:
+            check_count("window", self.window)
+        if (self.citations or self.window) and not self.attention:
+            option = "citations=True" if self.citations else "window"
+            raise ValueError(f"{option} needs attention=True. Leave one of them out.")
 
     @classmethod
     def paper(cls, num_topics: int = 20, **options: Any) -> Self:
@@ -58,46 +90,153 @@ class DSNTM(DynamicModel, EmbeddedModel):
         training = SVI(epochs=200, batch_size=512, learning_rate=6e-4)
         return cls._published(num_topics, {"training": training} | options)
 
-    def build(self, corpus: Corpus) -> StructuredProgram:
-        links = self._usable_links(corpus)
-        rho = self._word_embeddings(corpus)
-        network = self._network(corpus, len(rho.start))
-        if len(links):
-            return CitingProgram(self, corpus, rho, network, links)
-        return StructuredProgram(self, corpus, rho, network)
+    def build(self, corpus: Corpus) -> "DSNTMProgram":
+        if self.attention and self.window is None and len(corpus.timeline) > _MAX_UNWINDOWED:
+            warn(
+                f"With {len(corpus.timeline):,} periods, a topic attends to the {_WINDOW} periods "
+                "before it, and citations of older documents are left out. Choose with `window`."
+            )
+        return DSNTMProgram(self, corpus)
 
     def memory(self, corpus: Corpus, method: Method) -> int:
-        heads = _PUBLISHED_HEADS if self.published else _COMPACT_HEADS
-        attention = self.attention * (heads + 6) * (len(corpus.timeline) * self.num_topics) ** 2
-        links = len(self._usable_links(corpus))
+        heads = _PUBLISHED_HEADS if self.published else _HEADS
+        sources = self.attention * len(corpus.timeline) * self.lags(corpus) * self.num_topics
+        attention = sources * ((3 * heads + 6) * self.num_topics + 6 * _STATE_SIZE)
+        links = len(self.usable_links(corpus))
         cache = 4 * len(corpus) * self.num_topics if links else 0  # with its restore points
         return super().memory(corpus, method) + 4 * (attention + cache + 8 * links)
 
-    def _usable_links(self, corpus: Corpus) -> np.ndarray:
+    def lags(self, corpus: Corpus) -> int:
+        """The window that is used."""
+        periods = len(corpus.timeline)
+        return min(self.window or (_WINDOW if periods > _MAX_UNWINDOWED else periods), periods - 1)
+
+    def usable_links(self, corpus: Corpus) -> np.ndarray:
+        """Rows of citing and cited document, for the citations that the model can explain."""
         if not self.attention or self.citations not in (None, True):
             return np.empty((0, 2), np.int64)
         citing, cited = corpus.period_index[corpus.links.T]
-        if self.citations and not (citing > cited).any():
+        is_usable = (citing > cited) & (citing - cited <= self.lags(corpus))
+        if self.citations and not is_usable.any():
             raise ValueError(
-                f"citations=True needs citations of an earlier period, and none of this corpus's "
-                f"{len(citing):,} is one. Give it `references` or shorter periods, or leave "
-                "`citations` out."
+                f"citations=True needs citations of an earlier period in the window, and none of "
+                f"this corpus's {len(citing):,} is one. Give it `references` or shorter periods, "
+                "or leave `citations` out."
             )
-        return corpus.links[citing > cited]
+        return corpus.links[is_usable]
 
-    def _network(self, corpus: Corpus, size: int) -> Recurrence:
-        sizes = np.bincount(corpus.period_index, minlength=len(corpus.timeline))
-        state_size, heads = _COMPACT_STATE, _COMPACT_HEADS
-        if self.published:
-            state_size = size
-            heads = max(number for number in range(1, _PUBLISHED_HEADS + 1) if size % number == 0)
+    def topic_guide(self, corpus: Corpus, size: int) -> TopicStates:
+        """The network that gives alpha's posterior, for word vectors of this size."""
+        has_documents = (corpus.periods["num_documents"] > 0).tolist()
+        sizes = self.num_topics, size, size if self.published else _STATE_SIZE
         if not self.attention:
-            return LinearRecurrence(len(sizes), self.num_topics, size, state_size)
-        return SelfAttention(
-            (sizes > 0).tolist(),
-            self.num_topics,
-            size,
-            state_size,
-            heads,
-            knows_time=not self.published,
-        )
+            return LinearRecurrence(len(has_documents), *sizes)  # Eq. 22
+        if not self.published:
+            return ParallelAttention(
+                has_documents, *sizes, _HEADS, self.lags(corpus), is_extended=True
+            )
+        heads = max(number for number in range(1, _PUBLISHED_HEADS + 1) if size % number == 0)
+        return SelfAttention(has_documents, *sizes, heads, self.lags(corpus), is_extended=False)
+
+
+class DSNTMProgram(DynamicProgram):
+    def __init__(self, options: DSNTM, corpus: Corpus) -> None:
+        links, rho = options.usable_links(corpus), options.word_embeddings(corpus)
+        start = torch.zeros(rho.vectors.shape[-1])
+        alpha_guide = options.topic_guide(corpus, len(start))
+        super().__init__(options, corpus, rho, alpha_guide, start, EMBEDDED_STEP_VARIANCE)
+        self.links = Links(links, corpus, self.num_topics) if len(links) else None
+
+    def model(self, batch: Batch) -> None:
+        self.register()
+        sigma, delta, one = self.topic_scale(), self.trend_scale(), self.constant(1)
+        first = self.start, one
+        if not self.options.published:  # not in the paper
+            origin = pyro.sample("origin", dist.Normal(self.start[None], one).to_event(3))
+            first = origin.reshape(self.start.shape), sigma
+        alpha = pyro.sample("alpha", RandomWalk(*first, sigma, self.num_periods))  # Eq. 5
+        beta = self.batch_beta(alpha, batch)  # Eq. 6: `self.beta` of the batch's periods
+        zero = one.new_zeros(self.num_topics)
+        eta = pyro.sample("eta", RandomWalk(zero, one, delta, self.num_periods))  # Eq. 7
+        with batch.plate():
+            # The factor of the precision is I / gamma, unless it is learned.
+            prior = PrecisionNormal(self.at_documents(eta, batch), self.share_precision())
+            theta = pyro.sample("logits", prior).softmax(-1)  # Eq. 8
+            words = BagOfWords(theta, beta, batch.lengths, batch.slot)
+            pyro.sample("words", words, obs=batch.words)  # Eq. 9 and 10, z summed out as in Eq. 23
+            if self.links:
+                # Eq. 28 to 33. The cross-entropy of Eq. 36 over all pairs is this log probability
+                # of the observed links, plus a term that is nearly constant.
+                attention = self.from_guide("attention", alpha, batch, self.attention)
+                cited = self.links.cache.citable()  # Eq. 31 and 32, from their latest shares
+                links = Citations(theta, batch.period, batch.extras["num_links"], attention, cited)
+                pyro.sample("citations", links, obs=batch.extras["links"])
+
+        # Not in the paper. With its settings, all four are zero or absent.
+        pyro.factor("topic_variance_prior", self.topic_scale.log_prior())
+        pyro.factor("trend_variance_prior", self.trend_scale.log_prior())
+        pyro.factor("parameter_prior", self.rho.log_prior() + self.share_precision.log_prior())
+        if self.options.separation:
+            pyro.factor("separation", self.separation(alpha))
+
+    def guide(self, batch: Batch) -> None:
+        """Eq. 24: q(alpha) q(eta) q(theta | eta, words)."""
+        self.register()
+        if not self.options.published:  # not in the paper
+            pyro.sample("origin", dist.Delta(self.origin, event_dim=3))
+        # Eq. 13 and 15 to 21: state[t] = LayerNorm(state[t - 1] + attend(state[t - 1], state[:t])).
+        loc, log_scale, attention = self.alpha_guide()
+        loc, scale = self.alpha_posterior(loc, log_scale)
+        alpha = pyro.sample("alpha", dist.Normal(loc, scale).to_event(3))  # Eq. 14
+        # Eq. 26: normal given eta[t - 1] and an LSTM on the periods' words; by default mean-field.
+        eta = pyro.sample("eta", normal_path(*self.eta_guide()))
+        with batch.plate():
+            references = []
+            if self.links:
+                self.keep_for_model("attention", alpha, batch, attention)
+                references = [self.links.evidence(batch, attention)]
+            # Eq. 25: a network on the words and eta; by default a few fixed-point steps.
+            loc, scale = self.encode(batch, alpha, self.at_documents(eta, batch), *references)
+            pyro.sample("logits", dist.Normal(loc, scale).to_event(1))
+        if self.links:
+            self.links.latest = batch.indices, loc.detach()
+
+    def beta(self, alpha: Tensor) -> Tensor:
+        return (alpha @ self.rho.vectors.T).softmax(-1)
+
+    def attention(self) -> Tensor:
+        """Eq. 18, by (period, topic, lag, source topic)."""
+        return self.alpha_guide()[2]
+
+    def batch(self, indices: ArrayLike | None = None) -> Batch:
+        """The extras are "links", as `Citations` takes them, and each document's "num_links"."""
+        batch = super().batch(indices)
+        if not self.links:
+            return batch
+        return replace(batch, extras=self.links.of(self.rows(indices), self.device))
+
+    def after_step(self, gather: Callable[[Tensor], Tensor] = lambda values: values) -> None:
+        if self.links:
+            self.links.update_cache(gather)
+
+    def initialise(self, counts: Tensor, shares: Tensor) -> None:
+        super().initialise(counts, shares)
+        self.alpha_guide.initialise_from_topics(self.origin[0])
+        if self.links:
+            self.links.fill_cache(self.share_prior(), self.topics(), self.documents)
+
+    def infer_shares(self, prior: SharePrior, topics: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        both = self.links.added_to(prior, self.attention()) if self.links else prior
+        return super().infer_shares(both, topics)
+
+    @torch.no_grad()
+    def estimates(self) -> xr.Dataset:
+        loc, log_scale, attention = self.alpha_guide(extra=FUTURE_STEPS)
+        future = self.alpha_posterior(loc, log_scale)[0][self.num_periods :].cpu().numpy()
+        estimates = super().estimates()
+        estimates["future_topic_embeddings"] = ("step", "topic", "embedding"), future
+        estimates["num_citations_used"] = self.links.count if self.links else 0
+        if attention is not None:
+            axes = ("period", "topic", "lag", "source_topic")
+            estimates["attention"] = axes, attention.cpu().numpy()
+        return estimates

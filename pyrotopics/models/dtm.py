@@ -3,31 +3,42 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import pyro
+import pyro.distributions as dist
+from torch import Tensor
+
 from pyrotopics.corpus import Corpus
+from pyrotopics.distributions import BagOfWords
+from pyrotopics.distributions.precision_normal import PrecisionNormal
+from pyrotopics.distributions.random_walk import RandomWalk, normal_path
+from pyrotopics.inference.batch import Batch
 from pyrotopics.inference.methods import SVI
-from pyrotopics.models.logistic_normal import LogisticNormalProgram
+from pyrotopics.models.logistic_normal import DynamicProgram
 from pyrotopics.models.options import DynamicModel
 from pyrotopics.nn.corpus_vectors import log_frequency
-from pyrotopics.nn.decoders import WordLogits
-from pyrotopics.nn.topic_guides import MeanField
+from pyrotopics.nn.guides import TopicMeanField
+
+_ORIGIN_SCALE = 2.0
+_STEP_VARIANCE = 0.06  # the usual one of a word's logit, from one period to the next
 
 
 @dataclass(frozen=True)
 class DTM(DynamicModel):
     """The Dynamic Topic Model (Blei and Lafferty, 2006).
 
-        alpha[t, k] ~ Normal(alpha[t - 1, k], topic_variance)    (V,) for each period and topic
+        origin[k]   ~ Normal(log word frequencies, 4 I)   (V,) for each topic
+        alpha[t, k] ~ Normal(alpha[t - 1, k], sigma^2)    the first around origin[k]
         beta[t, k]  = softmax(alpha[t, k])
-        eta[t]      ~ Normal(eta[t - 1], trend_variance)         (K,) for each period
-        theta[d]    ~ LogisticNormal(eta[t_d], share_variance)   (K,) for each document
-        words[d]    ~ Multinomial(theta[d] @ beta[t_d])
+        eta[t]      ~ Normal(eta[t - 1], delta^2)         (K,); the first is Normal(0, I)
+        logits[d]   ~ Normal(eta[t_d], Sigma)             (K,) for each document
+        words[d]    ~ Multinomial(softmax(logits[d]) @ beta[t_d])
 
-    In the first period, alpha is normal around the corpus's log word frequencies, and eta is
-    standard normal.
+    The paper fixes sigma, delta and Sigma. By default they are learned, each under a prior of its
+    own, and a penalty keeps the topics apart.
 
     Args:
         num_topics: K.
-        topic_variance, trend_variance: see `DynamicModel`.
+        topic_variance, trend_variance: sigma^2 and delta^2; see `DynamicModel`.
         share_variance, separation, warm_start, published: see `LogisticNormalModel`.
     """
 
@@ -35,16 +46,59 @@ class DTM(DynamicModel):
     def paper(cls, num_topics: int = 20, **options: Any) -> Self:
         """The plain model, with the variances that Miyamoto et al. (2023) give its successors.
 
-        They do not fit DTM itself, so the guides, the start and the training keep their defaults.
+        They do not fit DTM itself, so the guides and the training keep their defaults.
         """
         settings = {"published": False, "warm_start": True, "training": SVI()}
         return cls._published(num_topics, settings | options)
 
-    def build(self, corpus: Corpus) -> LogisticNormalProgram:
-        network = MeanField(len(corpus.timeline), self.num_topics, len(corpus.vocabulary))
-        return LogisticNormalProgram(
-            self, corpus, WordLogits(log_frequency(corpus.counts)), network
-        )
+    def build(self, corpus: Corpus) -> "DTMProgram":
+        return DTMProgram(self, corpus)
 
     def _size(self, corpus: Corpus) -> int:
         return len(corpus.vocabulary)
+
+
+class DTMProgram(DynamicProgram):
+    def __init__(self, options: DTM, corpus: Corpus) -> None:
+        start = log_frequency(corpus.counts)
+        alpha_guide = TopicMeanField(len(corpus.timeline), options.num_topics, len(start))
+        super().__init__(options, corpus, None, alpha_guide, start, _STEP_VARIANCE)
+
+    def model(self, batch: Batch) -> None:
+        self.register()
+        sigma, delta, one = self.topic_scale(), self.trend_scale(), self.constant(1)
+        first = self.start, _ORIGIN_SCALE * one
+        if not self.options.published:  # not in the paper
+            origin = pyro.sample("origin", dist.Normal(self.start[None], first[1]).to_event(3))
+            first = origin.reshape(self.start.shape), sigma
+        alpha = pyro.sample("alpha", RandomWalk(*first, sigma, self.num_periods))
+        beta = self.batch_beta(alpha, batch)
+        zero = one.new_zeros(self.num_topics)
+        eta = pyro.sample("eta", RandomWalk(zero, one, delta, self.num_periods))
+        with batch.plate():
+            prior = PrecisionNormal(self.at_documents(eta, batch), self.share_precision())
+            theta = pyro.sample("logits", prior).softmax(-1)
+            words = BagOfWords(theta, beta, batch.lengths, batch.slot)
+            pyro.sample("words", words, obs=batch.words)
+
+        # Not in the paper. With its settings, all four are zero or absent.
+        pyro.factor("topic_variance_prior", self.topic_scale.log_prior())
+        pyro.factor("trend_variance_prior", self.trend_scale.log_prior())
+        pyro.factor("parameter_prior", self.share_precision.log_prior())
+        if self.options.separation:
+            pyro.factor("separation", self.separation(alpha))
+
+    def guide(self, batch: Batch) -> None:
+        """Mean-field, in place of the paper's Kalman filter."""
+        self.register()
+        if not self.options.published:
+            pyro.sample("origin", dist.Delta(self.origin, event_dim=3))
+        loc, scale = self.alpha_posterior(*self.alpha_guide())
+        alpha = pyro.sample("alpha", dist.Normal(loc, scale).to_event(3))
+        eta = pyro.sample("eta", normal_path(*self.eta_guide()))
+        with batch.plate():
+            loc, scale = self.encode(batch, alpha, self.at_documents(eta, batch))
+            pyro.sample("logits", dist.Normal(loc, scale).to_event(1))
+
+    def beta(self, alpha: Tensor) -> Tensor:
+        return alpha.softmax(-1)

@@ -1,11 +1,19 @@
-"""The Embedded Topic Model."""
+"""The Embedded Topic Model. Equation numbers are those of Miyamoto et al. (2023)."""
 
 from dataclasses import dataclass
 from typing import Any, Self
 
+import pyro
+import pyro.distributions as dist
+import torch
+from torch import Tensor, nn
+
 from pyrotopics.corpus import Corpus
+from pyrotopics.distributions import BagOfWords
+from pyrotopics.distributions.precision_normal import PrecisionNormal
+from pyrotopics.inference.batch import Batch
 from pyrotopics.inference.methods import SVI
-from pyrotopics.models.logistic_normal import LogisticNormalProgram
+from pyrotopics.models.logistic_normal import LogisticNormalProgram, centred_log
 from pyrotopics.models.options import EmbeddedModel
 
 
@@ -13,12 +21,13 @@ from pyrotopics.models.options import EmbeddedModel
 class ETM(EmbeddedModel):
     """The Embedded Topic Model (Dieng, Ruiz and Blei, 2020), which ignores time.
 
-        alpha[k] ~ Normal(0, I)                              (L,) for each topic
-        beta[k]  = softmax(rho @ alpha[k])                   (V,)
-        theta[d] ~ LogisticNormal(eta, share_variance)       (K,) for each document
-        words[d] ~ Multinomial(theta[d] @ beta)
+        alpha[k]  ~ Normal(0, I)                (L,) for each topic; the site "origin"
+        beta[k]   = softmax(rho @ alpha[k])     (V,)
+        logits[d] ~ Normal(eta, Sigma)          (K,) for each document
+        words[d]  ~ Multinomial(softmax(logits[d]) @ beta)
 
-    The mean eta is learned; in the published form it is zero.
+    The paper has eta = 0 and Sigma = I. By default both are learned, and so is rho, each under a
+    prior of its own, and a penalty keeps the topics apart.
 
     Args:
         num_topics: K.
@@ -32,5 +41,49 @@ class ETM(EmbeddedModel):
         training = SVI(epochs=200, batch_size=512, learning_rate=6e-4)
         return cls._published(num_topics, {"training": training} | options)
 
-    def build(self, corpus: Corpus) -> LogisticNormalProgram:
-        return LogisticNormalProgram(self, corpus, self._word_embeddings(corpus), network=None)
+    def build(self, corpus: Corpus) -> "ETMProgram":
+        return ETMProgram(self, corpus)
+
+
+class ETMProgram(LogisticNormalProgram):
+    def __init__(self, options: ETM, corpus: Corpus) -> None:
+        super().__init__(options, corpus, options.word_embeddings(corpus))
+        self.origin = self.random_origin(torch.zeros(self.rho.vectors.shape[-1]))
+        self.eta = (nn.Buffer if options.published else nn.Parameter)(torch.zeros(self.num_topics))
+
+    def model(self, batch: Batch) -> None:
+        self.register()
+        alpha = pyro.sample("origin", dist.Normal(torch.zeros_like(self.origin), 1).to_event(3))
+        beta = self.batch_beta(alpha, batch)  # Eq. 4
+        with batch.plate():
+            logits = pyro.sample(
+                "logits", PrecisionNormal(self.eta, self.share_precision())
+            )  # Eq. 1
+            words = BagOfWords(logits.softmax(-1), beta, batch.lengths)
+            pyro.sample("words", words, obs=batch.words)  # Eq. 2 and 3, with z summed out
+
+        # Not in the paper. With its settings, all three are zero or absent.
+        pyro.factor("eta_prior", -self.eta.square().sum() / 2)
+        pyro.factor("parameter_prior", self.rho.log_prior() + self.share_precision.log_prior())
+        if self.options.separation:
+            pyro.factor("separation", self.separation(alpha))
+
+    def guide(self, batch: Batch) -> None:
+        self.register()
+        alpha = pyro.sample("origin", dist.Delta(self.origin, event_dim=3))
+        with batch.plate():
+            loc, scale = self.encode(batch, alpha, self.eta.expand(len(batch), -1))
+            pyro.sample("logits", dist.Normal(loc, scale).to_event(1))
+
+    def beta(self, alpha: Tensor) -> Tensor:
+        return (alpha @ self.rho.vectors.T).softmax(-1)
+
+    def alpha_mean(self) -> Tensor:
+        return self.origin
+
+    def eta_mean(self) -> Tensor:
+        return self.eta.expand(self.num_periods, -1)
+
+    def initialise(self, counts: Tensor, shares: Tensor) -> None:
+        self.origin.copy_(self.rho.fit_topics(counts))
+        self.eta.copy_(centred_log(shares).mean(0))

@@ -3,19 +3,25 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import pyro
+import pyro.distributions as dist
+
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
-from pyrotopics.inference.priors import Priors
-from pyrotopics.models.dirichlet import DirichletModel
+from pyrotopics.distributions import BagOfWords
+from pyrotopics.inference import priors as constants
+from pyrotopics.inference.batch import Batch
+from pyrotopics.inference.dirichlet_shares import with_features
+from pyrotopics.models.dirichlet import DirichletProgram, RegressionModel
 
 
 @dataclass(frozen=True)
-class LDA(DirichletModel):
+class LDA(RegressionModel):
     """Latent Dirichlet Allocation (Blei, Ng and Jordan, 2003): the model that ignores time.
 
+        alpha[k] ~ Gamma(1, scale alpha_scale)
         eta      ~ Gamma(1, scale 0.1)
         phi[k]   ~ Dirichlet(eta)                    (V,) for each topic
-        alpha[k] ~ Gamma(1, scale alpha_scale)
         theta[d] ~ Dirichlet(alpha)                  (K,) for each document
         words[d] ~ Multinomial(theta[d] @ phi)
 
@@ -24,6 +30,10 @@ class LDA(DirichletModel):
         alpha: fixes every `alpha[k]` at this value.
         alpha_scale: the scale of alpha's prior; None learns it.
         eta: fixes eta.
+        keywords: names topics by a few words each, as in `{"trade": ["tariff", "export"]}`. Those
+            words get pseudo-counts in the prior of phi, and the other topics stay free.
+        covariates: a formula over the metadata. With its terms x, and with the corpus's document
+            vectors if it has any, theta's concentration is multiplied by `exp(x @ coefficients)`.
     """
 
     @classmethod
@@ -36,5 +46,59 @@ class LDA(DirichletModel):
         settings: dict[str, Any] = {"alpha": 50 / num_topics, "eta": 0.1, "reruns": 0}
         return cls(num_topics, **settings | options)
 
-    def priors(self, corpus: Corpus) -> Priors:
-        return Priors(self.num_topics, None, self.alpha, self.alpha_scale, self.eta)
+    def build(self, corpus: Corpus) -> "LDAProgram":
+        return LDAProgram(self, corpus)
+
+
+class LDAProgram(DirichletProgram):
+    def model(self, batch: Batch) -> None:
+        self.register()
+        priors, size = self.priors, self.num_topics
+        scale = self.constant(priors.alpha_scale or constants.TYPICAL_ALPHA_SCALE)
+        if priors.alpha_scale is None:
+            scale = pyro.sample("alpha_scale", dist.LogNormal(scale.log(), constants.SCALE_LOG_SD))
+        if priors.alpha is None:
+            alpha = pyro.sample("alpha", dist.Exponential(1 / scale).expand([size]).to_event(1))
+        else:
+            alpha = self.constant(priors.alpha).expand(size)
+        if priors.num_features:  # not in the paper: covariates and document vectors
+            prior = dist.LogNormal(
+                self.constant(constants.FEATURE_LOG_MEAN), constants.FEATURE_LOG_SD
+            )
+            scale = pyro.sample("feature_scale", prior.expand([priors.num_features]).to_event(1))
+            prior = dist.Normal(self.constant(0), scale.reshape(-1, 1).expand(-1, self.num_topics))
+            coefficients = pyro.sample("coefficients", prior.to_event(2))
+            alpha = with_features(alpha, batch.extras["features"], coefficients)
+        eta = self.eta_estimate()
+        if priors.eta is None:
+            eta = pyro.sample("eta", dist.Exponential(self.constant(constants.ETA_RATE)))
+        with pyro.plate("topics", self.num_topics):
+            weights = (eta + self.seeds).expand(-1, self.num_words)  # seeds are for keywords
+            phi = pyro.sample("phi", dist.Dirichlet(weights, validate_args=False))
+        with batch.plate():
+            theta = pyro.sample("theta", dist.Dirichlet(alpha, validate_args=False))
+            words = BagOfWords(theta, phi, batch.lengths)  # with z summed out
+            pyro.sample("words", words, obs=batch.words)
+
+    def guide(self, batch: Batch) -> None:
+        """LogNormals for alpha and the scales, a point for phi, and CVB0 steps for theta."""
+        self.register()
+        sites = {}
+        for name, guide in self.guides.items():
+            loc, scale = guide()
+            family = dist.Normal if name == "coefficients" else dist.LogNormal
+            sites[name] = pyro.sample(name, family(loc, scale).to_event(loc.dim()))
+        if self.priors.eta is None:
+            pyro.sample("eta", dist.Delta(self.eta_estimate()))
+        log_phi = self.log_phi()
+        pyro.factor("softmax_basis", self.phi_penalty(log_phi), has_rsample=True)
+        with pyro.plate("topics", self.num_topics):
+            phi = pyro.sample("phi", dist.Delta(log_phi.exp(), event_dim=1))
+        with batch.plate():
+            concentration = self.theta_concentration(sites, phi, batch)
+            pyro.sample("theta", dist.Dirichlet(concentration, validate_args=False))
+
+    def kernels(self) -> dict[str, Any]:
+        from pyrotopics.inference.kernels.gibbs import GibbsKernel
+
+        return {"gibbs": GibbsKernel}

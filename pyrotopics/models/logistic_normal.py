@@ -1,153 +1,143 @@
-"""The Pyro model and guide that DTM, ETM, D-ETM and DSNTM share."""
+"""What the programs of DTM, ETM, D-ETM and DSNTM share, apart from their sample sites.
+
+That is the default guide for a document, the start, the learning rates and the estimates.
+"""
 
 import math
-from typing import NamedTuple
+from abc import abstractmethod
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from typing import Any
 
 import numpy as np
-import pyro
 import torch
 import xarray as xr
-from pyro.distributions import Normal
 from torch import Tensor, nn
 
 from pyrotopics.corpus import Corpus
-from pyrotopics.distributions.bag_of_words import BagOfWords
-from pyrotopics.distributions.precision_normal import PrecisionNormal
+from pyrotopics.distributions.random_walk import normal_path
 from pyrotopics.inference.batch import Batch
-from pyrotopics.inference.logistic_normal_shares import (
-    Evidence,
-    LogisticNormalShares,
-    read_documents,
-)
+from pyrotopics.inference.logistic_normal_shares import Evidence, LogisticNormalShares, infer_logits
 from pyrotopics.inference.methods import SVI
 from pyrotopics.inference.protocol import Program
-from pyrotopics.models import tuning
 from pyrotopics.models.options import DynamicModel, LogisticNormalModel
 from pyrotopics.models.warm_start import sample_start
-from pyrotopics.nn.decoders import Decoder, WordEmbeddings
-from pyrotopics.nn.encoders import Correction, WordEncoder
-from pyrotopics.nn.scales import SharePrecision
-from pyrotopics.nn.topic_guides import Network
-from pyrotopics.nn.topic_walks import DriftingTopics, StillTopics, TopicWalk, WalkingTopics
-from pyrotopics.nn.trends import NoTrend, Trend, WalkingTrend
+from pyrotopics.nn.embeddings import WordEmbeddings
+from pyrotopics.nn.encoders import Correction, PeriodEncoder, WordEncoder
+from pyrotopics.nn.guides import TrendMeanField
+from pyrotopics.nn.scales import SharePrecision, StepScale
 
-_READING_STEPS = 5
-
-
-class Topics(NamedTuple):
-    """A draw of alpha, with what both model and guide need of it for one batch.
-
-    Attributes:
-        alpha: (periods, K, size), or (1, K, size).
-        attention: of a guide that has it, (periods, K, periods, K).
-        batch: the documents.
-        words: beta of the batch's periods, (batch.periods, K, V), or (1, K, V).
-    """
-
-    alpha: Tensor
-    attention: Tensor | None
-    batch: Batch
-    words: Tensor
+_LEARNING_RATE = 0.015
+_LOCAL_STEPS = 5
+_START_LOGIT_SCALE = 0.3  # between topics that start at random
+_START_DRIFT_SCALE = 0.6  # near sqrt(1/2), the best mean-field scale where there are no data
+_START_TREND_VARIANCE = 0.03
+_PRIOR_WEIGHT = 0.5  # of the prior of sigma, against the walk's own steps
+_MAX_LOGITS_IN_A_STEP = 2**18
+_MIN_PERIODS_IN_A_BATCH = 3
 
 
 class LogisticNormalProgram(Program):
-    """The generative process, for topic k, period t and document d:
-
-        alpha[t, k] ~ Normal(alpha[t - 1, k], topic_variance)
-        eta[t] ~ Normal(eta[t - 1], trend_variance)
-        logits[d] ~ Normal(eta[period[d]], share_variance)
-        words[d] ~ Multinomial(softmax(logits[d]) @ softmax(decoder(alpha[period[d]])))
-
-    A static model has one alpha and one eta for all periods.
+    """A program in which a document's shares are the softmax of normal logits.
 
     Args:
         options: the model.
         corpus: the documents.
-        decoder: from alpha to the logits of words.
-        network: the guide for changes in alpha; None in a static model.
+        rho: the word vectors; None if topics have a coordinate for each word.
+
+    Attributes:
+        origin: the point estimate of where the topics start, (1, K, size).
+        share_precision: gives the factor of the logits' precision, which the paper fixes.
+        encoder: the guide for a document's logits.
     """
 
-    def __init__(
-        self,
-        options: LogisticNormalModel,
-        corpus: Corpus,
-        decoder: Decoder,
-        network: Network | None,
-    ) -> None:
+    origin: nn.Parameter
+
+    def __init__(self, options: LogisticNormalModel, corpus: Corpus, rho: Any) -> None:
         super().__init__(corpus, options.num_topics)
-        self.options, self.decoder = options, decoder
-        self.num_tokens = int(corpus.lengths.sum())
-        self.topic_walk, self.trend = _parts_over_time(options, corpus, decoder, network)
-        self.site_dims = {"eta": ("period", "topic")} if options.over_time else {}
+        self.options, self.rho, self.num_tokens = options, rho, int(corpus.lengths.sum())
+        self.gain = rho.length if rho else 1.0
         self.share_precision = SharePrecision(self.num_topics, options.share_variance)
         self.encoder = (
             WordEncoder(self.num_words, self.num_topics, reads_eta=options.over_time)
             if options.published
             else Correction()
         )
-        self.default_svi = SVI(
-            batch_size=tuning.batch_size(corpus), learning_rate=tuning.LEARNING_RATE
-        )
-        self._guided: Topics | None = None
+        self.default_svi = SVI(batch_size=options.batch_size(corpus), learning_rate=_LEARNING_RATE)
+        self._from_guide: dict[str, tuple[Tensor, Batch, Any]] = {}
 
-    def model(self, batch: Batch) -> None:
-        self.register()
-        pyro.factor("parameter_prior", self.decoder.log_prior() + self.share_precision.log_prior())
-        topics = self._topics_for_model(self.topic_walk.model(), batch)
-        if self.options.separation:
-            overlap = mean_overlap(self.decoder(topics.alpha.mean(0)).softmax(-1))
-            pyro.factor("separation", -self.options.separation * self.num_tokens * overlap)
-        eta = self.trend.model().index_select(0, batch.period)
-        with batch.plate():
-            shares = pyro.sample("logits", PrecisionNormal(eta, self.share_precision())).softmax(-1)
-            self.observe(batch, shares, topics)
+    @abstractmethod
+    def beta(self, alpha: Tensor) -> Tensor:
+        """Word probabilities (..., K, V) from the topics' coordinates (..., K, size)."""
 
-    def guide(self, batch: Batch) -> None:
-        self.register()
-        topics = self._guided = self._topics(*self.topic_walk.guide(), batch)
-        eta = self.trend.guide().index_select(0, batch.period)
-        with batch.plate():
-            pyro.sample("logits", self.encode(batch, topics, eta).to_event(1))
+    @abstractmethod
+    def alpha_mean(self) -> Tensor:
+        """The posterior mean of alpha, (periods, K, size) or (1, K, size)."""
 
-    def observe(self, batch: Batch, shares: Tensor, topics: Topics) -> None:
-        """The sites that depend on the documents' shares."""
-        words = BagOfWords(shares, topics.words, batch.lengths, batch.slot)
-        pyro.sample("words", words, obs=batch.words)
+    @abstractmethod
+    def eta_mean(self) -> Tensor:
+        """The posterior mean of eta, (periods, K)."""
 
-    def encode(self, batch: Batch, topics: Topics, eta: Tensor) -> Normal:
-        """The posterior of the documents' logits."""
+    def random_origin(self, mean: Tensor) -> nn.Parameter:
+        noise = torch.randn(1, self.num_topics, len(mean))
+        return nn.Parameter(mean + _START_LOGIT_SCALE / self.gain * noise)
+
+    def batch_beta(self, alpha: Tensor, batch: Batch) -> Tensor:
+        """beta of `batch.periods`, or of all periods alike, in the layout that is fastest."""
+
+        def compute() -> Tensor:
+            paths = alpha.reshape(-1, *alpha.shape[-2:])
+            present = paths.index_select(0, batch.periods) if len(paths) > 1 else paths
+            return self.beta(present).mT.contiguous().mT
+
+        return self.from_guide("beta", alpha, batch, compute)
+
+    def keep_for_model(self, name: str, alpha: Tensor, batch: Batch, value: Any) -> Any:
+        """Save the model from computing `value` again when it replays this draw of alpha."""
+        self._from_guide[name] = alpha, batch, value
+        return value
+
+    def from_guide(self, name: str, alpha: Tensor, batch: Batch, compute: Callable[[], Any]) -> Any:
+        kept_alpha, kept_batch, value = self._from_guide.pop(name, (None, None, None))
+        return value if kept_alpha is alpha and kept_batch is batch else compute()
+
+    def encode(
+        self, batch: Batch, alpha: Tensor, eta: Tensor, *more: Evidence
+    ) -> tuple[Tensor, Tensor]:
+        """The mean and standard deviation of the documents' logits, whose prior mean is `eta`.
+
+        The papers use a network on the words. By default, a few fixed-point steps under the
+        current topics take its place, which also use `more` evidence than the words.
+        """
         if isinstance(self.encoder, WordEncoder):
-            loc, scale = self.encoder(batch.words, batch.lengths, eta)
-            return Normal(loc, scale, validate_args=False)
+            return self.encoder(batch.words, batch.lengths, eta)
+        beta = self.keep_for_model("beta", alpha, batch, self.batch_beta(alpha, batch))
         with torch.no_grad():
-            evidence = self.evidence(batch, topics)
-        root = self.share_precision()
-        precision = root @ root.T
-        _, loc, information = read_documents(evidence, eta, precision, _READING_STEPS)
-        loc, scale = self.encoder(loc, precision.diagonal(), information, eta)
-        return Normal(loc, scale, validate_args=False)
+            root = self.share_precision()
+            precision, words = root @ root.T, Evidence.of_words(batch.words, beta, batch.slot)
+        _, loc, information = infer_logits([words, *more], eta, precision, _LOCAL_STEPS)
+        return self.encoder(loc, precision.diagonal(), information, eta.detach())
 
-    def evidence(self, batch: Batch, topics: Topics) -> list[Evidence]:
-        """Everything observed that bears on the documents' shares."""
-        return [Evidence.of_words(batch.words, topics.words, batch.slot)]
+    def separation(self, alpha: Tensor) -> Tensor:
+        """A penalty, for each token, on the mean squared cosine between two topics' words."""
+        mean = alpha.reshape(-1, *alpha.shape[-2:]).mean(0)
+        directions = nn.functional.normalize(self.beta(mean), dim=-1)
+        squares = (directions @ directions.T).triu(1).square().sum()
+        return squares * (-self.options.separation * self.num_tokens / math.comb(len(mean), 2))
 
     def topics(self) -> Tensor:
-        alpha, _ = self.topic_walk.estimate()
-        return self.decoder(alpha).softmax(-1).squeeze(0)
+        return self.beta(self.alpha_mean()).squeeze(0)
 
     def share_prior(self) -> LogisticNormalShares:
-        return LogisticNormalShares(self.trend.estimate(), self.share_precision.covariance())
+        return LogisticNormalShares(self.eta_mean(), self.share_precision.covariance())
 
     def estimates(self) -> xr.Dataset:
         estimates = xr.Dataset()
-        if isinstance(self.trend, WalkingTrend) and isinstance(self.topic_walk, WalkingTopics):
-            estimates["topic_variance"] = self.topic_walk.step_scale().item() ** 2
-            estimates["trend_variance"] = self.trend.step_scale().item() ** 2
-        if isinstance(self.decoder, WordEmbeddings):
-            vectors = self.decoder.vectors.detach().cpu().numpy()
+        if isinstance(self.rho, WordEmbeddings):
+            vectors = self.rho.vectors.detach().cpu().numpy()
             estimates["word_embeddings"] = ("word", "embedding"), vectors
-            if self.decoder.num_missing is not None:
-                estimates["words_without_vector"] = self.decoder.num_missing
+            if self.rho.num_missing is not None:
+                estimates["words_without_vector"] = self.rho.num_missing
         return estimates
 
     @torch.no_grad()
@@ -156,55 +146,121 @@ class LogisticNormalProgram(Program):
             start = sample_start(corpus, self.num_topics, rng, threads)
             self.initialise(*(part.to(self.device) for part in start))
 
-    def initialise(self, counts: Tensor, shares: Tensor) -> None:
-        self.topic_walk.start_at(self.decoder.match(counts))
-        self.trend.start_at(shares.log() - shares.log().mean(-1, keepdim=True))
-
     def parameter_groups(self) -> list[tuple[list[nn.Parameter], float]]:
+        """Adam moves each number by about its rate, so a weight on many inputs gets a lower one."""
+        multiples = {  # the first pattern that fits a parameter's name holds
+            "rho.vectors": 0.4 * self.gain,
+            "origin": 6 / self.gain,
+            "alpha_guide.locs": 6,
+            "alpha_guide.log_scales": 6,
+            "alpha_guide.lag_bias": 6,
+            "alpha_guide.first": 3,
+            "alpha_guide.innovations": 3,
+            "alpha_guide.loc.*": 0.5,
+            "alpha_guide.*": 0.15,
+            "*_scale.log_scale": 2,
+            "eta_guide.level": 1,
+            "eta_guide.offsets": 0.5,
+            "eta_guide.*": 0.05,
+            "share_precision.dependence": 0.5,
+        }
+        groups: dict[float, list[nn.Parameter]] = {}
+        for name, parameter in self.named_parameters():
+            fitting = (value for pattern, value in multiples.items() if fnmatchcase(name, pattern))
+            groups.setdefault(1 if self.options.published else next(fitting, 1), []).append(
+                parameter
+            )
+        return [(parameters, multiple) for multiple, parameters in groups.items()]
+
+
+class DynamicProgram(LogisticNormalProgram):
+    """The same, where alpha and eta are random walks over the periods.
+
+    Args:
+        alpha_guide: a module whose first two results are alpha's mean and log standard deviation.
+        start: the prior mean of a topic's coordinates, (size,).
+        step_variance: the usual variance of a word's logit from one period to the next.
+
+    Attributes:
+        topic_scale, trend_scale: give sigma and delta, the standard deviations of the steps.
+        eta_guide: gives the arguments of `normal_path`.
+    """
+
+    options: DynamicModel
+    start: Tensor
+
+    def __init__(
+        self,
+        options: DynamicModel,
+        corpus: Corpus,
+        rho: Any,
+        alpha_guide: Any,
+        start: Tensor,
+        step_variance: float,
+    ) -> None:
+        super().__init__(options, corpus, rho)
+        self.alpha_guide, self.site_dims = alpha_guide, {"eta": ("period", "topic")}
+        self.register_buffer("start", start.repeat(self.num_topics, 1), persistent=False)
+        weight = _PRIOR_WEIGHT * self.num_periods * self.start.numel()
+        self.topic_scale = StepScale(options.topic_variance, step_variance / self.gain**2, weight)
+        self.trend_scale = StepScale(options.trend_variance, _START_TREND_VARIANCE, weight=1)
+        self.eta_guide: Any
+        if options.published:
+            self.eta_guide = PeriodEncoder(period_frequencies(corpus), self.num_topics)
+        else:
+            self.eta_guide = TrendMeanField(self.num_periods, self.num_topics)
+            self.origin = self.random_origin(start)
+            alpha_guide.zero_initialise()
+
+    def alpha_posterior(self, loc: Tensor, log_scale: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and standard deviation of alpha, from what `alpha_guide` gives.
+
+        By default that is the departure from the origin, in units of sigma. So one gradient step
+        can move a topic in all periods, and doubt about where a topic lies is not taken for drift.
+        """
         if self.options.published:
-            return super().parameter_groups()
-        return tuning.parameter_groups(self, self.decoder.gain)
+            return loc, log_scale.exp()
+        sigma = self.topic_scale()
+        return self.origin.addcmul(sigma, loc), _START_DRIFT_SCALE * sigma * log_scale.exp()
+
+    def at_documents(self, eta: Tensor, batch: Batch) -> Tensor:
+        """eta of each document's period. `Predictive` hands it back with one more axis."""
+        return eta.reshape(eta.shape[-2:]).index_select(0, batch.period)
+
+    def alpha_mean(self) -> Tensor:
+        return self.alpha_posterior(*self.alpha_guide()[:2])[0]
+
+    def eta_mean(self) -> Tensor:
+        return normal_path(*self.eta_guide()).mean
+
+    def estimates(self) -> xr.Dataset:
+        scales = {"topic_variance": self.topic_scale(), "trend_variance": self.trend_scale()}
+        return super().estimates().assign({name: s.item() ** 2 for name, s in scales.items()})
+
+    def initialise(self, counts: Tensor, shares: Tensor) -> None:
+        if self.rho:
+            self.origin.copy_(self.rho.fit_topics(counts))
+        else:
+            self.origin.copy_(counts.log() - (counts.log() - self.start).mean(-1, keepdim=True))
+        self.eta_guide.initialise(centred_log(shares))
 
     def shuffle(self, rows: np.ndarray, batch_size: int, rng: np.random.Generator) -> np.ndarray:
-        if self.options.published or not self.options.changing_words:
-            return super().shuffle(rows, batch_size, rng)
-        logits = self.num_topics * self.num_words
-        return tuning.in_runs(rows, self.documents.period, batch_size, logits, rng)
-
-    def _topics(self, alpha: Tensor, attention: Tensor | None, batch: Batch) -> Topics:
-        present = alpha.index_select(0, batch.periods) if len(alpha) > 1 else alpha
-        words = self.decoder(present).softmax(-1).mT.contiguous().mT
-        return Topics(alpha, attention, batch, words)
-
-    def _topics_for_model(self, alpha: Tensor, batch: Batch) -> Topics:
-        """When the model replays the guide's draw, the guide has done this work already."""
-        guided, self._guided = self._guided, None
-        if guided is not None and guided.alpha is alpha and guided.batch is batch:
-            return guided
-        return self._topics(alpha, self.topic_walk.estimate()[1], batch)
+        """By default a batch has few periods, if the word probabilities of each are costly."""
+        rows, period = rng.permutation(rows), self.documents.period
+        affordable = _MAX_LOGITS_IN_A_STEP // (self.num_topics * self.num_words)
+        runs_in_a_batch = max(affordable, _MIN_PERIODS_IN_A_BATCH)
+        if self.options.published or runs_in_a_batch >= len(np.unique(period)):
+            return rows
+        by_period = rows[np.argsort(period[rows], kind="stable")]
+        runs = np.array_split(by_period, math.ceil(len(rows) / batch_size) * runs_in_a_batch)
+        return np.concatenate([runs[number] for number in rng.permutation(len(runs))])
 
 
-def mean_overlap(topics: Tensor) -> Tensor:
-    """The mean squared cosine between two different topics, from (K, V)."""
-    directions = nn.functional.normalize(topics, dim=-1)
-    return (directions @ directions.T).triu(1).square().sum() / math.comb(len(topics), 2)
+def centred_log(shares: Tensor) -> Tensor:
+    return shares.log() - shares.log().mean(-1, keepdim=True)
 
 
-def _parts_over_time(
-    options: LogisticNormalModel, corpus: Corpus, decoder: Decoder, network: Network | None
-) -> tuple[TopicWalk, Trend]:
-    num_topics, published = options.num_topics, options.published
-    if network is None or not isinstance(options, DynamicModel):
-        trend = NoTrend(len(corpus.timeline), num_topics, learned=not published)
-        return StillTopics(decoder, num_topics), trend
-    walk, frequencies = WalkingTopics if published else DriftingTopics, _period_frequencies(corpus)
-    return (
-        walk(decoder, network, options.topic_variance),
-        WalkingTrend(frequencies, num_topics, options.trend_variance, published=published),
-    )
-
-
-def _period_frequencies(corpus: Corpus) -> Tensor:
+def period_frequencies(corpus: Corpus) -> Tensor:
     """The word frequencies of each period, (periods, V); zero for an empty one."""
     counts = torch.tensor(corpus.period_counts.toarray(), dtype=torch.float32)
     return counts / counts.sum(-1, keepdim=True).clamp(min=1)

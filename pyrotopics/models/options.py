@@ -1,22 +1,26 @@
 """The options that DTM, ETM, D-ETM and DSNTM have in common."""
 
+import math
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
+
+import numpy as np
 
 from pyrotopics.checks import check_choice, check_count, check_positive
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import Method
 from pyrotopics.inference.protocol import TopicModel
-from pyrotopics.models import tuning
-from pyrotopics.nn.corpus_vectors import MOST_CONTEXTS, corpus_vectors
-from pyrotopics.nn.decoders import WordEmbeddings
+from pyrotopics.nn.corpus_vectors import MAX_CONTEXTS, corpus_vectors
+from pyrotopics.nn.embeddings import WordEmbeddings
 from pyrotopics.nn.user_vectors import Vectors, user_vectors
 
 _USUAL_EMBEDDING_SIZE = 128
 _PUBLISHED_EMBEDDING_SIZE = 300
 _PUBLISHED_STEP_VARIANCE = 0.005
 _PUBLISHED_WEIGHTS_FOR_A_WORD = 1000  # in the first layers of the encoder and the LSTM
+
+EMBEDDED_STEP_VARIANCE = 0.02  # the usual one of a word's logit, from one period to the next
 
 # A parameter has a gradient and two moments, and training keeps two restore points.
 COPIES = 14
@@ -56,10 +60,15 @@ class LogisticNormalModel(TopicModel):
                 f"{type(self).__name__}.paper() for all of the published settings."
             )
 
+    @staticmethod
+    def batch_size(corpus: Corpus) -> int:
+        """The default number of documents in a step."""
+        return int(np.clip(6 * math.sqrt(len(corpus)), 64, 2048))
+
     def memory(self, corpus: Corpus, method: Method) -> int:
         periods = len(corpus.timeline) if self.changing_words else 1
         words, size = len(corpus.vocabulary), getattr(method, "batch_size", None)
-        cells = corpus.counts.nnz * min((size or tuning.batch_size(corpus)) / len(corpus), 1)
+        cells = corpus.counts.nnz * min((size or self.batch_size(corpus)) / len(corpus), 1)
         # A step over all periods holds about eight tables of topics, and the answer takes two.
         tables = 8 * periods if self.published else 2 * periods + 8 * min(periods, 8)
         walk = 3 * COPIES * periods * self._size(corpus)
@@ -134,7 +143,7 @@ class EmbeddedModel(LogisticNormalModel):
 
     def memory(self, corpus: Corpus, method: Method) -> int:
         words = len(corpus.vocabulary)
-        for_a_word = COPIES * self._size(corpus) + min(words, MOST_CONTEXTS)
+        for_a_word = COPIES * self._size(corpus) + min(words, MAX_CONTEXTS)
         return super().memory(corpus, method) + 4 * words * for_a_word
 
     @classmethod
@@ -148,9 +157,14 @@ class EmbeddedModel(LogisticNormalModel):
             return _PUBLISHED_EMBEDDING_SIZE  # the usual size; no file is read for an estimate
         return self.embedding_size or max(min(_USUAL_EMBEDDING_SIZE, len(corpus.vocabulary)), 2)
 
-    def _word_embeddings(self, corpus: Corpus) -> WordEmbeddings:
+    def word_embeddings(self, corpus: Corpus) -> WordEmbeddings:
         if self.embeddings is None:
-            vectors, num_missing = corpus_vectors(corpus.counts, self._size(corpus)), None
+            # From a random start, topics that can reach for the frequent words all do, and die.
+            options = {"with_frequency": self.warm_start}
+            vectors, num_missing = (
+                corpus_vectors(corpus.counts, self._size(corpus), **options),
+                None,
+            )
         else:
             vectors, num_missing = user_vectors(self.embeddings, corpus.vocabulary, corpus.counts)
         return WordEmbeddings(vectors, trained=self.train_embeddings, num_missing=num_missing)

@@ -11,7 +11,7 @@ from pyrotopics.inference.methods import Gibbs
 from pyrotopics.inference.run import Run
 from pyrotopics.models.lda import LDA
 
-MOST_TOKENS = 3_000_000
+MAX_TOKENS = 3_000_000
 _SWEEPS = Gibbs(warmup=200, draws=10, thin=4, parallel=False)
 
 
@@ -23,8 +23,8 @@ def sample_start(
     A large corpus is represented by a random sample of its documents.
     """
     tokens = int(corpus.lengths.sum())
-    if tokens > MOST_TOKENS:
-        size = int(np.ceil(len(corpus) * MOST_TOKENS / tokens))
+    if tokens > MAX_TOKENS:
+        size = int(np.ceil(len(corpus) * MAX_TOKENS / tokens))
         corpus = corpus.take(np.sort(rng.choice(len(corpus), size, replace=False)))
     run = Run(np.random.SeedSequence(int(rng.integers(2**63))), threads)
     posterior, _ = run_sampler(LDA(num_topics), corpus, _SWEEPS, run)

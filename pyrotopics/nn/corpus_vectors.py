@@ -5,9 +5,9 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-MOST_CONTEXTS = 2048
-_MOST_CELLS = 4_000_000
-_MOST_DOCUMENTS = 100_000
+MAX_CONTEXTS = 2048
+_MAX_CELLS = 4_000_000
+_MAX_DOCUMENTS = 100_000
 _CONTEXT_BLOCK = 128
 _CONTEXT_SMOOTHING = 0.75
 _SPARE_DIRECTIONS = 16
@@ -15,16 +15,17 @@ _POWER_STEPS = 2
 _LENGTH = 3.0
 
 
-def corpus_vectors(counts: sp.csr_matrix, size: int) -> Tensor:
+def corpus_vectors(counts: sp.csr_matrix, size: int, *, with_frequency: bool = True) -> Tensor:
     """Vectors of shape (V, size), in which words that share documents lie close together.
 
-    The last coordinate is the word's centred log frequency. The others have length 3, or are zero
-    for a word that meets no other; so are those past the rank of a small vocabulary.
+    They have length 3, or are zero for a word that meets no other; so are the coordinates past the
+    rank of a small vocabulary. `with_frequency` makes the last one the centred log frequency.
     """
-    directions = _principal_directions(_positive_pmi(_presence(counts)), size - 1)
+    size -= with_frequency
+    directions = _principal_directions(_positive_pmi(_presence(counts)), size)
     directions = _LENGTH * torch.nn.functional.normalize(directions, dim=-1)
-    padded = torch.nn.functional.pad(directions, (0, size - 1 - directions.shape[-1]))
-    return torch.cat([padded, log_frequency(counts).unsqueeze(-1)], -1)
+    padded = torch.nn.functional.pad(directions, (0, size - directions.shape[-1]))
+    return torch.cat([padded, log_frequency(counts)[:, None]], -1) if with_frequency else padded
 
 
 def log_frequency(counts: sp.csr_matrix) -> Tensor:
@@ -36,7 +37,7 @@ def log_frequency(counts: sp.csr_matrix) -> Tensor:
 def _presence(counts: sp.csr_matrix) -> sp.csc_matrix:
     """Which words each document has, for a fixed sample of a large corpus."""
     total = counts.shape[0]
-    size = min(_MOST_DOCUMENTS, int(np.ceil(total * _MOST_CELLS / counts.nnz)))
+    size = min(_MAX_DOCUMENTS, int(np.ceil(total * _MAX_CELLS / counts.nnz)))
     if size < total:
         counts = counts[np.sort(np.random.default_rng(0).choice(total, size, replace=False))]
     return (counts > 0).astype(np.float32).tocsc()
@@ -44,7 +45,7 @@ def _presence(counts: sp.csr_matrix) -> sp.csc_matrix:
 
 def _positive_pmi(presence: sp.csc_matrix) -> Tensor:
     """Of each word with each of the most widespread words, (V, contexts)."""
-    contexts = np.argsort(-np.diff(presence.indptr), kind="stable")[:MOST_CONTEXTS]
+    contexts = np.argsort(-np.diff(presence.indptr), kind="stable")[:MAX_CONTEXTS]
     together = np.empty((presence.shape[1], len(contexts)), np.float32)
     for start in range(0, len(contexts), _CONTEXT_BLOCK):
         block = slice(start, start + _CONTEXT_BLOCK)

@@ -1,4 +1,4 @@
-"""Amortised guides for a document's logits. Each gives a mean and a standard deviation."""
+"""Amortised guides for a document's logits and for eta. Equations are Miyamoto et al.'s (2023)."""
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +8,9 @@ _CORRECTION_UNITS = 16
 
 
 class WordEncoder(nn.Module):
-    """The published encoder: two layers of 800 over a document's word frequencies and eta.
+    """Eq. 25: the mean and standard deviation of the logits, from word frequencies and eta.
+
+    It has two layers of 800 units. The paper's text says one, but its Table 4 counts two.
 
     Args:
         num_words: V.
@@ -44,10 +46,37 @@ class WordEncoder(nn.Module):
         return loc, (log_variance / 2).exp()
 
 
-class Correction(nn.Module):
-    """A small network, shared by all topics, that improves a rough posterior of the logits.
+class PeriodEncoder(nn.Module):
+    """Eq. 26: eta's mean and log scale are linear in `[h[t]; eta[t - 1]]`.
 
-    It starts as the identity.
+    h is the state of an LSTM over the periods' word frequencies, (periods, V).
+    """
+
+    frequencies: Tensor
+
+    def __init__(
+        self, frequencies: Tensor, num_topics: int, units: int = 200, layers: int = 3
+    ) -> None:
+        super().__init__()
+        self.register_buffer("frequencies", frequencies, persistent=False)
+        self.reader = nn.Sequential(
+            nn.Linear(frequencies.shape[-1], units), nn.LSTM(units, units, layers)
+        )
+        self.head = nn.Linear(units + num_topics, 2 * num_topics)
+
+    def forward(self) -> tuple[Tensor, Tensor]:
+        """The part that h gives, (periods, 2K), and the weights of `eta[t - 1]`, (K, 2K)."""
+        states, _ = self.reader(self.frequencies)
+        from_state, feedback = self.head.weight.T.split(
+            [states.shape[-1], len(self.head.bias) // 2]
+        )
+        return torch.addmm(self.head.bias, states, from_state), feedback
+
+
+class Correction(nn.Module):
+    """Not in the paper: a small network that improves a rough posterior of the logits.
+
+    All topics share it, and it starts as the identity.
     """
 
     def __init__(self) -> None:

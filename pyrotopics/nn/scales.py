@@ -10,14 +10,6 @@ _DEPENDENCE_SPREAD = 0.1
 _FIRST_SHARE_VARIANCE = 4.0
 
 
-def hold(module: nn.Module, name: str, value: Tensor, *, learned: bool) -> None:
-    """Keep `value` on `module` as a parameter, or else as a buffer."""
-    if learned:
-        module.register_parameter(name, nn.Parameter(value))
-    else:
-        module.register_buffer(name, value)
-
-
 class StepScale(nn.Module):
     """The standard deviation of a random walk's steps.
 
@@ -27,12 +19,10 @@ class StepScale(nn.Module):
         weight: how many steps of that size the prior is worth.
     """
 
-    log_scale: Tensor
-
     def __init__(self, variance: float | None, guess: float, weight: float) -> None:
         super().__init__()
         self.center, self.weight = math.log(variance or guess) / 2, weight
-        hold(self, "log_scale", torch.tensor(self.center), learned=variance is None)
+        self.log_scale = (nn.Buffer if variance else nn.Parameter)(torch.tensor(self.center))
 
     def forward(self) -> Tensor:
         return self.log_scale.exp()
@@ -44,7 +34,7 @@ class StepScale(nn.Module):
 
 
 class SharePrecision(nn.Module):
-    """How the logits of documents scatter around eta, as the lower factor of a precision matrix.
+    """The precision matrix of a document's logits around eta, as its lower Cholesky factor.
 
     The factor is `(I + dependence) / scale[:, None]`, with `dependence` below the diagonal.
 
@@ -54,14 +44,12 @@ class SharePrecision(nn.Module):
             `log(scale) ~ Normal(log(2), 1)` and `dependence ~ Normal(0, 0.1)`.
     """
 
-    log_scale: Tensor
-    dependence: Tensor
-
     def __init__(self, num_topics: int, variance: float | None) -> None:
         super().__init__()
         self.center = math.log(variance or _FIRST_SHARE_VARIANCE) / 2
-        hold(self, "log_scale", torch.full((num_topics,), self.center), learned=variance is None)
-        hold(self, "dependence", torch.zeros(num_topics, num_topics), learned=variance is None)
+        hold = nn.Buffer if variance else nn.Parameter
+        self.log_scale = hold(torch.full((num_topics,), self.center))
+        self.dependence = hold(torch.zeros(num_topics, num_topics))
 
     def forward(self) -> Tensor:
         unit = self.dependence.tril(-1) + torch.ones_like(self.log_scale).diag()

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 
 from pyrotopics.plot import style
 
-_MOST_MARKED_PERIODS = 30
+_MAX_MARKED_PERIODS = 30
 _COUNTS_HEIGHT = 0.13  # of an axes that holds the curves as well
 _HALF_YEAR = 182  # days
 
@@ -100,7 +100,7 @@ class TimeAxis:
         ax.plot(x[past], values[past], style.DASHES[curve.group], label=curve.name, **line)
         if self.num_past < len(x):
             ax.plot(x[future], values[future], "--", **line)
-        is_marked = is_alone | (len(x) <= _MOST_MARKED_PERIODS)
+        is_marked = is_alone | (len(x) <= _MAX_MARKED_PERIODS)
         for where, face, size in ((is_marked & ~self.partial, color, 3), (self.partial, "w", 4.5)):
             ax.plot(x[where], values[where], marker, color=color, mfc=face, markersize=size)
         if curve.level is not None:

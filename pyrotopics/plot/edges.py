@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pyrotopics.analysis.lineage import PARENT_LIFT
+from pyrotopics.analysis.lineage import PARENT_LIFT, uses_citations
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
@@ -13,19 +13,19 @@ if TYPE_CHECKING:
 LATER, EARLIER = ["period", "topic"], ["source_period", "source_topic"]
 
 # Lift alone would favour sources in thin periods, which get much of it from hardly any attention.
-_LEAST_PART = 0.1  # of the strongest attention into the same topic and period
+_MIN_PART = 0.1  # of the strongest attention into the same topic and period
 
 
 def is_weak(result: "Fit") -> bool:
     """Whether the attention was learned without citations."""
-    return any(finding.kind == "weak lineage" for finding in result.diagnose())
+    return not uses_citations(result._posterior)
 
 
 def notable_edges(result: "Fit", weak: bool) -> pd.DataFrame:
     """Edges with more attention than chance gives and, unless `weak`, a real citation."""
     edges = result.lineage(min_lift=PARENT_LIFT)
     strongest = edges.groupby(LATER)["attention"].transform("max")
-    is_notable = edges["attention"] >= _LEAST_PART * strongest
+    is_notable = edges["attention"] >= _MIN_PART * strongest
     return edges[is_notable & (weak | (edges["num_citations"] > 0))]
 
 

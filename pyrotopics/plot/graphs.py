@@ -23,10 +23,10 @@ if TYPE_CHECKING:
 
 Point = tuple[float, float]
 
-_MOST_CROSSINGS = 40
-_MOST_NEIGHBOURS = 3
-_MOST_COLUMNS = 5
-_MOST_ROWS = 40
+_MAX_CROSSINGS = 40
+_MAX_NEIGHBOURS = 3
+_MAX_COLUMNS = 5
+_MAX_ROWS = 40
 _WIDEST_DOT = 14  # points
 _WEAK = "No citations were used, so this is weak evidence."
 
@@ -51,7 +51,7 @@ def lineage(
         n: the most edges between different topics (40), or on each side of one `topic` (3).
     """
     selection.check_fit(result)
-    result.attention()  # other models are refused here
+    result._require("attention", "DSNTM with attention")
     if topic is not None and topics is not None:
         raise ValueError("Pass topic for the graph around one, or topics for several, not both.")
     if (topic is None and period is not None) or (topics is None and periods is not None):
@@ -61,11 +61,11 @@ def lineage(
     weak = edge_tables.is_weak(result)
     edges = edge_tables.notable_edges(result, weak)
     if topic is not None:
-        ax, note = _around(result, edges, topic, period, n or _MOST_NEIGHBOURS, ax)
+        ax, note = _around(result, edges, topic, period, n or _MAX_NEIGHBOURS, ax)
     elif topics is not None:
-        ax, note = _among(result, edges, topics, periods, n or _MOST_CROSSINGS, ax)
+        ax, note = _among(result, edges, topics, periods, n or _MAX_CROSSINGS, ax)
     else:
-        ax, note = _whole(result, edges, n or _MOST_CROSSINGS, ax)
+        ax, note = _whole(result, edges, n or _MAX_CROSSINGS, ax)
     style.add_note(ax, [note, _WEAK * weak])
     return ax
 
@@ -74,9 +74,9 @@ def _whole(result: "Fit", edges: pd.DataFrame, most: int, ax: Axes | None) -> tu
     periods, time = result.corpus.periods, TimeAxis(result.corpus.periods)
     crossings = edge_tables.crossings(edges, most)
     order = _related_order(crossings, result.num_topics)
-    if len(order) > _MOST_ROWS and len(crossings):
+    if len(order) > _MAX_ROWS and len(crossings):
         order = [topic for topic in order if topic in crossings[["source_topic", "topic"]].values]
-    ax = style.axes_or_new(ax, 9.5, 1.4 + (0.26 if len(order) <= _MOST_ROWS else 0.18) * len(order))
+    ax = style.axes_or_new(ax, 9.5, 1.4 + (0.26 if len(order) <= _MAX_ROWS else 0.18) * len(order))
     row = {topic: place for place, topic in enumerate(order)}
     x = dict(zip(periods["label"], time.middles, strict=True))
     shares = result.prevalence()["share"].to_numpy().reshape(len(periods), -1)
@@ -128,7 +128,7 @@ def _among(
 ) -> tuple[Axes, str]:
     rows, columns = selection.given_topics(result, topics), selection.filled_periods(result)
     columns = (
-        columns[-_MOST_COLUMNS:] if periods is None else selection.given_periods(result, periods)
+        columns[-_MAX_COLUMNS:] if periods is None else selection.given_periods(result, periods)
     )
     ax = style.axes_or_new(ax, 0.4 + 1.9 * len(columns), 0.8 + 1.35 * len(rows))
     half = 0.3, 0.36

@@ -18,8 +18,8 @@ from pyrotopics.plot.selection import Topics
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
-_MOST_TOPICS = 30
-_MOST_PAIRS = 6
+_MAX_TOPICS = 30
+_MAX_PAIRS = 6
 _NO_DRAWS = (KeyError, ValueError)  # a model of one's own may give the mean alone
 
 
@@ -90,7 +90,7 @@ def confusability(
 def most_confused(matrix: np.ndarray) -> list[int]:
     """Up to thirty topics, those with the largest entries in their row or column."""
     largest = np.nan_to_num(np.fmax(matrix, matrix.T)).max(1)
-    return sorted(np.argsort(-largest, kind="stable")[:_MOST_TOPICS].tolist())
+    return sorted(np.argsort(-largest, kind="stable")[:_MAX_TOPICS].tolist())
 
 
 def darkest(matrix: np.ndarray) -> float:
@@ -164,9 +164,9 @@ def _pairs(result: "Fit", pairs: Any) -> list[tuple[int, int]]:
 
 
 def _default_pairs(result: "Fit", changes: pd.DataFrame | None) -> list[tuple[int, int]]:
-    largest = pd.DataFrame(mean_confusability(result)).stack().dropna().nlargest(_MOST_PAIRS)
+    largest = pd.DataFrame(mean_confusability(result)).stack().dropna().nlargest(_MAX_PAIRS)
     clear = [] if changes is None else zip(changes["source_topic"], changes["topic"], strict=True)
-    return list(dict.fromkeys([*clear, *largest.index]))[:_MOST_PAIRS]
+    return list(dict.fromkeys([*clear, *largest.index]))[:_MAX_PAIRS]
 
 
 def _changed_periods(changes: pd.DataFrame | None, source: int, topic: int) -> list[str]:

@@ -8,7 +8,6 @@ import pandas as pd
 from pandas.api.types import is_hashable, is_list_like
 
 from pyrotopics.analysis.groups import group_rows
-from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
 
 if TYPE_CHECKING:
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 
 Topics = int | Iterable[int] | None
 
-_MOST_GROUPS = 4
+_MAX_GROUPS = 4
 
 
 def check_fit(result: Any) -> None:
@@ -30,12 +29,16 @@ def check_fit(result: Any) -> None:
 
 
 def answers(question: Callable[[], object]) -> bool:
-    """Whether a fit has an estimate that only some models give, such as `result.attention`."""
+    """Whether a fit has an estimate that only some models give, such as `result.stability`."""
     try:
         question()
     except ValueError:
         return False
     return True
+
+
+def has_lineage(result: "Fit") -> bool:
+    return "attention" in result._posterior.estimates
 
 
 def listed(name: str, values: Any) -> list[Any]:
@@ -49,8 +52,7 @@ def listed(name: str, values: Any) -> list[Any]:
 
 
 def given_topic(result: "Fit", topic: Any) -> int:
-    check_count("topic", topic, least=0, most=result.num_topics - 1)
-    return int(topic)
+    return result._topic(topic)
 
 
 def given_topics(result: "Fit", topics: Topics) -> list[int]:
@@ -110,13 +112,13 @@ def given_groups(result: "Fit", by: Hashable | None, groups: Any) -> tuple[list[
     rows = group_rows(result.corpus, by)
     known = sorted(rows, key=lambda group: -len(rows[group]))
     if groups is None:
-        choice = f"The {_MOST_GROUPS} largest of {len(known):,} groups."
-        return known[:_MOST_GROUPS], choice * (len(known) > _MOST_GROUPS)
+        choice = f"The {_MAX_GROUPS} largest of {len(known):,} groups."
+        return known[:_MAX_GROUPS], choice * (len(known) > _MAX_GROUPS)
     chosen = listed("groups", groups)
     if unknown := [group for group in chosen if group not in rows]:
         raise ValueError(f"{by!r} has no group {unknown[0]!r}. The commonest are {known[:8]}.")
-    if len(chosen) > _MOST_GROUPS:
-        raise ValueError(f"At most {_MOST_GROUPS} groups can be told apart. Name fewer.")
+    if len(chosen) > _MAX_GROUPS:
+        raise ValueError(f"At most {_MAX_GROUPS} groups can be told apart. Name fewer.")
     return chosen, ""
 
 

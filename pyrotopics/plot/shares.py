@@ -15,8 +15,8 @@ from pyrotopics.plot.selection import Topics
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
-MOST_PANELS = 12
-_MOST_TOGETHER = 6
+MAX_PANELS = 12
+_MAX_TOGETHER = 6
 
 
 def prevalence(
@@ -85,7 +85,7 @@ def _choose(
     result: "Fit", topics: Topics, ax: Axes | None, groups: list[Any], **options: Any
 ) -> tuple[list[int], str]:
     """The topics to draw, and a sentence if that was our choice. `options` go to `Fit.trends`."""
-    most = MOST_PANELS if ax is None else _MOST_TOGETHER
+    most = MAX_PANELS if ax is None else _MAX_TOGETHER
     if topics is not None or result.num_topics <= most:
         return selection.given_topics(result, topics), ""
     table = pd.concat(selection.by_group(result.trends(**options), groups))

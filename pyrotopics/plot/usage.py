@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
 _CHUNK_CELLS = 2**22
-_LEAST_DOCUMENTS = 5
+_MIN_DOCUMENTS = 5
 
 
 def _has_changing_words(result: "Fit") -> bool:
@@ -29,7 +29,7 @@ def _has_changing_words(result: "Fit") -> bool:
 def active_periods(prevalence: pd.DataFrame) -> list[str]:
     """From one topic's rows of `Fit.prevalence`, the periods with enough of it to list words."""
     documents = prevalence["share"] * prevalence["num_documents"]
-    is_active = documents >= _LEAST_DOCUMENTS
+    is_active = documents >= _MIN_DOCUMENTS
     return prevalence.loc[is_active if is_active.sum() > 1 else documents > 0, "period"].tolist()
 
 

@@ -14,7 +14,7 @@ from pyrotopics.plot.curves import Curve, TimeAxis, draw_overlay
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
-_MOST_PERIODS = 7
+_MAX_PERIODS = 7
 _LONGEST_WORD = 17
 
 
@@ -42,7 +42,7 @@ def top_words(
     topic = selection.given_topic(result, topic)
     if periods is None:
         active = usage.active_periods(result.prevalence().query(f"topic == {topic}"))
-        periods = selection.spread(active, _MOST_PERIODS)
+        periods = selection.spread(active, _MAX_PERIODS)
     shown = selection.given_periods(result, periods)
     table = usage.words_by_period(result, shown, n)
     table = usage.with_newcomers(table[table["topic"] == topic])
@@ -81,7 +81,8 @@ def overview_size(num_topics: int) -> tuple[float, float]:
 def _overview(result: "Fit", n: int, ax: Axes | None) -> Axes:
     lists = result.top_words(n).groupby("topic")["word"].agg(", ".join)
     for topic, name in result._names.items():
-        lists[topic] = f"{name} ({lists[topic]})"
+        if not set(name.split(", ")) <= set(result.corpus.vocabulary) or ", " not in name:
+            lists[topic] = f"{name} ({lists[topic]})"
     shares = result.doc_topics().mean()
     ax = style.axes_or_new(ax, *overview_size(len(lists)))
     colors = [style.topic_color(topic) for topic in lists.index]

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from pyrotopics.plot.selection import spread
 
-_MOST_DOTS = 60
+_MAX_DOTS = 60
 _YEAR = 364 * 24 * 3600  # seconds, at least
 
 
@@ -94,7 +94,7 @@ class Axis:
         filled = np.flatnonzero(prevalence["num_documents"])
         runs = np.split(filled, np.flatnonzero(np.diff(filled) > 1) + 1)
         alone = [run[0] for run in runs if len(run) == 1]
-        dotted = filled if len(y) <= _MOST_DOTS else [*alone, *filled[self.partial[filled]]]
+        dotted = filled if len(y) <= _MAX_DOTS else [*alone, *filled[self.partial[filled]]]
         rows = list(prevalence.itertuples())
         levels = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, top)
         return Chart(

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
 _DOTS_AN_INCH = 150
-_MOST_DOTS = 15_000  # along a side
+_MAX_DOTS = 15_000  # along a side
 _MISSING_LETTERS = "Glyph .* missing|Matplotlib currently does not support"
 
 
@@ -28,7 +28,7 @@ def write_figures(
         warnings.filterwarnings("always", _MISSING_LETTERS)
         for name, path in paths.items():
             if figure := figures.get(name):
-                figure.savefig(path, dpi=min(_DOTS_AN_INCH, _MOST_DOTS / figure.get_figheight()))
+                figure.savefig(path, dpi=min(_DOTS_AN_INCH, _MAX_DOTS / figure.get_figheight()))
             else:
                 path.unlink(missing_ok=True)  # an earlier fit's
     if caught:
@@ -44,7 +44,7 @@ def _figures(
 ) -> dict[str, Figure]:
     sizes = {"topics": vocabulary.overview_size(result.num_topics)}
     if is_over_time := selection.has_trends(result.corpus):
-        count = len(set(topics)) if topics else min(result.num_topics, shares.MOST_PANELS)
+        count = len(set(topics)) if topics else min(result.num_topics, shares.MAX_PANELS)
         sizes["trends"] = forest.size(result.num_topics)
         sizes["prevalence"] = curves.panels_size(count)
     figures = {name: Figure(size, layout="constrained") for name, size in sizes.items()}

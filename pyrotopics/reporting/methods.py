@@ -5,7 +5,6 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import pyrotopics as pt
-from pyrotopics.analysis.provenance import FIT_DEFAULTS
 from pyrotopics.corpus import Corpus, summary
 from pyrotopics.corpus.values import counted
 from pyrotopics.plot import edges, selection
@@ -17,6 +16,7 @@ _MODELS = {
     "LDA": "latent Dirichlet allocation (LDA; Blei, Ng and Jordan, 2003)",
     "UTM": "the Unmarkovized Time Model (UTM; Haley, Hall and Rodgers)",
     "CUTM": "the Correlated Unmarkovized Time Model (CUTM; Haley, Hall and Rodgers)",
+    "ToT": "Topics over Time (ToT; Wang and McCallum, 2006)",
     "DTM": "the dynamic topic model (DTM; Blei and Lafferty, 2006)",
     "ETM": "the embedded topic model (ETM; Dieng, Ruiz and Blei, 2020)",
     "DETM": "the dynamic embedded topic model (D-ETM; Dieng, Ruiz and Blei, 2019)",
@@ -111,11 +111,14 @@ def _words(corpus: Corpus) -> str:
 
 
 def _is_built_in(settings: dict[str, Any]) -> bool:
-    """A model of one's own may bear the name of one of ours, but hardly all of its settings."""
+    """A model of one's own may bear the name of one of ours, but hardly our settings."""
     if settings["model"] not in _MODELS:
         return False
-    names = {item.name for item in fields(getattr(pt, settings["model"]))}
-    return set(settings["settings"]) == names - set(FIT_DEFAULTS)
+    names, given = (
+        {item.name for item in fields(getattr(pt, settings["model"]))},
+        settings["settings"],
+    )
+    return set(given) <= names and ("eta" in given or "separation" in given)
 
 
 def _model(result: "Fit") -> str:
@@ -169,15 +172,16 @@ def _sampler(settings: dict[str, Any]) -> str:
 
 
 def _citations(result: "Fit") -> str:
-    if not selection.answers(result.attention):
+    if not selection.has_lineage(result):
         return ""
     if edges.is_weak(result):
         return "Attention between topics was learned without citations."
-    citing, cited = result.corpus.period_index[result.corpus.links].T
-    usable = (citing > cited).sum()
+    estimates = result._posterior.estimates
+    window = estimates.sizes.get("lag", len(result.corpus.timeline))
+    within = f" within {counted(window, 'period')}" * (window < len(result.corpus.timeline) - 1)
     return (
-        f"Attention between topics was learned from citations, of which the corpus has {usable:,} "
-        "to an earlier period."
+        "Attention between topics was learned from citations, of which the corpus has "
+        f"{int(estimates['num_citations_used']):,} to an earlier period{within}."
     )
 
 

@@ -1,7 +1,6 @@
 """The report: one HTML file that needs nothing else."""
 
 import os
-import uuid
 import warnings
 from collections.abc import Hashable
 from functools import cache
@@ -12,6 +11,7 @@ import jinja2
 
 from pyrotopics.analysis.clusters import ClusterWarning
 from pyrotopics.analysis.diagnosis import Finding
+from pyrotopics.archive import replacing
 from pyrotopics.checks import check_positive
 from pyrotopics.plot import selection
 from pyrotopics.reporting import charts, findings, methods, relations, topics
@@ -19,7 +19,7 @@ from pyrotopics.reporting import charts, findings, methods, relations, topics
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
-_MOST_MOVERS = 5
+_MAX_MOVERS = 5
 
 
 def report(
@@ -55,7 +55,8 @@ def report(
     if not target.parent.is_dir():
         raise ValueError(f"There is no folder {target.parent}. Make it, or write elsewhere.")
     page = _template().render(_contents(result, prob, cluster), title=title, note=note)
-    _replace(target.resolve(), page)
+    with replacing(target) as file:
+        file.write(page.encode(errors="replace"))
     return target
 
 
@@ -80,7 +81,7 @@ def _contents(result: "Fit", prob: float, cluster: Hashable | None) -> dict[str,
         "axis": axis,
         "topics": described,
         "movers": movers,
-        "most_movers": _MOST_MOVERS,
+        "most_movers": _MAX_MOVERS,
         "findings": [*_clustered(caught), *result.diagnose()],
         "is_checked": bool(result.settings.get("reruns")),
         "texts": findings,
@@ -113,14 +114,3 @@ def _template() -> jinja2.Template:
     environment.filters["count"] = "{:,}".format
     environment.policies["json.dumps_kwargs"] = {"separators": ",:", "ensure_ascii": False}
     return environment.get_template("report.html")
-
-
-def _replace(path: Path, text: str) -> None:
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        partial.write_text(text, "utf-8", errors="replace")
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        partial.unlink(missing_ok=True)

@@ -17,15 +17,15 @@ if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
 # These bound the size of the file, whatever the numbers of topics, periods and citations.
-_MOST_EDGES = 15_000
-_MOST_CITATIONS = 6000
+_MAX_EDGES = 15_000
+_MAX_CITATIONS = 6000
 
 _NEIGHBOURS = 4
 _CITATIONS_AN_EDGE = 3
 _LONGEST_TITLE = 110
 _NODE_WORDS = 6
 _HIGHLIGHTS = 10
-_MOST_CHANGES = 30
+_MAX_CHANGES = 30
 
 
 def lineage(result: "Fit") -> dict[str, Any] | None:
@@ -35,17 +35,17 @@ def lineage(result: "Fit") -> dict[str, Any] | None:
     [source node, node, attention, lift, influence, number of citations, examples], and an example
     is [citing, cited], as places in `titles`.
     """
-    if not selection.answers(result.attention):
+    if not selection.has_lineage(result):
         return None
     is_weak = edge_tables.is_weak(result)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", WEAK_EVIDENCE)  # the report prints it
         notable = edge_tables.notable_edges(result, is_weak)
-    highlights = edge_tables.crossings(notable, _MOST_EDGES)
+    highlights = edge_tables.crossings(notable, _MAX_EDGES)
     highlights = highlights.drop_duplicates(["source_topic", "topic"]).head(_HIGHLIGHTS)
     sides = [side(notable, _NEIGHBOURS) for side in (edge_tables.sources, edge_tables.descendants)]
     kept = pd.concat([highlights, pd.concat(sides).sort_values("attention", ascending=False)])
-    kept = kept[~kept.index.duplicated()].head(_MOST_EDGES).reset_index(drop=True)
+    kept = kept[~kept.index.duplicated()].head(_MAX_EDGES).reset_index(drop=True)
 
     periods = selection.filled_periods(result)
     examples, titles = _examples(result, kept)
@@ -87,7 +87,7 @@ def _examples(result: "Fit", edges: pd.DataFrame) -> tuple[dict[int, list[Any]],
 
     links["place"] = links.groupby("edge")["weight"].rank("first", ascending=False)
     links = links[links["place"] <= _CITATIONS_AN_EDGE].sort_values(["place", "edge"])
-    links = links.head(_MOST_CITATIONS)
+    links = links.head(_MAX_CITATIONS)
     rows, places = np.unique(links[["citing", "cited"]].to_numpy(int), return_inverse=True)
     examples: dict[int, list[Any]] = {}
     for edge, pair in zip(links["edge"], places.reshape(-1, 2).tolist(), strict=True):
@@ -107,7 +107,7 @@ def confusability(result: "Fit", prob: float) -> dict[str, Any] | None:
         changes = mixing.clear_changes(result, prob)
     matrix = mixing.mean_confusability(result)
     return {
-        "changes": None if changes is None else list(changes.head(_MOST_CHANGES).itertuples()),
+        "changes": None if changes is None else list(changes.head(_MAX_CHANGES).itertuples()),
         "num_changes": 0 if changes is None else len(changes),
         "mapped": mixing.most_confused(matrix),
         "matrix": matrix,

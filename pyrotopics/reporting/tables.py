@@ -66,7 +66,7 @@ def write_tables(result: "Fit", folder: Path, cluster: Hashable | None = None) -
         "trends.csv": (is_over_time, lambda: _trends(result, cluster)),
         "prevalence.csv": (is_over_time, lambda: result.prevalence(cluster=cluster)),
         "words_by_period.csv": (is_over_time, lambda: _words_by_period(result)),
-        "lineage.csv": (selection.answers(result.attention), lambda: _lineage(result)),
+        "lineage.csv": (selection.has_lineage(result), lambda: _lineage(result)),
         "confusability.csv": (
             selection.answers(result.confusability),
             lambda: _confusability(result),

@@ -11,7 +11,7 @@ from pyrotopics.reporting.findings import LESS_SURE, SURE, UNCHECKED, findings
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
-_MOST_PRINTED = 6
+_MAX_PRINTED = 6
 _HEADINGS = {"rose": "Rose", "fell": "Fell", "turned": "Turned", "less sure": "Less sure"}
 
 
@@ -33,19 +33,19 @@ def _changes(result: "Fit", cluster: Hashable | None) -> Iterator[str]:
             yield f"\n{heading}" + f". {LESS_SURE}" * (section == "less sure")
         elif section in ("rose", "fell"):
             yield f"\nNo topic {'surely' if is_checked else 'clearly'} {section}."
-        for row in rows.head(_MOST_PRINTED).itertuples():
+        for row in rows.head(_MAX_PRINTED).itertuples():
             name = f"{row.topic:>3}: {shorten(row.label, 44)}"
             if row.is_turn:
                 yield f"  {row.course:<24}{name} ({row.path})"
             else:
                 interval = f"({100 * row.low:+.1f} to {100 * row.high:+.1f})"
                 yield f"  {100 * row.change:+6.1f} {interval:<17}{name} ({row.path})"
-        if len(rows) > _MOST_PRINTED:
-            yield f"  and {len(rows) - _MOST_PRINTED} more"
+        if len(rows) > _MAX_PRINTED:
+            yield f"  and {len(rows) - _MAX_PRINTED} more"
 
 
 def _topics(result: "Fit") -> Iterator[str]:
     yield "\nThere is one period, so there are no trends. The largest topics:"
     words = result.top_words(8).groupby("topic")["word"].agg(", ".join)
-    for topic, share in result.doc_topics().mean().head(2 * _MOST_PRINTED).items():
+    for topic, share in result.doc_topics().mean().head(2 * _MAX_PRINTED).items():
         yield f"  {share:6.1%} {topic:>3}: {words[topic]}"

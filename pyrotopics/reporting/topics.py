@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _WORDS = 12
 _WORDS_A_PERIOD = 8
 _PERIODS_AT_FIRST = 9
-_MOST_PERIODS = 60
+_MAX_PERIODS = 60
 _DOCUMENTS = 5
 _LONGEST_TITLE = 200
 _LONGEST_WORD = 40
@@ -64,7 +64,7 @@ def describe(result: "Fit", axis: Axis | None, **options: Any) -> list[Topic]:
 
 
 def _over_time(result: "Fit", axis: Axis, options: dict[str, Any]) -> list[dict[str, Any]]:
-    periods = selection.spread(selection.filled_periods(result), _MOST_PERIODS)
+    periods = selection.spread(selection.filled_periods(result), _MAX_PERIODS)
     words = usage.words_by_period(result, periods, _WORDS_A_PERIOD).groupby("topic")
     prevalence = result.prevalence(**options)
     table = findings(result.trends(**options), prevalence)

@@ -47,3 +47,13 @@ def following(curve, rng, each=100, topics=5):
     means = np.hstack([first, np.repeat((1 - first) / (topics - 1), topics - 1, 1)])
     frame = pd.DataFrame({"year": 2000 + np.repeat(np.arange(len(curve)), each)})
     return draw_shares(means, 1, rng), frame
+
+
+def headlines(rng, size=600, noise=0.3, drift=0.0, **options):
+    """Three words of which most say nothing, and a vector that lies near the theme's."""
+    theme, year = rng.integers(4, size=size), 2000 + np.arange(size) * 4 // size
+    topics = 0.5 * np.kron(np.eye(4), np.full(30, 1 / 30)) + 0.5 / 120
+    vectors = np.eye(16)[theme] + noise * rng.normal(size=(size, 16))
+    vectors[:, 0] += drift * (year - 2000)
+    words, more = [f"w{n}" for n in range(120)], {"times": year, "document_vectors": vectors}
+    return pt.Corpus.from_counts(rng.multinomial(3, topics[theme]), words, **more | options), theme

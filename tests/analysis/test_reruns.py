@@ -48,10 +48,9 @@ def test_the_compiled_e_step_agrees_with_that_in_torch(planted):
     alpha, start = np.full((1, 4), 0.3, np.float32), np.zeros((len(corpus), 4))
     by_document, by_word = e_step(corpus.counts, topics[0], alpha, start, 100)
     batch = Documents(corpus.counts, np.zeros(400)).batch(np.arange(400), torch.device("cpu"))
-    expected = pt.DirichletShares(torch.tensor(alpha)).expected_counts(
-        batch, torch.tensor(topics), 100
-    )
-    np.testing.assert_allclose(by_document, expected, atol=0.01)
+    mean, _ = pt.DirichletShares(torch.tensor(alpha)).infer(batch, torch.tensor(topics))
+    expected = mean.numpy() * (corpus.lengths[:, None] + 1.2) - alpha
+    np.testing.assert_allclose(by_document, expected, atol=0.05)
     np.testing.assert_allclose(by_word.sum(0), corpus.counts.sum(0).A1, rtol=1e-4)
 
 

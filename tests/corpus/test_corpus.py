@@ -187,12 +187,12 @@ def test_links_to_a_corpus_built_apart(papers):
 
 def test_conform_texts(papers):
     texts = ["Machine translation of the <b>unseen</b> oak", "unseen", None, ["oak", "Oak"]]
-    with pytest.warns(UserWarning, match="nearest period.*1 document"):
-        new = papers.conform(texts, times=[2003, 2050, None, "2001-05-05"])
+    new = papers.conform(texts, times=[2003, 2050, None, "2001-05-05"])
     found = [[papers.vocabulary[j] for j in row.indices] for row in new.counts]
     assert found == [["machine_translation", "oak"], [], [], ["oak"]]
     assert new.unknown_tokens.tolist() == [1, 1, 0, 1]
-    assert new.period_index.tolist() == [3, 5, -1, 1]
+    with pytest.warns(UserWarning, match="nearest period.*1 document"):
+        assert new.periods(papers.timeline).tolist() == [3, 5, -1, 1]
     assert papers.conform("oak elm", times=2001, ids="x").ids == ["x"]
     assert papers.conform([]).counts.shape == (0, len(papers.vocabulary))
 
@@ -201,7 +201,7 @@ def test_conform_a_corpus_by_spelling():
     old = Corpus.from_counts([[1, 1, 1]] * 2, ["oak", "elm", "ash"], times=[2000, 2003], period=2)
     new = old.conform(Corpus.from_counts([[5, 2, 1]], ["ash", "yew", "oak"], times=[2002]))
     assert new.counts.toarray().tolist() == [[1, 0, 5]]
-    assert (new.unknown_tokens.tolist(), new.period_index.tolist()) == ([2], [1])
+    assert (new.unknown_tokens.tolist(), new.periods(old.timeline).tolist()) == ([2], [1])
 
 
 def stored(value):

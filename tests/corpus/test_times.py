@@ -214,7 +214,8 @@ def test_day_first_holds_for_edges_and_for_new_texts():
     assert labels(corpus) == ["2020-03", "2020-04"]
     assert labels(Corpus.from_frame(frame, period=edges, day_first=True)) == labels(corpus)
     for day_first, period in [(True, 1), (False, 0)]:
-        assert corpus.conform("apple", "03/04/2020", day_first=day_first).period_index == [period]
+        new = corpus.conform("apple", "03/04/2020", day_first=day_first)
+        assert new.periods(corpus.timeline) == [period]
 
 
 @pytest.mark.parametrize(

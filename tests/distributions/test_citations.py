@@ -16,7 +16,7 @@ def parts():
     with torch.random.fork_rng():
         torch.manual_seed(0)
         shares = (2 * torch.randn(8, 3)).softmax(-1).double()
-        attention = torch.rand(3, 3, 3, 3).double() * torch.ones(3, 3).tril(-1)[:, None, :, None]
+        attention = torch.rand(3, 3, 2, 3).double() * torch.ones(3, 2).tril(-1)[:, None, :, None]
         attention /= attention.sum((2, 3), keepdim=True).clamp(min=1e-9)
         yield shares, attention
 
@@ -31,9 +31,9 @@ def every_pair(citing_shares, shares, attention):
     for i, row in enumerate(ROWS):
         for j, period in enumerate(PERIOD):
             phi = shares[j] / shares[period == PERIOD].sum(0)
-            for k in range(3):
+            for k in range(3 * (period < PERIOD[row])):
                 for source in range(3):
-                    weight = attention[PERIOD[row], k, period, source]
+                    weight = attention[PERIOD[row], k, PERIOD[row] - 1 - period, source]
                     chance[i, j] += citing_shares[i, k] * weight * phi[source]
     return chance
 

@@ -62,7 +62,7 @@ def test_each_autoregressive_step_is_normal_given_the_last():
         shocks.append((previous - loc) / log_scale.exp())
     torch.testing.assert_close(guide.log_prob(paths), log_prob)
     assert_drawn_from(torch.cat(shocks, 1), MultivariateNormal(torch.zeros(12), torch.eye(12)))
-    torch.testing.assert_close(guide.center[1], (drive[1] + drive[0, :3] @ feedback)[:3])
+    torch.testing.assert_close(guide.mean[1], (drive[1] + drive[0, :3] @ feedback)[:3])
 
 
 def test_a_precision_normal_is_a_multivariate_normal():

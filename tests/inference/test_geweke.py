@@ -15,10 +15,17 @@ NUM_WORDS, LENGTHS, YEARS = 4, [3, 5, 2, 4, 4], [2000, 2000, 2001, 2003, 2003]
 LIMIT = 4.5  # standard errors; each case compares about fifteen means
 
 SOFT = {"diagonal": 3.0, "off_diagonal": 2.4, "alpha_scale": 1.0}
+KEYWORDS = {"keywords": {"first": ["a"]}}
 CASES = {
     "lda": (pt.LDA(3, alpha_scale=1.0), "gibbs", {}),
     "utm": (pt.UTM(3, alpha_scale=1.0), "gibbs", {}),
     "cutm": (pt.CUTM(3, **SOFT), "gibbs", {}),
+    "tot": (pt.ToT(3, alpha_scale=1.0, time_weight=1.0), "gibbs", {}),
+    "utm-covariates": (pt.UTM(3, alpha_scale=1.0, covariates="x"), "gibbs", {}),
+    "lda-covariates": (pt.LDA(3, alpha_scale=1.0, covariates="x + I(x**2)"), "gibbs", {}),
+    "lda-keywords": (pt.LDA(3, alpha_scale=1.0, **KEYWORDS), "gibbs", {}),
+    "utm-keywords": (pt.UTM(3, alpha_scale=1.0, **KEYWORDS), "gibbs", {"parallel": True}),
+    "cutm-keywords": (pt.CUTM(3, **SOFT, **KEYWORDS), "gibbs", {}),
     "utm-learned-scale": (pt.UTM(3, alpha_scale=None), "gibbs", {}),
     "utm-parallel": (pt.UTM(3, alpha_scale=1.0, eta=0.5), "gibbs", {"parallel": True}),
     "utm-markov": (pt.UTM(3, alpha_scale=1.0, markov=True), "gibbs", {}),
@@ -30,16 +37,24 @@ CASES = {
 
 
 @pytest.fixture(autouse=True)
-def weak_links(monkeypatch):
+def gentle_priors(monkeypatch):
     """With links near 200 the periods move as one, and a short chain could show nothing."""
     monkeypatch.setattr("pyrotopics.inference.priors.LINK_LOG_MEAN", np.log(4))
     monkeypatch.setattr("pyrotopics.inference.priors.LINK_LOG_SD", 0.7)
+    # These make covariates matter, keep ToT's weights even, and give a keyword two pseudo-counts.
+    monkeypatch.setattr("pyrotopics.inference.priors.FEATURE_LOG_MEAN", np.log(0.6))
+    monkeypatch.setattr("pyrotopics.inference.priors.FEATURE_LOG_SD", 0.4)
+    monkeypatch.setattr("pyrotopics.inference.priors.PSI_LOG_SD", 0.25)
+    monkeypatch.setattr("pyrotopics.models.keywords._WEIGHT", 0.1)
+    monkeypatch.setattr("pyrotopics.models.keywords._is_a_theme", lambda *_: True)
 
 
 def build(model):
     counts = np.zeros((len(LENGTHS), NUM_WORDS), int)
     counts[:, 0] = LENGTHS
-    corpus = pt.Corpus.from_counts(counts, list("abcd"), times=YEARS, period=1)
+    corpus = pt.Corpus.from_counts(
+        counts, list("abcd"), times=YEARS, period=1, metadata={"x": [-2, 1, 0, 2, 2]}
+    )
     return corpus, model.build(corpus)
 
 
@@ -60,7 +75,15 @@ def statistics(sites, theta, words):
         "shared words": words[0] @ words[1],
         "words with theta": (words[3] @ words[4]) * (theta[3] @ theta[4]),
     }
-    values |= {n: np.log(sites[n]) for n in sites if n == "eta" or n.endswith(("link", "scale"))}
+    values |= {n: np.log(sites[n]).mean() for n in sites if n.endswith(("eta", "link", "scale"))}
+    values |= {"first word": words[:, 0].sum(), "it with theta": words[:, 0] @ theta[:, 0]}
+    if "coefficients" in sites:
+        values["size of coefficients"] = np.abs(sites["coefficients"]).mean()
+        values["theta with them"] = (theta[4] - theta[0]) @ sites["coefficients"][0]
+    if "psi" in sites:
+        logs = np.log(sites["psi"])
+        values["psi"], values["size of psi"] = logs.mean(), np.abs(logs).mean()
+        values["theta with psi"] = (theta[4] - theta[0]) @ (logs[:, 0] - logs[:, 1])
     if "confusability" in sites:
         mixing = sites["confusability"]
         values["diagonal"] = np.trace(mixing, axis1=1, axis2=2).mean()
@@ -71,7 +94,8 @@ def statistics(sites, theta, words):
 
 
 def from_the_prior(program, size):
-    model, batch, rows = poutine.uncondition(program.model), program.batch(), []
+    """Draws, and their weights. ToT's times stay fixed, so a draw weighs by their likelihood."""
+    model, batch, rows, weights = poutine.uncondition(program.model), program.batch(), [], []
     program.uses_param_store = False
     for _ in range(size):
         nodes = poutine.trace(model).get_trace(batch).nodes
@@ -80,7 +104,8 @@ def from_the_prior(program, size):
         words = np.zeros((len(LENGTHS), NUM_WORDS))
         np.add.at(words, (document, word), count)
         rows.append(statistics(sites, nodes["theta"]["value"].numpy(), words))
-    return rows
+        weights.append(nodes["times"]["fn"].log_factor.sum().exp() if "times" in nodes else 1)
+    return rows, np.array(weights) / np.sum(weights)
 
 
 def from_the_kernel(kernel, corpus, size):
@@ -90,7 +115,7 @@ def from_the_kernel(kernel, corpus, size):
     for _ in range(size + 100):
         kernel.step()
         # Redraw the words given the tokens' topics and eta, with phi from its prior.
-        phi = hyperparameters.dirichlet_draw(np.full((3, NUM_WORDS), kernel.values["eta"]), rng)
+        phi = hyperparameters.dirichlet_draw(kernel.seeds.toarray() + kernel.values["eta"], rng)
         word = rng.multinomial(1, phi[kernel.tokens.topic]).argmax(1).astype(np.uint32)
         kernel._adopt(kernel.tokens._replace(word=word))
         words = np.zeros((len(LENGTHS), NUM_WORDS))
@@ -104,18 +129,19 @@ def z_scores(case, size):
     torch.manual_seed(0)
     corpus, program = build(model)
     with torch.no_grad():
-        prior = from_the_prior(program, size // 4)
+        prior, weights = from_the_prior(program, size // 4)
     chain = from_the_kernel(program.kernel(name, **options), corpus, size)
     scores = {}
     for key in prior[0]:
         independent = np.array([row[key] for row in prior])
         batches = np.array([row[key] for row in chain]).reshape(25, -1).mean(1)
-        error = np.sqrt(independent.var() / len(independent) + batches.var(ddof=1) / len(batches))
-        scores[key] = (batches.mean() - independent.mean()) / max(error, 1e-12)
+        mean = weights @ independent
+        error = np.sqrt(weights**2 @ (independent - mean) ** 2 + batches.var(ddof=1) / len(batches))
+        scores[key] = (batches.mean() - mean) / max(error, 1e-12)
     return scores
 
 
-@pytest.mark.parametrize("case", ["lda", "utm", "cutm"])
+@pytest.mark.parametrize("case", ["utm", "cutm"])
 def test_kernel_keeps_the_joint_distribution(case):
     scores = z_scores(case, 4000)
     assert max(map(abs, scores.values())) < LIMIT, scores

@@ -92,6 +92,6 @@ def test_it_stays_on_its_device(case):
 def test_a_chunk_may_end_inside_a_document(case, monkeypatch):
     prior, topics, documents, *_ = case
     batch = documents.batch(np.arange(8), CPU)
-    whole = prior.read(batch, topics)
+    whole = prior.logits(batch, topics)
     monkeypatch.setattr(cells, "chunk_cells", lambda *_: 7)
-    torch.testing.assert_close(prior.read(batch, topics), whole)
+    torch.testing.assert_close(prior.logits(batch, topics), whole)

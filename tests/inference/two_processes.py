@@ -9,13 +9,13 @@ import torch
 
 import pyrotopics as pt
 from pyrotopics.inference import svi
-from pyrotopics.inference.team import Team
+from pyrotopics.inference.distributed import ProcessGroup
 
 # Uneven between the processes, across periods; and all in one process.
 BATCHES = {"shared": np.array([0, 41, 43, 77, 85, 100, 119]), "one-sided": np.array([50, 90])}
 
 
-def results(team):
+def results(processes):
     corpus, _ = pt.datasets.simulate(3, 3, 40, 45, 20, citations=3)
     found, method = {}, pt.SVI(epochs=3, batch_size=25)
     # The noise of a document must not depend on which others are in its process.
@@ -25,12 +25,14 @@ def results(team):
             torch.manual_seed(0)
             program = pt.DSNTM(3, citations=True).build(corpus)
             program.warm_start(corpus, np.random.default_rng(0), 1)
-            found[f"{name} loss"] = team.sum(svi.backward(program, rows, team)).numpy()
+            found[f"{name} loss"] = processes.sum(svi.backward(program, rows, processes)).numpy()
             for key, value in program.named_parameters():
                 gradient = torch.zeros_like(value) if value.grad is None else value.grad
                 found[f"{name} gradient {key}"] = gradient.numpy()
-            program.after_step(lambda values, rows=rows: team.gather(rows, values))
-            found |= {f"{name} {key}": b.numpy() for key, b in program.cache.state_dict().items()}
+            program.after_step(lambda values, rows=rows: processes.gather(rows, values))
+            found |= {
+                f"{name} {key}": b.numpy() for key, b in program.links.cache.state_dict().items()
+            }
 
         with mock.patch.object(svi, "summarise", side_effect=svi.summarise) as summarise:
             result = pt.fit(pt.DSNTM(3), corpus, method=method, threads=1)
@@ -39,6 +41,6 @@ def results(team):
 
 
 if __name__ == "__main__":
-    team = Team.join(torch.device("cpu"))
-    np.savez(Path(sys.argv[1]) / f"{team.rank}.npz", **results(team))
+    processes = ProcessGroup.join(torch.device("cpu"))
+    np.savez(Path(sys.argv[1]) / f"{processes.rank}.npz", **results(processes))
     torch.distributed.destroy_process_group()

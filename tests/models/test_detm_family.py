@@ -13,8 +13,8 @@ from torch.distributions import Multinomial, MultivariateNormal, Normal, kl_dive
 
 import pyrotopics as pt
 from pyrotopics.inference.elbo import negative_elbo
-from pyrotopics.models import tuning, warm_start
-from pyrotopics.models.logistic_normal import LogisticNormalProgram
+from pyrotopics.models import warm_start
+from pyrotopics.models.logistic_normal import DynamicProgram
 
 MODELS = {
     "etm": pt.ETM(3),
@@ -98,7 +98,7 @@ def test_the_loss_of_published_detm_is_equation_27(corpus):
     documents = 0
     for number, row in enumerate(rows):
         period = corpus.period_index[row]
-        beta = (alpha[period] @ program.decoder.vectors.T).softmax(-1)
+        beta = (alpha[period] @ program.rho.vectors.T).softmax(-1)
         words = Multinomial(int(corpus.lengths[row]), logits[number].softmax(-1) @ beta)
         posterior = sites["logits"]["fn"].base_dist
         posterior = Normal(posterior.loc[number], posterior.scale[number])
@@ -128,8 +128,8 @@ def test_the_default_model_has_the_documented_density(corpus):
         trace.nodes[n]["value"] for n in ("origin", "alpha", "eta", "logits")
     )
 
-    previous, step = torch.cat([origin, alpha[:-1]]), program.topic_walk.step_scale()
-    beta = (alpha.mean(0) @ program.decoder.vectors.T).softmax(-1)
+    previous, step = torch.cat([origin, alpha[:-1]]), program.topic_scale()
+    beta = (alpha.mean(0) @ program.rho.vectors.T).softmax(-1)
     cosines = [torch.cosine_similarity(beta[i], beta[j], 0) for i, j in [(0, 1), (0, 2), (1, 2)]]
     shares = MultivariateNormal(eta[corpus.period_index[rows]], program.share_prior().covariance)
     expected = {
@@ -195,6 +195,7 @@ def usual(corpus):
         {"embeddings": np.eye(30)},
         {"citations": False},
         {"attention": False},
+        {"window": 1},
     ],
     ids=lambda options: "-".join(options) or "none",
 )
@@ -249,15 +250,16 @@ def test_a_learning_rate_of_ten_is_cut(corpus):
 @pytest.mark.filterwarnings("error:The loss diverged")
 def test_a_first_batch_without_references_is_no_sign_of_divergence(monkeypatch):
     corpus, _ = pt.datasets.simulate(3, 3, 40, 60, 10, citations=10)
-    monkeypatch.setattr(LogisticNormalProgram, "shuffle", lambda self, rows, size, rng: rows)
+    monkeypatch.setattr(DynamicProgram, "shuffle", lambda self, rows, size, rng: rows)
     result = pt.fit(pt.DSNTM(3), corpus, method=pt.SVI(epochs=2, batch_size=20), threads=1)
     assert result.history["step"].tolist() == [6, 12]
 
 
-def test_the_start_from_a_sample_has_the_planted_topics_in_every_period(monkeypatch):
+@pytest.mark.parametrize("reruns", [0, 4])
+def test_the_start_has_the_planted_topics_in_every_period(reruns, monkeypatch):
     corpus, truth = pt.datasets.simulate(3, 3, 200, 60, 40)
-    monkeypatch.setattr(warm_start, "MOST_TOKENS", 8000)
-    topics = pt.fit(pt.DETM(3), corpus, method=pt.SVI(epochs=0), threads=1).topic_word()
+    monkeypatch.setattr(warm_start, "MAX_TOKENS", 8000)
+    topics = pt.fit(pt.DETM(3), corpus, method=pt.SVI(epochs=0), reruns=reruns).topic_word()
     np.testing.assert_allclose(topics[0], topics[-1], atol=1e-6)
     assert (
         np.abs(topics.values[:, truth.match(topics)] - truth.topic_word.values).sum(-1).max() < 0.3
@@ -265,12 +267,13 @@ def test_the_start_from_a_sample_has_the_planted_topics_in_every_period(monkeypa
 
 
 def test_costly_topics_are_computed_for_few_periods_at_a_time():
-    period, rng = np.repeat(np.arange(20), 500), np.random.default_rng(0)
-    order = tuning.in_runs(np.arange(10_000), period, 100, 50 * 30_000, rng)
-    assert sorted(order) == list(range(10_000))
-    assert 2.5 < np.mean([len(set(period[rows])) for rows in np.split(order, 100)]) < 5
-    order = tuning.in_runs(np.arange(10_000), period, 100, 5 * 500, rng)
-    assert len(set(period[order[:100]])) > 15
+    def periods_in_a_batch(num_words):
+        corpus = pt.datasets.simulate(2, 20, 100, num_words, 2)[0]
+        order = pt.DTM(10).build(corpus).shuffle(np.arange(2000), 50, np.random.default_rng(0))
+        assert sorted(order) == list(range(2000))
+        return np.mean([len(set(corpus.period_index[rows])) for rows in np.split(order, 40)])
+
+    assert 2.5 < periods_in_a_batch(10_000) < 5 and periods_in_a_batch(100) > 15
 
 
 @every_model

@@ -17,6 +17,7 @@ MODELS = [
     pt.UTM(3, markov=True, alpha_scale=None),
     pt.CUTM(3),
     pt.CUTM(3, markov=True),
+    pt.ToT(3),
 ]
 
 
@@ -89,6 +90,8 @@ def test_the_elbo_of_a_minibatch_equals_a_sum_by_hand(corpus):
     elbo = (stats.gamma(1, scale=0.1).logpdf(alpha) - q_alpha.logpdf(alpha)).sum()
     elbo += stats.gamma(1, scale=0.1).logpdf(eta)
     elbo += sum(stats.dirichlet(np.full(30, eta)).logpdf(row) + np.log(row).sum() for row in phi)
+    topic_of_word = phi / phi.sum(0)
+    elbo += 0.06 * corpus.counts.sum(0).A1 @ stats.entropy(topic_of_word)
     for row, shares, gamma in zip(
         rows, theta, array(sites["theta"]["fn"].concentration), strict=True
     ):

@@ -33,16 +33,16 @@ def linked(references):
 def test_with_a_fresh_cache_the_citation_site_is_equation_33(corpus):
     program = pt.DSNTM(3).build(corpus)
     theta = (2 * torch.randn(len(corpus), 3)).softmax(-1)
-    program.cache.fill(theta)
+    program.links.cache.fill(theta)
     rows = np.array([50, 3, 25, 41])
     model = poutine.condition(program.model, {"logits": theta[rows].log()})
     site = poutine.trace(model).get_trace(program.batch(rows)).nodes["citations"]
 
-    attention, period = program.topic_walk.estimate()[1], corpus.period_index
+    attention, period = program.attention(), corpus.period_index
     expected = torch.zeros(len(corpus))
     for i, j in corpus.links:
         phi = theta[j] / theta[period == period[j]].sum(0)
-        expected[i] += (theta[i] @ attention[period[i], :, period[j]] @ phi).log()
+        expected[i] += (theta[i] @ attention[period[i], :, period[i] - 1 - period[j]] @ phi).log()
     assert expected[rows].count_nonzero() >= 2
     torch.testing.assert_close(site["fn"].log_prob(site["value"]), expected[rows])
     assert site["is_observed"]
@@ -51,16 +51,32 @@ def test_with_a_fresh_cache_the_citation_site_is_equation_33(corpus):
 
 def test_the_cache_changes_after_a_step_and_only_in_its_rows(corpus):
     program = pt.DSNTM(3).build(corpus)
-    before = program.state_dict()["cache.shares"].clone()
+    before = program.state_dict()["links.cache.shares"].clone()
     program.guide(program.batch([4, 44]))
-    assert torch.equal(program.cache.shares, before)
+    assert torch.equal(program.links.cache.shares, before)
     program.after_step()
-    assert (program.cache.shares != before).any(1).nonzero().flatten().tolist() == [4, 44]
+    assert (program.links.cache.shares != before).any(1).nonzero().flatten().tolist() == [4, 44]
 
 
 def test_only_links_to_earlier_periods_are_used():
     result = pt.fit(pt.DSNTM(2), linked([[2], [0], [0, 1, 3], []]), method=BRIEF, threads=1)
     assert result._posterior.estimates["num_citations_used"] == 2
+
+
+def test_a_window_bounds_the_attention_and_the_links_and_is_the_default_for_long_series():
+    corpus = pt.datasets.simulate(2, 70, 3, 20, 10, citations=3)[0]
+    with pytest.warns(UserWarning, match="attends to the 24 periods"):
+        result = pt.fit(pt.DSNTM(2), corpus, method=pt.SVI(epochs=1), reruns=0)
+    attention, lag = result.attention().values, np.subtract.outer(range(70), range(70))
+    assert ((attention.sum((1, 3)) > 0) == ((lag > 0) & (lag <= 24))).all()
+    reach = lag[tuple(corpus.period_index[corpus.links].T)]
+    assert result._posterior.estimates["num_citations_used"] == (reach <= 24).sum() < len(reach)
+    edges = result.lineage()
+    assert len(edges) == 4 * ((lag > 0) & (lag <= 24)).sum()
+    assert edges["num_citations"].sum() == (reach <= 24).sum()
+    np.testing.assert_allclose(
+        edges.groupby(["source_period", "source_topic"])["influence"].sum(), 1
+    )
 
 
 def test_citations_that_cannot_be_used_are_refused_if_they_were_asked_for():
@@ -79,10 +95,10 @@ def test_the_ablations_have_no_citation_site(corpus):
 
 def test_the_forecast_continues_the_recurrence(corpus):
     program = pt.DSNTM.paper(3, embedding_size=10).build(corpus)
-    estimates, (alpha, _) = program.estimates(), program.topic_walk.estimate(extra=1)
+    estimates, alpha = program.estimates(), program.alpha_guide(extra=1)[0]
     future = estimates["future_topic_embeddings"].values
     assert future.shape == (24, 3, 10)
-    topics = program.decoder(alpha).softmax(-1).detach()
+    topics = program.beta(alpha).detach()
     torch.testing.assert_close(topics[:4], program.topics())
     forecast = softmax(future[0] @ estimates["word_embeddings"].values.T, axis=-1)
     np.testing.assert_allclose(forecast, topics[4], atol=1e-6)
@@ -120,6 +136,6 @@ def test_an_interrupted_fit_resumes_exactly(corpus, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("attention", [True, False])
 def test_the_published_guide_starts_at_the_variance_of_the_prior(corpus, attention):
-    network = pt.DSNTM.paper(3, attention=attention).build(corpus).topic_walk.network
-    variance = (2 * network().log_scale).exp()
+    network = pt.DSNTM.paper(3, attention=attention).build(corpus).alpha_guide
+    variance = (2 * network()[1]).exp()
     torch.testing.assert_close(variance, torch.full_like(variance, 0.005))

@@ -10,7 +10,7 @@ import torch
 import pyrotopics as pt
 from pyrotopics.nn import corpus_vectors as module
 from pyrotopics.nn.corpus_vectors import corpus_vectors
-from pyrotopics.nn.decoders import WordEmbeddings
+from pyrotopics.nn.embeddings import WordEmbeddings
 from pyrotopics.nn.user_vectors import user_vectors
 
 WORDS = ["paris", "café", "rome"]
@@ -43,8 +43,8 @@ def test_corpus_vectors_factorise_the_dense_positive_pmi(corpus):
 
 def test_a_sample_of_documents_and_contexts_keeps_the_neighbours(corpus, monkeypatch):
     whole = corpus_vectors(corpus.counts, 4)
-    monkeypatch.setattr(module, "_MOST_CELLS", corpus.counts.nnz // 2)
-    monkeypatch.setattr(module, "MOST_CONTEXTS", 30)
+    monkeypatch.setattr(module, "_MAX_CELLS", corpus.counts.nnz // 2)
+    monkeypatch.setattr(module, "MAX_CONTEXTS", 30)
     vectors = corpus_vectors(corpus.counts, 4)
     assert not torch.allclose(vectors, whole)
     nearest = (vectors[:, :3] @ vectors[:, :3].T).fill_diagonal_(-99).argmax(1)
@@ -110,6 +110,6 @@ def test_a_binary_or_missing_file_is_refused(tmp_path):
 
 def test_topics_are_matched_to_counts(corpus):
     topics = (2 * torch.randn(3, 60)).softmax(-1)
-    decoder = WordEmbeddings(corpus_vectors(corpus.counts, 60), trained=True)
-    found = decoder(decoder.match(10_000 * topics)).softmax(-1)
+    rho = WordEmbeddings(corpus_vectors(corpus.counts, 60), trained=True)
+    found = (rho.fit_topics(10_000 * topics) @ rho.vectors.T).softmax(-1)
     assert (found - topics).abs().sum(-1).max() / 2 < 0.05

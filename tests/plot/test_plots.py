@@ -40,6 +40,10 @@ def dollars():
 ON_AXES = {
     "prevalence": lambda **o: pt.plot.prevalence(dollars(), by="venue", **o),
     "trends": lambda **o: pt.plot.trends(dollars(), by="venue", **o),
+    "effects": lambda **o: pt.plot.effects(dollars(), "venue + time", **o),
+    "shift": lambda **o: pt.plot.shift(dollars(), 1415, **o),
+    "robustness": lambda **o: pt.plot.robustness({"$\\a$": dollars(), "b": awkward()}, **o),
+    "quality": lambda **o: pt.plot.topic_quality(dollars(), **o),
     "forecast": lambda **o: pt.plot.forecast(dollars(), 0, **o),
     "overview": lambda **o: pt.plot.top_words(undated(), **o),
     "top_words": lambda **o: pt.plot.top_words(dollars(), topic_of(awkward(), "price"), **o),
@@ -61,6 +65,14 @@ def test_a_plot_draws_any_text_in_the_given_axes_and_leaves_matplotlib_alone(nam
     assert any(texts(ax))
     assert dict(mpl.rcParams) == before
     assert not pyplot.get_fignums()
+
+
+@pytest.mark.parametrize("along", ["venue", "time"])
+def test_predicted_shares_are_those_of_the_table(along):
+    figure = pt.plot.predicted(dollars(), "venue + time", along, topics=0, fig=Figure())
+    table = awkward().predicted("venue + time", along).query("topic == 0")
+    np.testing.assert_allclose(figure.axes[0].lines[0].get_ydata(), table["share"])
+    assert along in texts(figure)
 
 
 def test_prevalence_shows_the_table_on_real_dates_with_gaps_and_partial_periods():

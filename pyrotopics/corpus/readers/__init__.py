@@ -75,10 +75,11 @@ def read_corpus(
     source: dict[str, Any] = {"name": some([composed(each.resolve().name) for each in given], 3)}
     with find_files(given, encoding) as files:
         if counts := find_counts(files):
+            vectors = options.pop("document_vectors", None)
             others = {"text": text, "id": id, "references": references, "table": table, **options}
             others |= {"sheet": sheet, "delimiter": delimiter, "pattern": pattern}
             _refuse(others, "a file of counts")
-            return _from_counts(counts, vocabulary, time, period, day_first, source)
+            return _from_counts(counts, vocabulary, time, period, day_first, source, vectors)
         _refuse({"vocabulary": vocabulary}, "text; it is for files of counts")
         if not any(file.suffix in SPREADSHEETS for file in files) and table is None:
             _refuse({"sheet": sheet}, "files that are not spreadsheets")
@@ -127,11 +128,14 @@ def _from_counts(
     period: Period,
     day_first: bool | None,
     source: dict[str, Any],
+    vectors: Any,
 ) -> Corpus:
     matrix, words, times = read_counts(file, vocabulary, time)
     if period is None and time is None and sequence_file(file).is_file():
         period = 1
-    corpus = Corpus.from_counts(matrix, words, times=times, period=period, day_first=day_first)
+    corpus = Corpus.from_counts(
+        matrix, words, times=times, period=period, day_first=day_first, document_vectors=vectors
+    )
     return replace(
         corpus,
         source=source

@@ -15,13 +15,14 @@ from pyrotopics.inference.kernels import hyperparameters as hyper
 from pyrotopics.inference.kernels.start import (
     count_words,
     random_tokens,
+    seeded_topics,
     settled_tokens,
     tokens_under,
 )
 from pyrotopics.inference.kernels.sweeps import Tokens, Topics
 from pyrotopics.inference.priors import Priors
 
-_MOST_START_SWEEPS = 50
+_MAX_START_SWEEPS = 50
 
 
 class Kernel(MCMCKernel):
@@ -33,6 +34,8 @@ class Kernel(MCMCKernel):
     Attributes:
         values: the global variables, fixed or learned, by site.
         latent: further arrays that belong to the chain's state, by name.
+        extras: the documents' "features" and "time", where the model has them.
+        seeds: the keywords' pseudo-counts, which `word_counts` holds along with the tokens.
     """
 
     tokens: Tokens
@@ -40,7 +43,10 @@ class Kernel(MCMCKernel):
     values: hyper.Values
     latent: dict[str, np.ndarray]
 
-    def __init__(self, priors: Priors, num_words: int) -> None:
+    def __init__(self, priors: Priors, num_words: int, extras: dict[str, np.ndarray]) -> None:
+        self.extras = extras
+        seeds = priors.seeds if priors.seeds is not None else (priors.num_topics, num_words)
+        self.seeds = sp.coo_matrix(seeds, dtype=np.int32)
         self.priors, self.num_words, self.num_topics = priors, num_words, priors.num_topics
         self.transforms: dict[str, Any] = {}
         self.threads = 1
@@ -76,7 +82,9 @@ class Kernel(MCMCKernel):
     ) -> int:
         """Begin a chain, from `topics` (K, V) if given. Returns the `warmup` sweeps it took."""
         self.rng, self.values = rng, hyper.initial_values(self.priors)
-        sweeps, period = min(warmup // 3, _MOST_START_SWEEPS), self._periods(period)
+        sweeps, period = min(warmup // 3, _MAX_START_SWEEPS), self._periods(period)
+        if topics is None and self.seeds.nnz:
+            topics = seeded_topics(counts, self.seeds)
         if topics is None:
             self._adopt(settled_tokens(counts, period, self.num_topics, sweeps, rng))
         else:
@@ -94,15 +102,19 @@ class Kernel(MCMCKernel):
             self.sweep()
         self.update_share_prior(tuning)
         counts = self.topic_counts()
-        totals = counts.sum(1)
-        longer_than = np.bincount(counts.ravel("K"))[:0:-1].cumsum()[::-1]
+        seeded = self.seeds.sum(1).A1
+        totals, cells = counts.sum(1) - seeded, np.bincount(counts.ravel("K"))
+        cells -= np.bincount(self.seeds.data, minlength=len(cells))
+        longer_than = cells[:0:-1].cumsum()[::-1]
         if self.priors.eta is None:
             eta = self.values["eta"]
-            self.values["eta"] = hyper.draw_eta(eta, longer_than, totals, self.num_words, self.rng)
-        return {"log_likelihood": self._word_log_likelihood(longer_than, totals)}
+            self.values["eta"] = hyper.draw_eta(
+                eta, longer_than, totals, seeded, self.num_words, self.rng
+            )
+        return {"log_likelihood": self._word_log_likelihood(longer_than, totals, seeded)}
 
     def topic_counts(self) -> np.ndarray:
-        """Tokens by topic and word."""
+        """Tokens by topic and word, with any pseudo-counts."""
         return self.word_counts[:, : self.num_topics].T
 
     def sites(self) -> dict[str, np.ndarray]:
@@ -135,6 +147,7 @@ class Kernel(MCMCKernel):
     def _adopt(self, tokens: Tokens) -> None:
         self.tokens, self.lengths = tokens, np.diff(tokens.offsets)
         self.word_counts = count_words(tokens.word, tokens.topic, (self.num_words, self.num_topics))
+        self.word_counts[self.seeds.col, self.seeds.row] += self.seeds.data
         periods = range(self.priors.alpha_shape[0])
         self.documents_by_period = [np.flatnonzero(tokens.period == t) for t in periods]
 
@@ -143,6 +156,9 @@ class Kernel(MCMCKernel):
         totals = self.word_counts.sum(0)[: self.num_topics] + self.num_words * eta
         return Topics(self.word_counts, eta, totals, True)
 
+    def _by_period(self, rows: np.ndarray) -> np.ndarray:
+        return np.stack([rows[d].sum(0, dtype=float) for d in self.documents_by_period])
+
     def _mixed(self, rows: np.ndarray, matrices: np.ndarray) -> np.ndarray:
         """Each document's row times its period's matrix."""
         product = np.empty((len(rows), matrices.shape[-1]), rows.dtype)
@@ -150,9 +166,11 @@ class Kernel(MCMCKernel):
             product[documents] = rows[documents] @ matrix.astype(rows.dtype)
         return product
 
-    def _word_log_likelihood(self, longer_than: np.ndarray, totals: np.ndarray) -> float:
+    def _word_log_likelihood(
+        self, longer_than: np.ndarray, totals: np.ndarray, seeded: np.ndarray
+    ) -> float:
         """log p(words | topics of the tokens, eta), a token."""
-        eta, mass = self.values["eta"], self.num_words * self.values["eta"]
+        eta, mass = self.values["eta"], seeded + self.num_words * self.values["eta"]
         cells = longer_than @ np.log(eta + np.arange(len(longer_than)))
         return float((cells + (gammaln(mass) - gammaln(mass + totals)).sum()) / totals.sum())
 
@@ -161,6 +179,7 @@ class Kernel(MCMCKernel):
     def setup(self, warmup_steps: int, batch: Batch) -> None:  # type: ignore[override]
         document, word, count = batch.words.cpu().numpy()
         counts = sp.csr_matrix((count, (document, word)), shape=(len(batch), self.num_words))
+        self.extras = {name: values.cpu().numpy() for name, values in batch.extras.items()}
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
         self.start(counts, batch.period.cpu().numpy(), rng, warmup_steps)
         self._warmup_left, self._statistics = warmup_steps, {}
@@ -188,5 +207,5 @@ class Kernel(MCMCKernel):
     def _draw_sites(self) -> dict[str, torch.Tensor]:
         phi = hyper.dirichlet_draw(self.topic_counts() + self.values["eta"], self.rng)
         sites = self.sites() | {"phi": phi, "theta": self.draw_shares()}
-        least = torch.finfo(torch.float32).tiny
-        return {name: torch.tensor(value).float().clamp(min=least) for name, value in sites.items()}
+        values = {name: torch.tensor(value).float() for name, value in sites.items()}
+        return {n: v.where(v != 0, torch.finfo(v.dtype).tiny) for n, v in values.items()}

@@ -44,7 +44,7 @@ def document_tables(
 
     CRT(n, a) counts the tables that n customers open in a Chinese restaurant of concentration a.
     """
-    tables, seated = np.zeros(alpha.shape, np.int64), np.zeros(alpha.shape[1])
+    tables, seated = np.zeros(alpha.shape, np.int32), np.zeros(alpha.shape[1])
     for document in range(len(period)):
         t = period[document]
         seated[:] = 0

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from pyrotopics.inference.kernels import counting, lanes
+from pyrotopics.inference.kernels import counting, lanes, regression
 from pyrotopics.inference.kernels import hyperparameters as hyper
 from pyrotopics.inference.kernels.base import Kernel
 from pyrotopics.inference.kernels.compiled import new_key
 from pyrotopics.inference.kernels.sweeps import Tokens, Topics, sweep, sweep_with_sources
-from pyrotopics.inference.kernels.topic_draws import LEAST_WEIGHT, draw_weights
+from pyrotopics.inference.kernels.topic_draws import MIN_WEIGHT, draw_weights
 from pyrotopics.inference.priors import Priors
 
+_SETTLING_UPDATES = 30
 _WORD_BLOCKS = 64  # sums over words go by block, so that no number of threads changes them
 _CHEAP_MIXING = 10_000  # entries of B
 _WORKER_MEMORY = 2**30  # bytes for the threads' own count tables
@@ -27,8 +28,10 @@ class GibbsKernel(Kernel):
             independent, and `threads` of them are swept at once with the same result.
     """
 
-    def __init__(self, priors: Priors, num_words: int, parallel: bool = False) -> None:
-        super().__init__(priors, num_words)
+    def __init__(
+        self, priors: Priors, num_words: int, extras: dict[str, np.ndarray], parallel: bool = False
+    ) -> None:
+        super().__init__(priors, num_words, extras)
         self.parallel = parallel
         self._pool: ThreadPoolExecutor | None = None
 
@@ -50,15 +53,50 @@ class GibbsKernel(Kernel):
         words = np.linspace(0, self.num_words, len(tables) + 1, dtype=int).tolist()
         self._map(self._gather_changes, words, words[1:])
 
+    def settle(self, sweeps: int) -> int:
+        """Coefficients first catch up with the start, which a sweep without them would blur."""
+        for _ in range(_SETTLING_UPDATES * bool(self.priors.num_features)):
+            self.update_share_prior(tuning=True)
+        return 0
+
+    def topic_weights(self) -> np.ndarray | None:
+        """Further factors on each topic in each document, (documents, K), if there are any."""
+        return None
+
     def update_share_prior(self, tuning: bool) -> None:
-        if self.priors.alpha is not None:
+        if self.priors.alpha is not None and not self.priors.num_features:
             return
-        offsets, period, alpha = self.tokens.offsets, self.tokens.period, self.values["alpha"]
-        tables = counting.document_tables(offsets, period, self.labels, alpha, new_key(self.rng))
-        rates = hyper.beta_rates(alpha.sum(1)[period], self.lengths, self.rng)
-        rates = np.bincount(period, rates, len(alpha))
-        self.values["alpha"] = hyper.draw_alpha(self.values, tables, rates, self.rng)
-        hyper.update_alpha_prior(self.values, self.priors, self.rng)
+        values, period, (alpha, row) = self.values, self.tokens.period, self._concentrations()
+        key = new_key(self.rng)
+        tables = counting.document_tables(self.tokens.offsets, row, self.labels, alpha, key)
+        rates = hyper.beta_rates(alpha.sum(1, dtype=float)[row], self.lengths, self.rng)[:, None]
+        if self.priors.num_features:
+            tables, rates = self._update_coefficients(tables, rates.astype(np.float32))
+        else:
+            rates = np.bincount(period, rates[:, 0], len(alpha))[:, None]
+        if self.priors.alpha is None:
+            values["alpha"] = hyper.draw_alpha(values, tables.astype(np.int64), rates, self.rng)
+            hyper.update_alpha_prior(values, self.priors, self.rng)
+
+    def _update_coefficients(self, tables: np.ndarray, rates: np.ndarray) -> tuple[np.ndarray, ...]:
+        """From each document's tables and rate. Returns those of alpha, by period and topic."""
+        values, features = self.values, self.extras["features"]
+        exposure = rates * values["alpha"].astype(np.float32)[self.tokens.period]
+        scale, tables = values["feature_scale"], tables.astype(np.float32)
+        values["coefficients"] = drawn = regression.draw_coefficients(
+            values["coefficients"], scale, features, tables, exposure, self.rng
+        )
+        values["feature_scale"] = regression.draw_scale(scale, drawn, self.rng)
+        rates = rates * np.exp(regression.log_ratios(features, drawn))
+        return self._by_period(tables), self._by_period(rates)
+
+    def _concentrations(self) -> tuple[np.ndarray, np.ndarray]:
+        """The priors of the shares, and the row of each document among them."""
+        alpha, period = self.values["alpha"], self.tokens.period
+        if not self.priors.num_features:
+            return alpha, period
+        logs = regression.log_ratios(self.extras["features"], self.values["coefficients"])
+        return alpha.astype(np.float32)[period] * np.exp(logs, out=logs), np.arange(len(period))
 
     def shares(self) -> tuple[np.ndarray, np.ndarray]:
         mean, total = self._source_shares()
@@ -75,18 +113,19 @@ class GibbsKernel(Kernel):
 
     def _source_shares(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and total concentration of each document's Dirichlet."""
-        alpha, period = self.values["alpha"], self.tokens.period
-        concentration = alpha.astype(np.float32).take(period, axis=0)
+        alpha, row = self._concentrations()
+        concentration = alpha.astype(np.float32, copy=False).take(row, axis=0)
         counting.add_labels(concentration, self.tokens.offsets, self.labels)
-        total = (alpha.sum(1)[period] + self.lengths).astype(np.float32)
+        total = (alpha.sum(1)[row] + self.lengths).astype(np.float32)
         concentration /= total[:, None]
         return concentration, total
 
     def _sweeper(self, topics: Topics) -> Callable[[np.ndarray, int, int], None]:
         """One sweep, as a function of the table to update and the range of documents."""
-        alpha, key = self.values["alpha"].astype(np.float32), new_key(self.rng)
+        (alpha, row), tilts, key = self._concentrations(), self.topic_weights(), new_key(self.rng)
+        tokens, alpha = self.tokens._replace(period=row), alpha.astype(np.float32, copy=False)
         return lambda counts, start, stop: sweep(
-            self.tokens, topics, counts, alpha, True, start, stop, key
+            tokens, topics, counts, alpha, True, start, stop, key, tilts
         )
 
     def _adopt(self, tokens: Tokens) -> None:
@@ -187,7 +226,7 @@ class SourceGibbsKernel(GibbsKernel):
     def _sweeper(self, topics: Topics) -> Callable[[np.ndarray, int, int], None]:
         alpha, key = self.values["alpha"].astype(np.float32), new_key(self.rng)
         mixing = lanes.zeros(self.values["confusability"].shape, np.float32)
-        mixing[..., : self.num_topics] = self.values["confusability"] + LEAST_WEIGHT
+        mixing[..., : self.num_topics] = self.values["confusability"] + MIN_WEIGHT
         into = np.ascontiguousarray(mixing[..., : self.num_topics].swapaxes(1, 2))
         return lambda counts, start, stop: sweep_with_sources(
             self.tokens, self.labels, topics, counts, alpha, mixing, into, start, stop, key

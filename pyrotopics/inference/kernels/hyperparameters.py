@@ -36,7 +36,34 @@ def initial_values(priors: Priors) -> Values:
         mean = priors.mixing / priors.mixing.sum(-1, keepdims=True)
         values["confusability"] = np.tile(mean, (priors.alpha_shape[0], 1, 1))
         values["confusability_link"] = link
+    if priors.num_features:
+        values["feature_scale"] = np.full(priors.num_features, constants.START_FEATURE_SCALE)
+        values["coefficients"] = np.zeros((priors.num_features, priors.num_topics))
+    if priors.time_weight is not None:
+        values["psi"] = np.ones((priors.num_topics, 2))
     return values
+
+
+def accept(log_ratio: np.ndarray, rng: Generator) -> np.ndarray:
+    """Which of these independent proposals are accepted."""
+    return -rng.standard_exponential(log_ratio.shape) < log_ratio
+
+
+def random_walk(
+    log_density: Callable[[np.ndarray], np.ndarray],
+    value: np.ndarray,
+    direction: Any,
+    steps: int,
+    rng: Generator,
+) -> np.ndarray:
+    """Metropolis steps for independent rows, each a normal multiple of its `direction`."""
+    value, density = value.copy(), log_density(value)
+    for _ in range(steps):
+        proposal = value + direction * rng.standard_normal((len(value), *[1] * (value.ndim - 1)))
+        new_density = log_density(proposal)
+        accepted = accept(new_density - density, rng)
+        value[accepted], density[accepted] = proposal[accepted], new_density[accepted]
+    return value
 
 
 def log_gamma_draw(shape: Any, rng: Generator) -> np.ndarray:
@@ -59,26 +86,34 @@ def beta_rates(concentration: np.ndarray, tokens: np.ndarray, rng: Generator) ->
 
 
 def draw_eta(
-    eta: float, longer_than: np.ndarray, totals: np.ndarray, num_words: int, rng: Generator
+    eta: float,
+    longer_than: np.ndarray,
+    totals: np.ndarray,
+    seeded: np.ndarray,
+    num_words: int,
+    rng: Generator,
 ) -> float:
-    """`longer_than[j]` is the number of (word, topic) cells with more than j tokens."""
+    """`longer_than[j]` counts the (word, topic) cells in which a token follows j others.
+
+    Those may be a keyword's pseudo-counts, of which each topic has `seeded`.
+    """
     tables = rng.binomial(longer_than, eta / (eta + np.arange(len(longer_than)))).sum()
-    rate = num_words * beta_rates(np.full(len(totals), num_words * eta), totals, rng).sum()
+    rate = num_words * beta_rates(seeded + num_words * eta, totals, rng).sum()
     return rng.standard_gamma(1 + tables) / (constants.ETA_RATE + rate)
 
 
 def draw_alpha(values: Values, tables: np.ndarray, rates: np.ndarray, rng: Generator) -> np.ndarray:
-    """Draw alpha, whose likelihood is `alpha ** tables * exp(-rates[period] * alpha)`.
+    """Draw alpha, whose likelihood is `alpha ** tables * exp(-rates * alpha)`.
 
     In a Markov model each period first hands a part of its evidence to the one before.
     """
     alpha, base, link = values["alpha"], 1 / values["alpha_scale"], values["alpha_link"]
     if not link:
-        return rng.standard_gamma(1 + tables) / (base + rates[:, None])
+        return rng.standard_gamma(1 + tables) / (base + rates)
     tables, rates = tables.copy(), rates.copy()
     for t in range(len(alpha) - 1, 0, -1):
         tables[t - 1] += _hand_back(tables[t], 1.0, link * alpha[t - 1], rng)
-        rates[t - 1] += link * math.log1p(rates[t] / (base + link))
+        rates[t - 1] += link * np.log1p(rates[t] / (base + link))
     drawn = [rng.standard_gamma(1 + tables[0]) / (base + rates[0])]
     for t in range(1, len(alpha)):
         drawn.append(

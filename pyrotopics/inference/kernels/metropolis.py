@@ -9,15 +9,11 @@ from pyrotopics.inference.kernels import counting
 from pyrotopics.inference.kernels import hyperparameters as hyper
 from pyrotopics.inference.kernels.base import Kernel
 from pyrotopics.inference.kernels.compiled import new_key
+from pyrotopics.inference.kernels.hyperparameters import accept
 from pyrotopics.inference.kernels.sweeps import sweep
 
 _TARGET_ACCEPTANCE = 0.3
 _TUNING_RATE = 0.5
-
-
-def accept(log_ratio: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Which of these independent proposals are accepted."""
-    return -rng.standard_exponential(log_ratio.shape) < log_ratio
 
 
 class MetropolisKernel(Kernel):
@@ -46,7 +42,17 @@ class MetropolisKernel(Kernel):
         documents = np.arange(len(self.lengths))
         theta = self.draw_shares().astype(np.float32)
         tokens, topics = self.tokens._replace(period=documents), self._collapsed_topics()
-        sweep(tokens, topics, self.word_counts, theta, False, 0, len(documents), new_key(self.rng))
+        sweep(
+            tokens,
+            topics,
+            self.word_counts,
+            theta,
+            False,
+            0,
+            len(documents),
+            new_key(self.rng),
+            None,
+        )
         self._update_source_shares()
 
     def update_share_prior(self, tuning: bool) -> None:
@@ -144,6 +150,3 @@ class MetropolisKernel(Kernel):
         counts = np.zeros((len(self.lengths), self.num_topics), np.float32)
         counting.add_labels(counts, self.tokens.offsets, self.tokens.topic)
         return counts
-
-    def _by_period(self, rows: np.ndarray) -> np.ndarray:
-        return np.stack([rows[d].sum(0, dtype=float) for d in self.documents_by_period])

@@ -14,8 +14,8 @@ from pyrotopics.inference.kernels.compiled import new_key
 from pyrotopics.inference.kernels.counting import add_pairs
 from pyrotopics.inference.kernels.sweeps import Tokens, Topics, sweep
 
-_MOST_TOKENS = 2_000_000
-_MOST_SPARE_TOPICS = 50
+_MAX_TOKENS = 2_000_000
+_MAX_SPARE_TOPICS = 50
 _ROUNDS_ON_A_SAMPLE = 3
 _SWEEPS_UNDER_TOPICS = 4
 _ALPHA = 0.1
@@ -39,6 +39,12 @@ def count_words(word: np.ndarray, topic: np.ndarray, shape: tuple[int, int]) -> 
     return table
 
 
+def seeded_topics(counts: sp.csr_matrix, seeds: sp.coo_matrix) -> np.ndarray:
+    """The corpus's word frequencies for each topic, with its keywords' pseudo-counts added."""
+    weights = (counts.sum(0).A + 1) / seeds.shape[0] + seeds.toarray()
+    return weights / weights.sum(1, keepdims=True)
+
+
 def tokens_under(
     topics: np.ndarray, counts: sp.csr_matrix, period: np.ndarray, rng: np.random.Generator
 ) -> Tokens:
@@ -49,7 +55,7 @@ def tokens_under(
     word_counts = count_words(tokens.word, tokens.topic, (counts.shape[1], size))
     alpha = np.full((1, size), _ALPHA, np.float32)
     for _ in range(_SWEEPS_UNDER_TOPICS):
-        sweep(tokens, fixed, word_counts, alpha, True, 0, len(period), new_key(rng))
+        sweep(tokens, fixed, word_counts, alpha, True, 0, len(period), new_key(rng), None)
     return tokens._replace(period=period.copy())
 
 
@@ -61,7 +67,7 @@ def settled_tokens(
     rng: np.random.Generator,
 ) -> Tokens:
     """Tokens after `sweeps` sweeps of plain LDA. A large corpus learns its topics from a sample."""
-    fraction = _MOST_TOKENS / counts.sum()
+    fraction = _MAX_TOKENS / counts.sum()
     if not sweeps:
         return random_tokens(counts, period, num_topics, rng)
     if fraction >= 1:
@@ -80,7 +86,7 @@ def settled_tokens(
 def _overshoot_and_merge(
     counts: sp.csr_matrix, num_topics: int, sweeps: int, rng: np.random.Generator, rounds: int = 1
 ) -> Tokens:
-    more = num_topics + min(max(num_topics // 2, 4), _MOST_SPARE_TOPICS)
+    more = num_topics + min(max(num_topics // 2, 4), _MAX_SPARE_TOPICS)
     tokens = random_tokens(counts, np.zeros(counts.shape[0]), more, rng)
     for number in range(rounds):
         if number:
@@ -112,7 +118,7 @@ def _run(
     for _ in range(sweeps):
         totals = table.sum(0)[:num_topics] + len(table) * _ETA
         topics = Topics(table, _ETA, totals, table is word_counts)
-        sweep(tokens, topics, word_counts, alpha, True, 0, len(tokens.period), new_key(rng))
+        sweep(tokens, topics, word_counts, alpha, True, 0, len(tokens.period), new_key(rng), None)
 
 
 def _merge(counts: np.ndarray, num_topics: int) -> np.ndarray:

@@ -114,11 +114,13 @@ def sweep(
     start: int,
     stop: int,
     key: Any,
+    tilts: np.ndarray | None,
 ) -> None:
     """Redraw the topic of each token of documents `start` to `stop`.
 
     A document weighs topic k by `alpha[period, k]`, plus its own count of k if `grows`: that is
     theta integrated out. Otherwise `alpha` is theta itself, with a "period" for each document.
+    `tilts` are further factors by document and topic; numba compiles them out if they are None.
     """
     offsets, period, word, topic = tokens
     table, totals = topics.table, topics.totals.copy()
@@ -138,6 +140,8 @@ def sweep(
             counts[topic[uint64(token)]] += own_in_document
         for k in range(num_topics):
             factor[k] = (counts[k] + prior[k]) * inverse[k]
+            if tilts is not None:
+                factor[k] *= tilts[document, k]
 
         for token in range(offsets[document], offsets[document + 1]):
             _fetch_ahead(table, word, token, width)
@@ -149,6 +153,8 @@ def sweep(
                 store(partial, block, others)
             cumulative = running_sum(others)
             old_factor = (counts[old] - own_in_document + prior[old]) / float32(totals[old] - own)
+            if tilts is not None:
+                old_factor *= tilts[document, old]
             stay = (float32(table[w, old]) - own + smoothing) * old_factor
             target = uniform(key, token) * (stay + lane(cumulative, WIDTH - 1)) - stay
             if target < 0:
@@ -163,6 +169,9 @@ def sweep(
             counts[new] += own_in_document
             factor[old] = (counts[old] + prior[old]) * inverse[old]
             factor[new] = (counts[new] + prior[new]) * inverse[new]
+            if tilts is not None:
+                factor[old] *= tilts[document, old]
+                factor[new] *= tilts[document, new]
 
 
 @inlined

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyrotopics.inference.kernels.compiled import compiled, substream, uniform
 
-LEAST_WEIGHT = 1e-20  # too small to be drawn; smaller ones lead to slow subnormal floats
+MIN_WEIGHT = 1e-20  # too small to be drawn; smaller ones lead to slow subnormal floats
 
 
 @compiled
@@ -32,8 +32,8 @@ def draw_weights(
             for k in range(num_topics):
                 shape, stream = counts[word, k] + eta, substream(key, word * num_topics + k)
                 drawn = _small_gamma(shape, stream) if shape < 1 else _large_gamma(shape, stream)
-                weights[word, k] = drawn + LEAST_WEIGHT
-                sums[k] += drawn + LEAST_WEIGHT
+                weights[word, k] = drawn + MIN_WEIGHT
+                sums[k] += drawn + MIN_WEIGHT
         for k in range(num_topics):
             totals[block, k] = sums[k]
 

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from pyrotopics.inference.team import Team
+from pyrotopics.inference.distributed import ProcessGroup
 from tests.inference import two_processes
 
 
@@ -17,7 +17,7 @@ def free_port():
 
 
 def test_two_processes_compute_the_gradient_and_the_fit_of_one(tmp_path):
-    alone = two_processes.results(Team())
+    alone = two_processes.results(ProcessGroup())
     loopback = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *loopback]
     interface = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}

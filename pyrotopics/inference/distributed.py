@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 
 @dataclass(frozen=True)
-class Team:
-    """The processes that train one program together. A lone process is a team of one.
+class ProcessGroup:
+    """The processes that train one program together. A lone process is a group of one.
 
     All of them go through the same batches. Process `rank` holds and computes every `size`-th
     document of the corpus, and the parts are summed.
@@ -36,7 +36,7 @@ class Team:
     def owns(self, rows: np.ndarray) -> np.ndarray:
         return rows % self.size == self.rank
 
-    def agree(self, module: nn.Module) -> None:
+    def broadcast(self, module: nn.Module) -> None:
         """Give every process the first one's parameters and buffers."""
         if self.size > 1:
             for tensor in module.state_dict().values():

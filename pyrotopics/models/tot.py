@@ -1,0 +1,127 @@
+"""Topics over Time, as Section 2 of Haley, Hall and Rodgers gives it."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, Self, cast
+
+import pyro
+import pyro.distributions as dist
+
+from pyrotopics.checks import check_count, check_positive
+from pyrotopics.corpus import Corpus
+from pyrotopics.distributions import BagOfWords
+from pyrotopics.inference import priors as constants
+from pyrotopics.inference.batch import Batch
+from pyrotopics.inference.dirichlet_shares import time_log_density
+from pyrotopics.inference.features import scaled_times, time_range
+from pyrotopics.inference.priors import Priors
+from pyrotopics.models.dirichlet import DirichletModel, DirichletProgram
+
+
+@dataclass(frozen=True)
+class ToT(DirichletModel):
+    """Topics over Time (Wang and McCallum, 2006): LDA in which each token also draws a time.
+
+        alpha[k]   ~ Gamma(1, scale alpha_scale)
+        eta        ~ Gamma(1, scale 0.1)
+        phi[k]     ~ Dirichlet(eta)                  (V,) for each topic
+        psi[k]     ~ LogNormal(0, 1.5)               (2,); the paper matches moments instead
+        theta[d]   ~ Dirichlet(alpha)                (K,) for each document
+        z[d, n]    ~ Categorical(theta[d])           for each token
+        word[d, n] ~ Categorical(phi[z[d, n]])
+        time[d, n] ~ Beta(psi[z[d, n]])              its density to the power `time_weight`
+
+    Every token is given its document's own time, scaled into (0, 1). The periods play no part in
+    the fit.
+
+    Args:
+        num_topics: K.
+        time_weight: at 1, time can outweigh the words and make topics that are only eras. The
+            default is one over the mean length, so that a document's time counts about once.
+        alpha: fixes every `alpha[k]` at this value.
+        alpha_scale: the scale of alpha's prior; None learns it.
+        eta: fixes eta.
+        keywords: names topics by a few words each, as in `{"trade": ["tariff", "export"]}`. Those
+            words get pseudo-counts in the prior of phi, and the other topics stay free.
+    """
+
+    _: KW_ONLY
+    time_weight: float | None = None
+
+    over_time: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.time_weight is not None:
+            check_positive("time_weight", self.time_weight)
+
+    @classmethod
+    def paper(cls, num_topics: int = 50, **options: Any) -> Self:
+        """The untempered model, with the fixed priors of `LDA.paper`. `options` replace any."""
+        check_count("num_topics", num_topics, least=2)
+        settings: dict[str, Any] = {"alpha": 50 / num_topics, "eta": 0.1, "time_weight": 1.0}
+        settings["reruns"] = 0
+        return cls(num_topics, **settings | options)
+
+    def priors(self, corpus: Corpus) -> Priors:
+        weight = self.time_weight or 1 / float(corpus.lengths.mean())
+        return replace(super().priors(corpus), time_weight=weight)
+
+    def build(self, corpus: Corpus) -> "ToTProgram":
+        return ToTProgram(self, corpus)
+
+
+class ToTProgram(DirichletProgram):
+    def __init__(self, options: ToT, corpus: Corpus) -> None:
+        assert corpus.dates is not None
+        ends = time_range(corpus)
+        super().__init__(options, corpus, {"time": scaled_times(corpus.dates, ends)})
+        self.time_weight = cast(float, self.priors.time_weight)
+        self.constants.update({"time_range": ("end", ends), "time_weight": self.time_weight})
+
+    def model(self, batch: Batch) -> None:
+        self.register()
+        priors, size = self.priors, self.num_topics
+        scale = self.constant(priors.alpha_scale or constants.TYPICAL_ALPHA_SCALE)
+        if priors.alpha_scale is None:
+            scale = pyro.sample("alpha_scale", dist.LogNormal(scale.log(), constants.SCALE_LOG_SD))
+        if priors.alpha is None:
+            alpha = pyro.sample("alpha", dist.Exponential(1 / scale).expand([size]).to_event(1))
+        else:
+            alpha = self.constant(priors.alpha).expand(size)
+        eta = self.eta_estimate()
+        if priors.eta is None:
+            eta = pyro.sample("eta", dist.Exponential(self.constant(constants.ETA_RATE)))
+        with pyro.plate("topics", self.num_topics):
+            weights = (eta + self.seeds).expand(-1, self.num_words)  # seeds are for keywords
+            phi = pyro.sample("phi", dist.Dirichlet(weights, validate_args=False))
+        prior = dist.LogNormal(self.constant(0), constants.PSI_LOG_SD)
+        psi = pyro.sample("psi", prior.expand([size, 2]).to_event(2))
+        with batch.plate():
+            theta = pyro.sample("theta", dist.Dirichlet(alpha, validate_args=False))
+            # With z summed out, a token has p(time) p(word | time).
+            log_density = self.time_weight * time_log_density(batch.extras["time"], psi)
+            joint = theta.log() + log_density
+            pyro.factor("times", batch.lengths * joint.logsumexp(-1))
+            pyro.sample("words", BagOfWords(joint.softmax(-1), phi, batch.lengths), obs=batch.words)
+
+    def guide(self, batch: Batch) -> None:
+        """LogNormals for alpha, its scale and psi, a point for phi, and CVB0 steps for theta."""
+        self.register()
+        sites = {}
+        for name, guide in self.guides.items():
+            loc, scale = guide()
+            sites[name] = pyro.sample(name, dist.LogNormal(loc, scale).to_event(loc.dim()))
+        if self.priors.eta is None:
+            pyro.sample("eta", dist.Delta(self.eta_estimate()))
+        log_phi = self.log_phi()
+        pyro.factor("softmax_basis", self.phi_penalty(log_phi), has_rsample=True)
+        with pyro.plate("topics", self.num_topics):
+            phi = pyro.sample("phi", dist.Delta(log_phi.exp(), event_dim=1))
+        with batch.plate():
+            concentration = self.theta_concentration(sites, phi, batch)
+            pyro.sample("theta", dist.Dirichlet(concentration, validate_args=False))
+
+    def kernels(self) -> dict[str, Any]:
+        from pyrotopics.inference.kernels.times import TimeGibbsKernel
+
+        return {"gibbs": TimeGibbsKernel}

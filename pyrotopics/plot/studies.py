@@ -1,0 +1,194 @@
+"""Figures for a paper: effects, events, and whether the findings hold under other fits."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import FigureBase
+
+from pyrotopics.checks import check_choice
+from pyrotopics.plot import forest, selection, style
+from pyrotopics.plot.selection import Topics
+
+if TYPE_CHECKING:
+    from pyrotopics.result import Fit
+
+_MAX_TERMS = 4
+_MAX_PANELS = 12
+_MAX_FITS = len(style.MARKERS)
+_WEAK_MATCH = 0.6
+
+
+def effects(
+    result: "Fit",
+    formula: str,
+    terms: Any = None,
+    *,
+    topics: Topics = None,
+    cluster: Hashable | None = None,
+    weights: Any = None,
+    prob: float = 0.9,
+    ax: Axes | None = None,
+) -> Axes:
+    """The coefficients of `Fit.effects` with their intervals, a row for each topic.
+
+    Args:
+        terms: up to four, as that table names them. By default those of the formula's first part.
+        topics: by default all. The verdicts always allow for all.
+    """
+    selection.check_fit(result)
+    table = result.effects(formula, cluster=cluster, weights=weights, prob=prob)
+    known = table["term"].unique().tolist()
+    first = [term for term in known if term.split("[")[0] == known[0].split("[")[0]]
+    shown = first[:_MAX_TERMS] if terms is None else selection.listed("terms", terms)
+    for term in shown:
+        check_choice("A term", term, known)
+    if len(shown) > _MAX_TERMS:
+        raise ValueError(f"At most {_MAX_TERMS} terms can be told apart. Name fewer.")
+    tables = [table[table["term"] == term] for term in shown]
+    what = f"effect of {style.shorten(shown[0], 40)}" if len(shown) == 1 else "effects"
+    caption = f"{what} on a topic's share\n(percentage points, {100 * prob:g}% interval)"
+    if len(known) > len(shown):
+        caption += f"\nModel: {style.shorten(formula, 55)}"
+    order = _ranked(result, tables[0], topics, "effect")
+    return forest.draw(
+        ax, result.labels, order, tables, "effect", caption, shown * (len(shown) > 1)
+    )
+
+
+def shift(
+    result: "Fit",
+    at: Any,
+    *,
+    window: int | None = None,
+    topics: Topics = None,
+    prob: float = 0.9,
+    weight: str = "documents",
+    cluster: Hashable | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Every topic's change at a date, with its interval. The arguments are those of `Fit.shift`."""
+    selection.check_over_time(result)
+    table = result.shift(at, window=window, prob=prob, weight=weight, cluster=cluster)
+    row = table.iloc[0]
+    caption = (
+        f"share of {weight} from {row.first_after} on, less that before\n"
+        f"({row.start} to {row.end}; percentage points, {100 * prob:g}% interval)"
+    )
+    order = _ranked(result, table, topics, "change")
+    return forest.draw(ax, result.labels, order, [table], "change", caption, [])
+
+
+def predicted(
+    result: "Fit",
+    formula: str,
+    along: str,
+    *,
+    topics: Topics = None,
+    cluster: Hashable | None = None,
+    weights: Any = None,
+    prob: float = 0.9,
+    fig: FigureBase | None = None,
+) -> Any:
+    """The shares of `Fit.predicted` along one variable, a panel for each topic.
+
+    Args:
+        topics: by default the twelve whose shares vary most.
+    """
+    selection.check_fit(result)
+    table = result.predicted(formula, along, cluster=cluster, weights=weights, prob=prob)
+    by_topic = table.groupby("topic")
+    most = sorted(by_topic["share"].agg(np.ptp).nlargest(_MAX_PANELS).index)
+    chosen = selection.given_topics(result, most if topics is None else topics)
+    columns = min(len(chosen), 3)
+    rows = -(-len(chosen) // columns)
+    figure = style.figure_or_new(fig, 1.5 + 2.3 * columns, 1.2 + 1.6 * rows)
+    for place, topic in enumerate(chosen):
+        ax = figure.add_subplot(rows, columns, place + 1)
+        _draw_predictions(ax, by_topic.get_group(topic), style.topic_color(topic))
+        ax.set_title(style.topic_name(result.labels, topic, 30), **style.literal(loc="left"))
+        if place >= len(chosen) - columns:
+            ax.set_xlabel(style.shorten(along, 30), **style.literal())
+    figure.supylabel("predicted share", size="small")
+    notes = [f"Model: {formula}. Intervals are {100 * prob:g}%."]
+    if table["rerun_lower"].notna().any():
+        notes.append("The paler ones also allow for other topics.")
+    if topics is None and len(chosen) < result.num_topics:
+        notes.append(f"The {len(chosen)} of {result.num_topics} topics that vary most.")
+    style.add_note(figure, notes)
+    return figure
+
+
+def robustness(
+    fits: "pd.DataFrame | Iterable[Fit] | Mapping[str, Fit]", *, ax: Axes | None = None
+) -> Axes:
+    """The table of `pt.robustness`, or that of these fits: each trend beside its matches."""
+    from pyrotopics import sensitivity
+
+    table = fits if isinstance(fits, pd.DataFrame) else sensitivity.robustness(fits)
+    if not {"fit", "topic", "label", "overlap", "change"} <= set(table):
+        raise ValueError("robustness draws the table that pt.robustness returns.")
+    tables = dict(iter(table.groupby("fit", sort=False)))
+    if len(tables) > _MAX_FITS:
+        raise ValueError(f"At most {_MAX_FITS} fits can be told apart. Draw fewer at a time.")
+    first, weakest = next(iter(tables.values())), table.groupby("topic")["overlap"].min()
+    labels = [""] * (first["topic"].max() + 1)
+    for topic, label in zip(first["topic"], first["label"], strict=True):
+        labels[topic] = "* " * bool(weakest[topic] < _WEAK_MATCH) + label
+    caption = "change in share of the most alike topic in each fit\n(percentage points)"
+    caption += "\n* In some fit, no topic is much like it." * bool((weakest < _WEAK_MATCH).any())
+    order = first.sort_values("change", ascending=False)["topic"].tolist()
+    return forest.draw(ax, labels, order, list(tables.values()), "change", caption, list(tables))
+
+
+def topic_quality(result: "Fit", *, ax: Axes | None = None) -> Axes:
+    """Each topic's coherence against its exclusivity. The best lie at the top right."""
+    selection.check_fit(result)
+    table, ax = result.topic_quality(), style.axes_or_new(ax, 6.4, 4.8)
+    colors = [style.topic_color(topic) for topic in table["topic"]]
+    areas = 15 + 200 * table["share"] / table["share"].max()
+    ax.scatter(table["coherence"], table["exclusivity"], areas, colors, alpha=0.6, linewidths=0)
+    for row, area in zip(table.itertuples(), areas, strict=True):
+        name = style.topic_name([row.label.split(",")[0]] * len(table), row.topic, 16)
+        ax.annotate(
+            name if len(table) <= 20 else str(row.topic),
+            (row.coherence, row.exclusivity),
+            (0, 1 + np.sqrt(area) / 2),
+            textcoords="offset points",
+            **style.literal(size="x-small", ha="center"),
+        )
+    style.frame(ax, "left", "bottom", grid="both")
+    ax.margins(0.1)
+    ax.set_xlabel("coherence of the top words (NPMI); the area shows the share", size="small")
+    ax.set_ylabel("exclusivity of the top words", size="small")
+    return ax
+
+
+def _ranked(result: "Fit", table: pd.DataFrame, topics: Topics, column: str) -> list[int]:
+    chosen = table.set_index("topic").loc[selection.given_topics(result, topics)]
+    return chosen.sort_values(column, ascending=False).index.tolist()
+
+
+def _draw_predictions(ax: Axes, table: pd.DataFrame, color: str) -> None:
+    """A band along numbers, or a bar for each category."""
+    values = table.iloc[:, 0]
+    is_number = values.dtype.kind in "iuf" and len(values) > 2
+    places = values if is_number else np.arange(len(values))
+    for prefix, alpha in (("rerun_", 0.12), ("", 0.25)):
+        bounds = table[f"{prefix}lower"], table[f"{prefix}upper"]
+        if is_number:
+            ax.fill_between(places, *bounds, color=color, alpha=alpha, linewidth=0)
+        else:
+            ax.vlines(places, *bounds, color=color, alpha=2 * alpha, linewidth=5)
+    ax.plot(places, table["share"], "-" if is_number else "o", color=color, markersize=4)
+    style.frame(ax, "bottom", grid="y")
+    if not is_number:
+        ticks = selection.spread(list(places), 6)
+        names = [style.shorten(values.iloc[tick], 14) for tick in ticks]
+        tilt = {"rotation": 30, "ha": "right"} if len("".join(names)) > 24 else {}
+        ax.set_xticks(ticks, names, **style.literal(**tilt))
+        ax.set_xlim(-0.5, len(values) - 0.5)
+    style.as_percent(ax.yaxis)
+    ax.set_ylim(bottom=0)
