@@ -20,7 +20,7 @@ class Paper(Experiment):
     def tables(self):
         """Tables 2 to 4 with the default settings: means over seeds, and 95% half-widths."""
         size = self.num_topics
-        jobs = [("LDA", pt.LDA(size), None), ("Warm start", pt.DETM(size), pt.SVI(epochs=0))]
+        jobs = [("LDA", pt.LDA(size), None), ("The start alone", pt.DETM(size), pt.SVI(epochs=0))]
         jobs += [(name, kind(size, **options), None) for name, (kind, options) in MODELS.items()]
         seeds = range(self.arguments.seeds)
         rows = pd.DataFrame([self.score(*job, seed) for job in jobs for seed in seeds])
@@ -63,6 +63,7 @@ class Paper(Experiment):
             "model": name,
             "seed": seed,
             **{score: scores[score] for score in SCORES},
+            "topics_under_1%": (result.doc_topics().mean() < 0.01).sum(),
             "citation_auc": scores.get("citation_auc"),
             "parameters": sum(trained) if result.settings["method"] == "svi" else None,
             "seconds": seconds,

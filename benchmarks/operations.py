@@ -2,11 +2,13 @@
 
 import argparse
 from collections import Counter
+from unittest.mock import patch
 
 import pyro
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import pyrotopics as pt
+from pyrotopics.distributions import cells
 
 
 class Operations(TorchDispatchMode):
@@ -37,8 +39,11 @@ def main():
     parser.add_argument("--most", type=int, default=0, help="also list this many operations")
     arguments = parser.parse_args()
     for name in arguments.models:
-        counts = count(name)
-        print(name, counts.total(), *counts.most_common(arguments.most))
+        with patch.object(cells, "FUSED_DEVICES", ()):
+            counts = count(name)
+        print(f"{name}: {counts.total()} as on a GPU, {count(name).total()} with the CPU's loops")
+        for operation, number in counts.most_common(arguments.most):
+            print(f"  {number} {operation}")
 
 
 if __name__ == "__main__":

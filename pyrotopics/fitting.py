@@ -4,15 +4,13 @@ import hashlib
 import os
 import sys
 import time
-from collections.abc import Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyro
 import torch
 import xarray as xr
 from threadpoolctl import threadpool_limits
@@ -23,6 +21,7 @@ from pyrotopics.analysis.provenance import Provenance, describe
 from pyrotopics.analysis.reruns import with_reruns
 from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
+from pyrotopics.inference import isolation
 from pyrotopics.inference.checkpoint import VERSION, Checkpoint
 from pyrotopics.inference.consensus import (
     MAX_RERUNS,
@@ -33,7 +32,7 @@ from pyrotopics.inference.consensus import (
     find_consensus,
 )
 from pyrotopics.inference.distributed import ProcessGroup
-from pyrotopics.inference.methods import METHODS, SVI, Method, Sampling
+from pyrotopics.inference.methods import METHODS, SVI, Method
 from pyrotopics.inference.posterior import Posterior
 from pyrotopics.inference.protocol import TopicModel
 from pyrotopics.inference.resources import check_memory, choose_device, default_threads
@@ -120,7 +119,7 @@ def fit(
     del finished
     if consensus is not None:
         with threadpool_limits(1):
-            posterior = with_reruns(posterior, ordered, consensus, threads)
+            posterior = with_reruns(posterior, ordered, consensus, threads, place)
     if not is_sorted:
         posterior = posterior.with_documents(order.argsort())
     seconds = time.perf_counter() - started
@@ -205,6 +204,7 @@ def _checkpoints(
     for array in (counts.indptr, counts.indices, counts.data, corpus.period_index, corpus.links):
         digest.update(np.ascontiguousarray(array).data)
     job = {
+        "input of vectors, covariates or dates": _digest(model.inputs(corpus)),
         "corpus": f"{digest.hexdigest()} in {len(corpus.timeline)} periods",
         "model": describe(model, fingerprint=True),
         "method": repr(method),
@@ -215,6 +215,13 @@ def _checkpoints(
     return [Checkpoint(path.with_name(name), job) for name in names]
 
 
+def _digest(arrays: list[np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
 def _run_chains(
     model: TopicModel,
     corpus: Corpus,
@@ -223,51 +230,24 @@ def _run_chains(
     at_once: int,
     consensus: Consensus | None,
 ) -> list[tuple[Posterior, Method]]:
-    if not isinstance(method, Sampling):
-        # Pyro's handlers are global, so these fits run one after another.
-        with _isolated(runs[0].threads, runs[0].device):
-            return [run_svi(model, corpus, method, run, consensus) for run in runs]
+    def run_chain(run: Run) -> tuple[Posterior, Method]:
+        if isinstance(method, SVI):
+            with isolation.training(run.threads, run.device):
+                return run_svi(model, corpus, method, run, consensus)
+        from pyrotopics.inference.mcmc import run_sampler  # numba is slow to import
 
-    from pyrotopics.inference.mcmc import run_sampler  # numba is slow to import
+        with threadpool_limits(1, "openmp"):
+            return run_sampler(model, corpus, method, run, consensus)
 
-    with _isolated(1, runs[0].device), ThreadPoolExecutor(at_once) as pool:
-        if at_once == 1:
-            return [run_sampler(model, corpus, method, run, consensus) for run in runs]
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(at_once) as pool:
         try:
-            futures = [
-                pool.submit(run_sampler, model, corpus, method, run, consensus) for run in runs
-            ]
+            futures = [pool.submit(copy_context().run, run_chain, run) for run in runs]
             for future in wait(futures, return_when=FIRST_EXCEPTION).done:
                 future.result()
             return [future.result() for future in futures]
         finally:
             runs[0].cancelled.set()
             pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def _isolated(threads: int, device: torch.device) -> Iterator[None]:
-    """Leave Pyro's params, torch's random state and the thread counts as they were."""
-    devices = [device] if device.type == "cuda" else []
-    previous = torch.get_num_threads()
-    with (
-        pyro.get_param_store().scope(),
-        pyro.validation_enabled(False),
-        torch.random.fork_rng(devices),
-        torch.enable_grad(),
-        threadpool_limits(threads),
-    ):
-        torch.set_num_threads(threads)
-        try:
-            yield
-        except torch.OutOfMemoryError as error:
-            raise MemoryError(
-                f"{device} ran out of memory. Pass a smaller batch, as in "
-                "method=pt.SVI(batch_size=128), use fewer topics, words or periods, "
-                "or pass device='cpu'."
-            ) from error
-        finally:
-            torch.set_num_threads(previous)
 
 
 class _Progress(tqdm):

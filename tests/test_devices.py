@@ -8,14 +8,24 @@ import numpy as np
 import pyro
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
 
 import pyrotopics as pt
-from pyrotopics.inference import svi
+from pyrotopics.distributions import CorrelatedDirichlet, cells
+from pyrotopics.inference import isolation, replay, resources, svi
+from pyrotopics.inference.consensus import find_consensus
 from pyrotopics.inference.distributed import ProcessGroup
+from pyrotopics.inference.elbo import negative_elbo
+from pyrotopics.inference.run import Run
 
 NAMES = ["LDA", "UTM", "CUTM", "ToT", "DTM", "ETM", "DETM", "DSNTM"]
 MODELS = [*(getattr(pt, name)(3) for name in NAMES), pt.CUTM(3, markov=True, alpha_scale=None)]
-IDS = [*NAMES, "Markov CUTM"]
+MODELS += [
+    pt.UTM(3, covariates="time", keywords={"a": ["w0"]}),
+    pt.DSNTM.paper(3, embedding_size=10),
+]
+IDS = [*NAMES, "Markov CUTM", "UTM with covariates", "published DSNTM"]
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 
 
@@ -46,6 +56,117 @@ def test_a_step_stays_on_its_device(model, resident, planted, monkeypatch):
     assert [name for name, value in program.named_parameters() if value.grad is None] == []
 
 
+class Recorder(TorchDispatchMode):
+    """Every operation, with each tensor as its shape and type."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        described = tree_map_only(torch.Tensor, lambda t: (t.shape, t.dtype), (args, kwargs))
+        self.calls.append((str(function), described))
+        return function(*args, **kwargs or {})
+
+
+def loss_and_gradient(program, batch):
+    torch.manual_seed(0)
+    program.zero_grad()
+    with pyro.validation_enabled(False):
+        (loss := negative_elbo(program, batch)).backward()
+    gradients = [parameter.grad.flatten().float() for parameter in program.parameters()]
+    return loss.detach(), torch.cat(gradients)
+
+
+def assert_alike(first, second):
+    assert first[0].item() == pytest.approx(second[0].item(), rel=1e-4)
+    assert (first[1] - second[1]).norm() < 2e-3 * second[1].norm()
+
+
+@pytest.mark.parametrize("model", MODELS, ids=IDS)
+def test_a_step_is_the_same_by_compiled_loops_by_tensors_and_padded(model, planted, monkeypatch):
+    program, _ = take_step(model, planted[0], "cpu", resident=False)
+    batch = program.batch(np.arange(0, 300, 7))
+    fused = loss_and_gradient(program, batch)
+    monkeypatch.setattr(cells, "FUSED_DEVICES", ())
+    plain, longer = loss_and_gradient(program, batch), replay.padded(batch)
+    assert longer.words.shape[1] > batch.words.shape[1] and len(longer.periods) == 4
+    assert_alike(fused, plain)
+    assert_alike(loss_and_gradient(program, longer), plain)
+
+
+@pytest.mark.parametrize("model", MODELS, ids=IDS)
+def test_batches_of_one_shape_run_the_same_operations(model, planted, monkeypatch):
+    """That is what a CUDA graph needs, along with no copy from or to the host."""
+    monkeypatch.setattr(cells, "FUSED_DEVICES", ())
+    program, _ = take_step(model, planted[0], "cpu", resident=False)
+    by_shape, rng = {}, np.random.default_rng(0)
+    for _ in range(6):
+        batch = replay.padded(program.batch(rng.permutation(400)[:50]))
+        by_shape.setdefault(str([t.shape for t in replay._tensors(batch)]), []).append(batch)
+    records = []
+    for batch in max(by_shape.values(), key=len)[:2]:
+        program.zero_grad()
+        with pyro.validation_enabled(False), Recorder() as recorder:
+            negative_elbo(program, batch).backward()
+            program.after_step()
+        records.append(recorder.calls)
+    assert records[0] == records[1]
+    names = {name.split(".")[1] for name, _ in records[0]}
+    assert not names & {"lift_fresh", "_local_scalar_dense", "nonzero", "equal", "cumsum"}
+    gradients = [call for name, call in records[0] if "dirichlet_grad" in name]
+    assert "float32" not in str(gradients)
+
+
+def test_the_reruns_are_the_same_by_tensors_as_by_compiled_loops(planted, monkeypatch):
+    def consensus():
+        return find_consensus(planted[0], 4, 3, Run(np.random.SeedSequence(0)))
+
+    compiled = consensus()
+    monkeypatch.setattr(cells, "FUSED_DEVICES", ())
+    monkeypatch.setattr(cells, "chunk_cells", lambda *_: 1000)
+    np.testing.assert_allclose(consensus().reruns, compiled.reruns, atol=0.13)  # kept in eighths
+
+
+def test_the_gradient_of_a_dirichlet_draw_is_computed_in_double_precision():
+    alpha = torch.full((3,), 1e5, requires_grad=True)
+    with Recorder() as recorder:
+        CorrelatedDirichlet(alpha, torch.eye(3)).rsample()[0].backward()
+    (call,) = [call for name, call in recorder.calls if "dirichlet_grad" in name]
+    assert "float64" in str(call) and alpha.grad.dtype == torch.float32
+
+
+@pytest.mark.parametrize(
+    ("built", "capability", "works"),
+    [
+        (["sm_75", "sm_80", "sm_90"], (8, 9), True),
+        (["sm_75", "sm_80", "sm_90"], (6, 1), False),
+        (["sm_75", "sm_86"], (8, 0), False),
+        (["sm_80", "sm_90"], (12, 0), False),
+        (["sm_90", "compute_90"], (12, 0), True),
+        (["sm_100", "sm_120"], (12, 1), True),
+    ],
+)
+def test_a_gpu_that_the_build_has_no_kernels_for_is_not_used(built, capability, works, monkeypatch):
+    answers = {"is_available": True, "device_count": 1, "get_arch_list": built}
+    for name, answer in (answers | {"get_device_capability": capability}).items():
+        monkeypatch.setattr(torch.cuda, name, lambda *_, answer=answer: answer)
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    if works:
+        assert resources.choose_device("auto", pt.SVI()).type == "cuda"
+        return
+    with pytest.warns(UserWarning, match="no kernels for GPU 0"):
+        assert resources.choose_device("auto", pt.SVI()).type == "cpu"
+    with pytest.raises(ValueError, match="no kernels for GPU 0"):
+        resources.choose_device("cuda", pt.SVI())
+
+
+def test_the_settings_for_cuda_are_put_back():
+    with isolation.repeatable():
+        assert torch.are_deterministic_algorithms_enabled() and not torch.backends.cudnn.enabled
+    assert not torch.are_deterministic_algorithms_enabled() and torch.backends.cudnn.enabled
+
+
 def test_running_out_of_device_memory_gives_advice(planted, monkeypatch):
     def exhaust(*_):
         raise torch.OutOfMemoryError
@@ -56,7 +177,7 @@ def test_running_out_of_device_memory_gives_advice(planted, monkeypatch):
 
 
 @needs_cuda
-@pytest.mark.parametrize("model", MODELS, ids=IDS)
+@pytest.mark.parametrize("model", MODELS[:-1], ids=IDS[:-1])
 def test_cuda_recovers_the_topics_and_the_fit_opens_on_the_cpu(model, planted, tmp_path):
     corpus, truth = planted
     state = torch.cuda.get_rng_state()
@@ -65,3 +186,17 @@ def test_cuda_recovers_the_topics_and_the_fit_opens_on_the_cpu(model, planted, t
     result = pt.load(tmp_path / "fit")
     found = result.transform(corpus).values[:, truth.match(result.topic_word())]
     assert np.abs(found - truth.doc_topics.values).mean() < 0.08
+
+
+@needs_cuda
+@pytest.mark.filterwarnings("error:Going on more slowly")
+@pytest.mark.parametrize("model", MODELS, ids=IDS)
+def test_cuda_graphs_repeat_themselves_and_train_as_plain_steps_do(model, planted, monkeypatch):
+    def losses():
+        method = pt.SVI(epochs=12, batch_size=100)
+        return pt.fit(model, planted[0], method=method, device="cuda").history["loss"].to_numpy()
+
+    replayed = losses()
+    np.testing.assert_array_equal(losses(), replayed)
+    monkeypatch.setattr(replay, "_MAX_GRAPHS", 0)
+    np.testing.assert_allclose(replayed, losses(), rtol=0.02)

@@ -4,6 +4,7 @@ import os
 import random
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import torch
 
 import pyrotopics as pt
 from pyrotopics.inference import checkpoint, mcmc, run, svi
+from pyrotopics.inference.resources import available_memory
 
 SHORT = pt.Gibbs(warmup=30, draws=20, thin=1)
 BRIEF = pt.SVI(epochs=3, batch_size=50)
@@ -285,3 +287,64 @@ def test_settings_may_be_numpy_integers(corpus, tmp_path):
     method = pt.Gibbs(warmup=np.int64(30), draws=np.int64(20), thin=np.int64(1))
     found = pt.fit(pt.UTM(3), corpus, method=method, checkpoint=tmp_path / "run")
     assert_same(found, pt.fit(pt.UTM(3), corpus, method=SHORT))
+
+
+def test_a_checkpoint_is_refused_once_the_file_of_word_vectors_has_changed(corpus, tmp_path):
+    def fit(seed):
+        values = np.random.default_rng(seed).normal(size=(len(corpus.vocabulary), 2))
+        lines = [f"{word} {a} {b}" for word, (a, b) in zip(corpus.vocabulary, values, strict=True)]
+        (tmp_path / "vectors.txt").write_text("\n".join(lines))
+        model = pt.ETM(3, embeddings=str(tmp_path / "vectors.txt"))
+        return pt.fit(model, corpus, method=pt.SVI(epochs=1), checkpoint=tmp_path / "run", reruns=2)
+
+    assert_same(fit(0), fit(0))
+    with pytest.raises(ValueError, match="another input of vectors"):
+        fit(1)
+
+
+def test_fits_in_several_threads_give_what_each_gives_alone(corpus):
+    def fit(job):
+        return pt.fit(job[0], corpus, method=job[1], reruns=2)
+
+    svi = pt.SVI(epochs=5, batch_size=20)
+    jobs = [(pt.UTM(3), svi), (pt.ETM(3), svi), (pt.LDA(3), pt.Gibbs(warmup=5, draws=5))]
+    with ThreadPoolExecutor(3) as pool:
+        together = list(pool.map(fit, jobs))
+    for job, result in zip(jobs, together, strict=True):
+        assert_same(fit(job), result)
+
+
+def test_subnormal_floats_are_flushed_during_svi_alone(corpus, monkeypatch):
+    def tiny():
+        return (torch.tensor(1e-30) * 1e-10).item()
+
+    seen = []
+    monkeypatch.setattr(pt.Program, "after_step", lambda *_: seen.append(tiny()))
+    pt.fit(pt.LDA(3), corpus, method=pt.SVI(epochs=1), reruns=0)
+    assert set(seen) == {0} and tiny() > 0
+
+
+@pytest.mark.parametrize("name", ["LDA", "CUTM", "ToT", "DTM", "ETM", "DETM", "DSNTM"])
+def test_a_vocabulary_of_one_word_fits(name):
+    corpus = pt.Corpus.from_counts([[3]] * 20, ["oak"], times=[2000, 2001] * 10)
+    result = pt.fit(getattr(pt, name)(2), corpus, method=pt.SVI(epochs=1), reruns=2)
+    np.testing.assert_allclose(result.topic_word(), 1)
+    assert np.isfinite(result.trends()["change"]).all()
+
+
+@pytest.mark.parametrize(
+    ("listing", "folder", "names"),
+    [
+        ("0::/slurm/job/step", "slurm/job", ("memory.max", "memory.current")),
+        ("0::/", "", ("memory.max", "memory.current")),
+        ("3:cpu:/\n2:memory:/a", "memory", ("memory.limit_in_bytes", "memory.usage_in_bytes")),
+    ],
+)
+def test_a_containers_memory_limit_counts(listing, folder, names, tmp_path):
+    files = {"memory.stat": "anon 300\ninactive_file 100\n", names[0]: "1000\n", names[1]: "400\n"}
+    files = {f"sys/fs/cgroup/{folder}/{name}": text for name, text in files.items()}
+    files |= {"proc/self/cgroup": listing, "sys/fs/cgroup/slurm/job/step/memory.max": "max\n"}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert available_memory(tmp_path) == 700

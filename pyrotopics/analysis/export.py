@@ -15,6 +15,7 @@ from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.distributions import BagOfWords
 from pyrotopics.inference.batch import Documents
+from pyrotopics.inference.isolation import own_random_state
 from pyrotopics.inference.posterior import Posterior
 from pyrotopics.inference.share_prior import map_documents
 
@@ -119,7 +120,7 @@ class _Replicates:
 
     def groups(self, log_likelihood: bool, predictive: bool) -> dict[str, xr.Dataset]:
         phi, scores, replicas = [], [], []
-        with torch.random.fork_rng([]):
+        with own_random_state():
             torch.default_generator.manual_seed(0)
             for values, topics in self._draws():
                 phi.append(topics[0, :, : self.shown].numpy().copy())

@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from pyrotopics.analysis.alignment import match, overlap
 from pyrotopics.corpus.matrices import row_sums
 from pyrotopics.inference.consensus import ALPHA, ETA, fold_in, tf_idf
+from pyrotopics.inference.on_device import CPU, steps_on
 
 MAX_NEW_WORDS = 5000
 
@@ -126,9 +127,7 @@ def _fit(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """The tokens by new topic and word. `weights` say how far each word is underrated."""
-    from pyrotopics.inference.kernels.cvb0 import e_step  # numba is slow to import
-    from pyrotopics.inference.kernels.nmf import factorise
-
+    factorise, e_step = steps_on(CPU)
     if not counts.nnz:
         return np.zeros((size, counts.shape[1]), np.float32)
     excess = (tf_idf(counts) @ sp.diags(weights + 1e-3)).astype(np.float32).tocsr()

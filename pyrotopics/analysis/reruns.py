@@ -12,11 +12,13 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 
 from pyrotopics.analysis.alignment import match
 from pyrotopics.analysis.words import pooled_topics
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.consensus import Consensus, as_topics, fold_in
+from pyrotopics.inference.on_device import CPU
 from pyrotopics.inference.posterior import Posterior, Reruns
 
 _MAX_KEPT = 24  # reruns
@@ -31,7 +33,7 @@ _CONSENSUS_WEIGHT = 1.6
 
 
 def with_reruns(
-    posterior: Posterior, corpus: Corpus, consensus: Consensus, threads: int
+    posterior: Posterior, corpus: Corpus, consensus: Consensus, threads: int, device: torch.device
 ) -> Posterior:
     """The posterior with its reruns, and each topic's stability among them."""
     topics, total = pooled_topics(posterior, corpus), len(consensus.reruns)
@@ -45,7 +47,7 @@ def with_reruns(
     odds = consensus.fraction / (1 - consensus.fraction)
     reruns = Reruns(
         topics=matched,
-        deviations=deviations(corpus.counts, block, topics, matched, each, threads),
+        deviations=deviations(corpus.counts, block, topics, matched, each, threads, device),
         block=block,
         scale=_SAMPLING_WEIGHT * odds + _CONSENSUS_WEIGHT / total,
     )
@@ -60,15 +62,16 @@ def deviations(
     reruns: np.ndarray,
     each: int,
     threads: int = 1,
+    device: torch.device = CPU,
 ) -> np.ndarray:
     """`Reruns.deviations` for these documents."""
     result = np.empty((len(block), each, len(topics)), np.int8)
 
     def fill(rows: np.ndarray) -> None:
         part, rng = counts[rows], np.random.default_rng(rows[0])
-        own = fold_in(part, topics)
+        own = fold_in(part, topics, device)
         for place, rerun in enumerate(np.split(reruns, len(reruns) // each)[block[rows[0]]]):
-            result[rows, place] = quantised(fold_in(part, as_topics(rerun)) - own, rng)
+            result[rows, place] = quantised(fold_in(part, as_topics(rerun), device) - own, rng)
 
     by_block = [np.flatnonzero(block == number) for number in np.unique(block)]
     size = min(_CHUNK_ROWS, max(len(block) // 4, 2000))

@@ -7,9 +7,12 @@ temporary costs more to allocate than to fill.
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
+
+FUSED_DEVICES: tuple[str, ...] = ("cpu",)
 
 _MIN_CELLS = 2048
 
@@ -18,6 +21,26 @@ def chunk_cells(num_topics: int, device: torch.device) -> int:
     """The cells in a chunk: few enough to stay in a CPU's cache, many to fill a GPU."""
     numbers = 2**19 if device.type == "cpu" else 2**26
     return max(numbers // num_topics, _MIN_CELLS)
+
+
+def fused(values: Tensor) -> Any:
+    """The module `compiled.cells`, if its loops can take these values, and otherwise None."""
+    if values.device.type not in FUSED_DEVICES or values.dtype != torch.float32:
+        return None
+    from pyrotopics.compiled import cells  # numba is slow to import
+
+    return cells
+
+
+def as_array(values: Tensor) -> np.ndarray:
+    return values.detach().contiguous().numpy()
+
+
+def in_lanes(table: Tensor) -> np.ndarray:
+    """A copy with zeros after its last column, as the fused loops take it."""
+    from pyrotopics.compiled import lanes
+
+    return lanes.copy(table.detach().numpy())
 
 
 def in_chunks(num_topics: int, *by_cell: Tensor) -> Iterator[tuple[Tensor, ...]]:
@@ -38,6 +61,10 @@ class DocumentSums:
             document, torch.arange(num_documents, device=count.device)
         )
 
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each document's cells begin and the last one's end, and their counts."""
+        return np.append(self.offsets.numpy(), len(self.count)), as_array(self.count.float())
+
     def __call__(self, values: Tensor) -> Tensor:
         count = self.count.to(values.dtype)
         return embedding_bag(self.cells, values, self.offsets, mode="sum", per_sample_weights=count)
@@ -53,6 +80,11 @@ class _CellProducts(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, shares: Tensor, document: Tensor, table: Tensor, row: Tensor) -> Tensor:
         ctx.save_for_backward(shares, document, table, row)
+        ctx.loops = shares.shape[1:] == table.shape[1:] and fused(table)
+        if ctx.loops and _is_inside(document, len(shares)) and _is_inside(row, len(table)):
+            return torch.from_numpy(
+                ctx.loops.products(*map(as_array, (shares, document, table, row)))
+            )
         parts = [
             table.index_select(0, rows).mul_(shares.index_select(0, documents)).sum(-1)
             for documents, rows in in_chunks(table.shape[-1], document, row)
@@ -62,9 +94,18 @@ class _CellProducts(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor, None]:
         shares, document, table, row = ctx.saved_tensors
-        to_shares, to_table = torch.zeros_like(shares), torch.zeros_like(table)
+        to_shares, to_table = shares.new_zeros(shares.shape), table.new_zeros(table.shape)
+        if ctx.loops:
+            ctx.loops.add_rows(*map(as_array, (to_shares, document, table, row, gradient)))
+            ctx.loops.add_rows(*map(as_array, (to_table, row, shares, document, gradient)))
+            return to_shares, None, to_table, None
         chunks = in_chunks(table.shape[-1], document, row, gradient.unsqueeze(-1))
         for documents, rows, weights in chunks:
             to_shares.index_add_(0, documents, table.index_select(0, rows).mul_(weights))
             to_table.index_add_(0, rows, shares.index_select(0, documents).mul_(weights))
         return to_shares, None, to_table, None
+
+
+def _is_inside(index: Tensor, size: int) -> bool:
+    """Compiled loops check no index, so a wrong one is left for torch to refuse."""
+    return not len(index) or (index.numpy().min() >= 0 and index.numpy().max() < size)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
 _MIN_SHARE = 1e-12  # a citation of a document must never be impossible
+_MAX_GATHERED = 2**22  # numbers
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,8 @@ class Citations(TorchDistribution):
         citing = value[0]
         likelihood = link_likelihood(value, self.period, self.attention, self.citable)
         probability = (likelihood * self.shares.index_select(0, citing)).sum(-1)
-        return probability.new_zeros(self.batch_shape).index_add(0, citing, probability.log())
+        terms = probability.log() * is_counted(value, self.num_links)
+        return probability.new_zeros(self.batch_shape).index_add(0, citing, terms)
 
     @torch.no_grad()
     def sample(self, sample_shape: torch.Size = torch.Size()) -> Tensor:  # type: ignore[override]  # noqa: B008
@@ -128,14 +130,21 @@ class Citations(TorchDistribution):
         return torch.stack([citing, cited])
 
 
+def is_counted(links: Tensor, num_links: Tensor) -> Tensor:
+    """False for the links after the documents' own, which only pad a batch."""
+    return torch.arange(links.shape[1], device=links.device) < num_links.sum()
+
+
 def link_likelihood(links: Tensor, period: Tensor, attention: Tensor, citable: Citable) -> Tensor:
     """Eq. 33 for each citing topic: the probability of each link's cited document, (links, K)."""
     citing, cited = links
     num_topics, window = attention.shape[1:3]
     own = period.index_select(0, citing)
     pair = own * window + (own - citable.period.index_select(0, cited)).abs() - 1
+    by_source, paper_shares = attention.permute(0, 2, 3, 1), citable.paper_shares(cited)
+    if len(pair) * num_topics**2 <= _MAX_GATHERED:  # whose gradient needs no sort
+        blocks = by_source.flatten(0, 1).index_select(0, pair)
+        return (paper_shares.unsqueeze(1) @ blocks).squeeze(1)
     rows = pair.unsqueeze(-1) * num_topics + torch.arange(num_topics, device=pair.device)
-    by_source = attention.permute(0, 2, 3, 1).reshape(-1, num_topics)
-    return embedding_bag(
-        rows, by_source, per_sample_weights=citable.paper_shares(cited), mode="sum"
-    )
+    table = by_source.reshape(-1, num_topics)
+    return embedding_bag(rows, table, per_sample_weights=paper_shares, mode="sum")

@@ -48,5 +48,6 @@ def _mean_field_divergence(guide: Independent, prior: PrecisionNormal) -> Tensor
     normal = guide.base_dist
     if not isinstance(normal, Normal):
         raise NotImplementedError
-    spread = normal.variance @ prior.root.square().sum(-1)
-    return spread / 2 - prior.log_prob(normal.loc) - guide.entropy()
+    root, offsets = prior.root, (normal.loc - prior.loc) @ prior.root
+    squares = offsets.square().addcmul(normal.variance, root.square().sum(-1))
+    return (0.5 * (squares - 1) - (normal.scale * root.diagonal()).log()).sum(-1)

@@ -49,9 +49,11 @@ class RandomWalk(TorchDistribution):
     def _log_density(self, first_squares: Tensor, step_squares: Tensor) -> Tensor:
         """The density depends on a path only through these two sums of squares."""
         size, num_steps = self.start.numel(), self.event_shape[0] - 1
-        squares = first_squares / self.start_scale**2 + step_squares / self.step_scale**2
-        log_scales = size * (self.start_scale.log() + num_steps * self.step_scale.log())
-        return -squares / 2 - log_scales - self.event_shape.numel() * _LOG_ROOT_TWO_PI
+        squares = (first_squares * self.start_scale**-2).addcmul(step_squares, self.step_scale**-2)
+        log_scales = self.start_scale.log().add(self.step_scale.log(), alpha=num_steps)
+        return (-0.5 * squares).sub(
+            log_scales, alpha=size
+        ) - self.event_shape.numel() * _LOG_ROOT_TWO_PI
 
     def _split(self, path: Tensor) -> tuple[Tensor, ...]:
         """The first period, and the others."""
@@ -71,7 +73,7 @@ def _mean_field_divergence(guide: Independent, walk: RandomWalk) -> Tensor:
     first_squares = (normal.loc[0] - walk.start).square().sum() + variance[0]
     step_squares = normal.loc.diff(dim=0).square().sum() + (variance[1:] + variance[:-1]).sum()
     entropy = normal.scale.log().sum() + walk.event_shape.numel() * (0.5 + _LOG_ROOT_TWO_PI)
-    return -entropy - walk._log_density(first_squares, step_squares)
+    return -(entropy + walk._log_density(first_squares, step_squares))
 
 
 def normal_path(drive: Tensor, feedback: Tensor | None) -> TorchDistribution:

@@ -12,9 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 from scipy.optimize import linear_sum_assignment
 
 from pyrotopics.corpus import Corpus
+from pyrotopics.inference.on_device import CPU, steps_on
 from pyrotopics.inference.run import Run
 from pyrotopics.inference.vector_clusters import k_means, memberships
 
@@ -29,6 +31,7 @@ _POOLED_DOCUMENTS = 10
 _NMF_STEPS = 25
 _EM_STEPS = 5
 _LOCAL_STEPS = 3
+_FOLD_IN_STEPS = 6
 _VECTOR_CONCENTRATION = 5.0
 _MIN_EVIDENCE = 5.0  # standard errors, by which vectors must predict words
 _MAX_CLUSTERING_STEPS = 30
@@ -51,11 +54,11 @@ class Consensus:
     reruns: np.ndarray
     fraction: float
 
-    def in_corpus(self, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
+    def in_corpus(self, corpus: Corpus, device: torch.device) -> tuple[np.ndarray, np.ndarray]:
         """Each topic's smoothed word counts (K, V), and its mean share of each period (T, K)."""
         rows = np.arange(0, len(corpus), 1 + corpus.lengths.sum() // _MAX_TOKENS)
         counts = self.topics * (corpus.lengths.sum() * self.sizes[:, None])
-        shares = fold_in(corpus.counts[rows], self.topics)
+        shares = fold_in(corpus.counts[rows], self.topics, device)
         return counts, period_means(shares, corpus.period_index[rows], len(corpus.timeline))
 
 
@@ -126,13 +129,11 @@ def as_topics(root_counts: np.ndarray) -> np.ndarray:
     return counts / counts.sum(1, keepdims=True)
 
 
-def fold_in(counts: sp.csr_matrix, topics: np.ndarray, steps: int = 6) -> np.ndarray:
+def fold_in(counts: sp.csr_matrix, topics: np.ndarray, device: torch.device = CPU) -> np.ndarray:
     """The documents' shares under fixed topics and the quick fits' prior, (documents, K)."""
-    from pyrotopics.inference.kernels.cvb0 import e_step  # numba is slow to import
-
     alpha = np.full((1, len(topics)), ALPHA, np.float32)
     start = np.zeros((counts.shape[0], len(topics)), np.float32)
-    tokens = e_step(counts, topics, alpha, start, steps)[0] + alpha
+    tokens = steps_on(device).e_step(counts, topics, alpha, start, _FOLD_IN_STEPS)[0] + alpha
     return tokens / tokens.sum(1, keepdims=True)
 
 
@@ -167,7 +168,7 @@ def _quick_fits(
             counts.eliminate_zeros()
         seeds = None if hints.seeds is None else hints.seeds * (counts.sum() / corpus.lengths.sum())
         own = Hints(seeds, None if hints.coordinates is None else hints.coordinates[rows])
-        tokens = _quick_fit(counts, num_topics, rng, own)
+        tokens = _quick_fit(counts, num_topics, rng, own, run.device)
         return (np.round(8 * np.sqrt(tokens)) / 8).astype(np.float16, "C")  # eighths compress well
 
     pool = ThreadPoolExecutor(run.threads)
@@ -178,12 +179,14 @@ def _quick_fits(
 
 
 def _quick_fit(
-    counts: sp.csr_matrix, num_topics: int, rng: np.random.Generator, hints: Hints
+    counts: sp.csr_matrix,
+    num_topics: int,
+    rng: np.random.Generator,
+    hints: Hints,
+    device: torch.device,
 ) -> np.ndarray:
     """The expected tokens by topic and word, (K, V)."""
-    from pyrotopics.inference.kernels.cvb0 import e_step  # numba is slow to import
-    from pyrotopics.inference.kernels.nmf import factorise
-
+    factorise, e_step = steps_on(device)
     alpha, steps = np.full((1, num_topics), ALPHA), _EM_STEPS
     if hints.coordinates is None:
         weights, parts = factorise(tf_idf(counts), num_topics, _NMF_STEPS, rng)

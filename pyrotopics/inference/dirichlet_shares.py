@@ -10,7 +10,7 @@ from torch.distributions import kl_divergence
 
 from pyrotopics.distributions import CorrelatedDirichlet
 from pyrotopics.distributions.bag_of_words import cell_likelihood
-from pyrotopics.distributions.cells import DocumentSums
+from pyrotopics.distributions.cells import DocumentSums, fused, in_lanes
 from pyrotopics.distributions.correlated_dirichlet import times_own_matrix
 from pyrotopics.inference.batch import Batch
 from pyrotopics.inference.share_prior import SharePrior
@@ -105,6 +105,10 @@ class DirichletShares(SharePrior):
             log_density = self.time_weight * time_log_density(batch.extras["time"], self.psi)
             likelihood *= log_density.softmax(-1).clamp(min=_MIN_WEIGHT).index_select(0, document)
         weights = likelihood / likelihood.sum(-1, keepdim=True)
+        if loops := fused(weights):
+            tables = [in_lanes(table) for table in (likelihood, weights, alpha)]
+            loops.dirichlet_steps(*total.arrays(), *tables, steps, _STEP_SIZE, _MIN_WEIGHT)
+            return torch.from_numpy(tables[1])[:, : weights.shape[1]].contiguous()
         for _ in range(steps):
             update = (alpha + total(weights)).index_select(0, document)
             update.sub_(weights).clamp_(min=_MIN_WEIGHT).mul_(likelihood)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from pyrotopics.corpus import Corpus
-from pyrotopics.distributions.citations import Citable, CitationCache, link_likelihood
+from pyrotopics.distributions.citations import Citable, CitationCache, is_counted, link_likelihood
 from pyrotopics.inference.batch import Batch, Documents, SparseRows, send
 from pyrotopics.inference.logistic_normal_shares import Evidence, LogisticNormalShares
 from pyrotopics.inference.share_prior import SharePrior, map_documents
@@ -42,7 +42,9 @@ class Links(nn.Module):
     @torch.no_grad()
     def evidence(self, batch: Batch, attention: Tensor) -> Evidence:
         """A reference tells of its document's shares just as a word does."""
-        return _evidence(batch.extras["links"], batch, attention, self.cache.citable())
+        links = batch.extras["links"]
+        evidence = _evidence(links, batch, attention, self.cache.citable())
+        return evidence._replace(repeats=is_counted(links, batch.extras["num_links"]))
 
     def update_cache(self, gather: Callable[[Tensor], Tensor]) -> None:
         if self.latest is not None:

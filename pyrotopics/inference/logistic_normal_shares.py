@@ -1,16 +1,18 @@
 """Logistic-normal shares: the prior of DTM, ETM, D-ETM and DSNTM."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import ClassVar, NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.distributions import MultivariateNormal
 
 from pyrotopics.distributions.bag_of_words import cell_likelihood
-from pyrotopics.distributions.cells import DocumentSums, in_chunks
+from pyrotopics.distributions.cells import DocumentSums, fused, in_chunks, in_lanes
 from pyrotopics.inference.batch import Batch
 from pyrotopics.inference.share_prior import SharePrior
 
@@ -173,27 +175,29 @@ def infer_logits(
         precision: their prior precision, (K, K).
         steps: how many steps to take.
     """
-    e_steps = [_EStep(part, len(eta)) for part in evidence]
-    lengths = sum(e_step.total(torch.ones_like(e_step.weights[:, :1])) for e_step in e_steps)
+    kind = _FusedEStep if all(fused(part.likelihood) for part in evidence) else _EStep
+    e_steps = [kind(part, len(eta)) for part in evidence]
+    lengths = _summed(e_step.total(torch.ones_like(e_step.likelihood[:, :1])) for e_step in e_steps)
     level = precision.sum(-1) / precision.sum()
     contrast = precision - torch.outer(precision.sum(-1), level)  # blind to the common level
-    own, stiffness = precision.diagonal(), precision.abs().sum(-1)
+    own, stiffness, at_eta = precision.diagonal(), precision.abs().sum(-1), eta @ contrast
 
     # The state is the log of the mean shares, which lies half a variance above the logits' mean.
     log_shares = eta + (0.5 / own).log1p()
     for _ in range(steps):
         shares = log_shares.softmax(-1)
         expected = lengths * shares
-        variance = 1 / (own + expected)
-        counts = sum(e_step.update(shares, variance) for e_step in e_steps)
-        pull = (log_shares - variance / 2 - eta) @ contrast
-        damping = stiffness * (1 + variance.square() * expected / 2)
-        up, down = counts + pull.neg().relu(), expected + pull.relu()
-        log_shares = log_shares + ((up + damping) / (down + damping)).log()
+        variance = (own + expected).reciprocal()
+        counts = _summed(e_step.update(shares, variance) for e_step in e_steps)
+        pull = torch.addmm(at_eta, log_shares.sub(variance, alpha=0.5), contrast, beta=-1)
+        damping = stiffness.addcmul(stiffness * variance, variance * expected, value=0.5)
+        # A pull toward the prior adds to one side of the ratio, so that both stay positive.
+        damping += pull.relu()
+        log_shares = log_shares + ((counts - pull + damping) / (expected + damping)).log()
 
     shares = log_shares.softmax(-1)
     loc = log_shares - 0.5 / (own + lengths * shares)
-    count_variance = sum(e_step.count_variance() for e_step in e_steps)
+    count_variance = _summed(e_step.count_variance() for e_step in e_steps)
     information = (lengths * shares - count_variance).clamp(min=0)
     return LogitPosterior(shares, loc - ((loc - eta) @ level).unsqueeze(-1), information)
 
@@ -204,24 +208,46 @@ class _EStep:
     def __init__(self, evidence: Evidence, num_documents: int) -> None:
         self.document, count, self.likelihood = evidence
         self.total = DocumentSums(self.document, count.to(self.likelihood.dtype), num_documents)
-        self.weights = torch.zeros_like(self.likelihood)
-        by_cell = self.weights, self.likelihood, self.document
-        self.chunks = list(in_chunks(self.weights.shape[-1], *by_cell))
+
+    @cached_property
+    def weights(self) -> Tensor:
+        return torch.zeros_like(self.likelihood)
 
     def update(self, shares: Tensor, variance: Tensor) -> Tensor:
         """Update the weights, and return each document's expected counts, (documents, K).
 
         A token raised a logit by about its weight times the logit's variance, which is undone.
         """
-        rate = variance / -math.log(2)
-        for weights, likelihood, document in self.chunks:
-            weights.mul_(rate.index_select(0, document)).exp2_()
-            weights.mul_(shares.index_select(0, document)).mul_(likelihood)
-            weights.mul_(weights.sum(-1, keepdim=True).reciprocal_())
+        by_cell = self.weights, self.likelihood, self.document
+        both = torch.stack([shares.log(), variance], 1)
+        for weights, likelihood, document in in_chunks(shares.shape[-1], *by_cell):
+            log_shares, spread = both.index_select(0, document).unbind(1)
+            joint = log_shares.addcmul(weights, spread, value=-1).exp_().mul_(likelihood)
+            torch.div(joint, joint.sum(-1, keepdim=True), out=weights)
         return self.total(self.weights)
 
     def count_variance(self) -> Tensor:
-        """The variance of each document's counts, (documents, K). It uses up the weights."""
-        for weights, _, _ in self.chunks:
-            weights.mul_(1 - weights)
-        return self.total(self.weights)
+        """The variance of each document's counts, (documents, K)."""
+        return self.total(self.weights.addcmul(self.weights, self.weights, value=-1))
+
+
+class _FusedEStep(_EStep):
+    """The same for the CPU, in one compiled pass."""
+
+    def __init__(self, evidence: Evidence, num_documents: int) -> None:
+        super().__init__(evidence, num_documents)
+        table = in_lanes(self.likelihood)
+        self.cells = *self.total.arrays(), table, np.zeros_like(table)
+        self.weights = torch.from_numpy(self.cells[-1])
+
+    def update(self, shares: Tensor, variance: Tensor) -> Tensor:
+        step = fused(self.likelihood).logistic_step
+        counts = step(*self.cells, in_lanes(shares), in_lanes(variance))
+        return torch.from_numpy(counts)[:, : shares.shape[1]]
+
+    def count_variance(self) -> Tensor:
+        return super().count_variance()[:, : self.likelihood.shape[1]]
+
+
+def _summed(parts: Iterable[Tensor]) -> Tensor:
+    return reduce(torch.add, parts)

@@ -15,6 +15,7 @@ from pyrotopics.archive import Tree
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.consensus import Consensus
 from pyrotopics.inference.dirichlet_shares import DirichletShares
+from pyrotopics.inference.isolation import own_random_state
 from pyrotopics.inference.kernels.base import Kernel
 from pyrotopics.inference.methods import Gibbs, Sampling
 from pyrotopics.inference.period_shares import PeriodShares
@@ -62,7 +63,8 @@ def run_sampler(
         raise ValueError(f"The samplers take up to {MAX_TOKENS:,} tokens; use method='svi'.")
     method = default_settings(method, corpus, consensus is not None)
     options = {"parallel": method.parallel} if isinstance(method, Gibbs) else {}
-    program = model.build(corpus)
+    with own_random_state():
+        program = model.build(corpus)
     kernel, constants = program.kernel(method.name, **options), program.estimates()
     del program
     kernel.threads = run.threads

@@ -65,6 +65,10 @@ class TopicModel(ABC):
         """What the reruns should know besides the words. It is asked once, before any fitting."""
         return Hints()
 
+    def inputs(self, corpus: Corpus) -> list[np.ndarray]:
+        """What the model reads besides words, periods and links. A checkpoint is held to it."""
+        return []
+
     def memory(self, corpus: Corpus, method: Method) -> int:
         """About how many bytes one chain's parameters and working copies take."""
         periods = len(corpus.timeline) if self.changing_words else 1
@@ -82,9 +86,12 @@ class Program(nn.Module, ABC):
             named "topic" or "source_topic" follow the fit's numbering of topics, and "period",
             "source_period" and "word" get their labels.
         default_svi: the settings for whatever the user leaves open.
+        can_replay: whether a GPU may replay a step as a CUDA graph. The step must then run the
+            same operations for every batch of one shape, and ignore cells whose count is zero.
     """
 
     default_svi: SVI = SVI(batch_size=256, learning_rate=0.01)
+    can_replay = False
     _anchor: Tensor
 
     def __init__(

@@ -1,16 +1,24 @@
 """Threads, devices and memory: what a fit may use, and whether that is enough."""
 
 import os
+import re
+from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import torch
 
 from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.values import warn
 from pyrotopics.inference.methods import SVI, Method
 from pyrotopics.inference.posterior import DRAW_BUDGET
 from pyrotopics.inference.protocol import TopicModel
 
 _THREADS_PAY_FROM = 4_000_000  # tokens times topics
+_CGROUP_FILES = {  # the limit and the use, in version 2 and in version 1
+    "": ("memory.max", "memory.current"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes"),
+}
 
 
 def default_threads(model: TopicModel, corpus: Corpus, method: Method) -> int:
@@ -23,6 +31,9 @@ def choose_device(device: str | torch.device, method: Method) -> torch.device:
     is_svi = isinstance(method, SVI)
     if device == "auto":
         device = "cuda" if is_svi and torch.cuda.is_available() else "cpu"
+        if device == "cuda" and (fault := _fault(_local_rank())):
+            warn(f"{fault} Fitting on the CPU.")
+            device = "cpu"
     kind, _, number = str(device).partition(":")
     if kind not in ("cpu", "cuda") or not (number or "0").isdigit():
         raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}.")
@@ -30,13 +41,62 @@ def choose_device(device: str | torch.device, method: Method) -> torch.device:
         return torch.device("cpu")
     if not is_svi:
         raise ValueError(f"{method.name!r} runs on the CPU. For a GPU, pass method='svi'.")
-    index = int(number or os.environ.get("LOCAL_RANK", "0"))  # torchrun gives each process a GPU
+    index = int(number) if number else _local_rank()
     if index >= torch.cuda.device_count():
         raise ValueError(
             f"device={device!r} is not there: torch sees {torch.cuda.device_count()} CUDA GPUs. "
             "Install a CUDA build of torch, or pass device='cpu'."
         )
+    if fault := _fault(index):
+        raise ValueError(f"{fault} Install a build that has, or pass device='cpu'.")
     return torch.device("cuda", index)
+
+
+def available_memory(root: Path = Path("/")) -> int:
+    """Free bytes, within the limits of a container or a Slurm job, which Linux keeps as cgroups."""
+    free, listing = psutil.virtual_memory().available, root / "proc/self/cgroup"
+    for line in listing.read_text().splitlines() if listing.exists() else []:
+        _, controller, group = line.split(":", 2)
+        if controller not in _CGROUP_FILES:
+            continue
+        for level in (Path(group), *Path(group).parents):
+            folder = root / "sys/fs/cgroup" / controller / str(level).lstrip("/")
+            with suppress(OSError, ValueError):  # no such file, or a limit of "max"
+                limit, used = (int((folder / n).read_text()) for n in _CGROUP_FILES[controller])
+                free = min(free, limit - used + _cached_files(folder))
+    return free
+
+
+def _cached_files(folder: Path) -> int:
+    """They count as used, but give way."""
+    stat = folder / "memory.stat"
+    sizes = dict(map(str.split, stat.read_text().splitlines())) if stat.exists() else {}
+    names = ("active_file", "inactive_file")
+    return sum(int(sizes.get(f"total_{name}", sizes.get(name, 0))) for name in names)
+
+
+def _local_rank() -> int:
+    """torchrun gives each process a GPU."""
+    return int(os.environ.get("LOCAL_RANK", "0"))
+
+
+def _fault(index: int) -> str | None:
+    """Why this build of torch cannot use a GPU that it sees.
+
+    Binary code runs on later GPUs of its own major version, and PTX on all later ones.
+    """
+    if torch.version.cuda is None or index >= torch.cuda.device_count():
+        return None
+    major, minor = torch.cuda.get_device_capability(index)
+    built = torch.cuda.get_arch_list()
+    for kind, first, last in re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(built)):
+        if (int(first), int(last)) <= (major, minor) and (kind == "compute" or int(first) == major):
+            return None
+    return (
+        f"This build of torch has no kernels for GPU {index} (sm_{major}{minor})."
+        if built
+        else None
+    )
 
 
 def check_memory(
@@ -57,7 +117,7 @@ def check_memory(
     on_host = (chains + 1) * answers + at_once * (2 * shares + working * (device.type == "cpu"))
 
     on_host = max(on_host + for_reruns // 3, for_reruns)
-    limits = [("memory", on_host, psutil.virtual_memory().available)]
+    limits = [("memory", on_host, available_memory())]
     if device.type == "cuda":
         limits.append((f"memory on {device}", working, torch.cuda.mem_get_info(device)[0]))
     for what, needed, free in limits:

@@ -48,5 +48,8 @@ class Run:
         if self.checkpoint and self.processes.rank == 0:
             self.checkpoint.save(state, force=fraction >= 1)
         self.report(fraction)
+        self.stop_if_cancelled()
+
+    def stop_if_cancelled(self) -> None:
         if self.cancelled.is_set():
             raise KeyboardInterrupt

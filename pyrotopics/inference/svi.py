@@ -15,7 +15,7 @@ import torch
 
 from pyrotopics.archive import Tree
 from pyrotopics.corpus import Corpus
-from pyrotopics.inference.batch import Documents, SparseRows
+from pyrotopics.inference.batch import Batch, Documents, SparseRows
 from pyrotopics.inference.checkpoint import VERSION
 from pyrotopics.inference.consensus import Consensus
 from pyrotopics.inference.distributed import ProcessGroup
@@ -24,6 +24,7 @@ from pyrotopics.inference.guide_summary import summarise
 from pyrotopics.inference.methods import SVI
 from pyrotopics.inference.posterior import Posterior
 from pyrotopics.inference.protocol import Program, TopicModel
+from pyrotopics.inference.replay import Replay
 from pyrotopics.inference.run import Run
 from pyrotopics.inference.schedule import Schedule
 
@@ -38,9 +39,9 @@ def run_svi(
 ) -> tuple[Posterior, SVI]:
     """Build, start and train a program. Returns the posterior and the settings that were used.
 
-    The caller isolates Pyro's param store and torch's random state.
+    The caller surrounds it with `isolation.training`.
     """
-    _seed_torch(run.generator(_BUILD))
+    _seed_torch(run, _BUILD)
     program, processes = model.build(corpus), run.processes
     program.uses_param_store = False
     method = method.completed_by(program.default_svi).completed_by(Program.default_svi)
@@ -57,7 +58,7 @@ def run_svi(
         trainer.restore(saved)
     trainer.train()
 
-    _seed_torch(run.generator(_SUMMARY))
+    _seed_torch(run, _SUMMARY)
     return summarise(program.eval(), trainer.history(), processes, run.generator(_SUMMARY)), method
 
 
@@ -66,7 +67,7 @@ def _start(program: Program, corpus: Corpus, run: Run, consensus: Consensus | No
         program.warm_start(corpus, run.generator(_WARM_START), run.threads)
         return
     with torch.no_grad():
-        start = consensus.in_corpus(corpus)
+        start = consensus.in_corpus(corpus, run.device)
         program.initialise(*(torch.tensor(part, device=run.device).float() for part in start))
 
 
@@ -82,7 +83,12 @@ class Trainer:
         self.num_batches = math.ceil(len(program.documents) / method.batch_size)
         self.schedule = Schedule.start(self.num_batches, method.epochs)
         groups = [{"params": group, "multiple": m} for group, m in program.parameter_groups()]
-        self.optimizer = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+        self.is_replayed = (
+            run.device.type == "cuda" and program.can_replay and run.processes.size == 1
+        )
+        options: Any = {"betas": (0.9, 0.99), "fused": True, "capturable": self.is_replayed}
+        self.optimizer = torch.optim.Adam(groups, **options)
+        self._prepare_replay()
         self._epoch, self._batches = -1, [np.empty(0)]
 
     def train(self) -> None:
@@ -131,13 +137,15 @@ class Trainer:
 
     def _round(self, steps: range) -> tuple[float, float]:
         """Take these steps. Returns the loss a token in the first of them, and in all."""
-        _seed_torch(self.run.generator(_NOISE, steps.start))
+        _seed_torch(self.run, _NOISE, steps.start)
         losses, tokens = [], []
         for step in steps:
             rows = self._rows(step)
             for group in self.optimizer.param_groups:
-                group["lr"] = self._rate(step) * group["multiple"]
+                rate = self._rate(step) * group["multiple"]
+                group["lr"] = group["lr"].fill_(rate) if self.is_replayed else rate
             losses.append(self._step(rows))
+            self.run.stop_if_cancelled()
             tokens.append(self._scaled_tokens(rows))
         values = self.run.processes.sum(torch.stack(losses)).tolist()
         return values[0] / tokens[0], sum(values) / sum(tokens)
@@ -147,11 +155,29 @@ class Trainer:
         return self.program.documents.lengths[rows].mean() * len(self.program.documents)
 
     def _step(self, rows: np.ndarray) -> torch.Tensor:
+        if self.is_replayed:
+            return self.replay(self.program.batch(rows))
         self.optimizer.zero_grad()
         loss = backward(self.program, rows, self.run.processes)
         self.optimizer.step()
         self.program.after_step(partial(self.run.processes.gather, rows))
         return loss
+
+    def step_on(self, batch: Batch) -> torch.Tensor:
+        """A lone process's step, which depends on nothing but tensors."""
+        self.optimizer.zero_grad()
+        loss = negative_elbo(self.program, batch)
+        loss.backward()
+        self.optimizer.step()
+        self.program.after_step()
+        return loss.detach()
+
+    def _prepare_replay(self) -> None:
+        """Graphs hold the addresses of Adam's moments and rates, so new ones need new graphs."""
+        if self.is_replayed:
+            self.replay = Replay(self.step_on)
+            for group in self.optimizer.param_groups:
+                group["lr"] = self.program.constant(0)
 
     def _rows(self, step: int) -> np.ndarray:
         """This step's documents. Batches are of nearly equal size, so none is left with one."""
@@ -202,6 +228,7 @@ class Trainer:
         self.program.load_state_dict(parameters)
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
         self.schedule = schedule
+        self._prepare_replay()
 
     def _log(self, loss: float, seconds: float) -> None:
         step = self.schedule.step
@@ -240,11 +267,11 @@ def _place(documents: Documents, corpus: Corpus, own: np.ndarray, device: torch.
         counts.move(device)
 
 
-def _seed_torch(rng: np.random.Generator) -> None:
-    seed = int(rng.integers(2**63))
+def _seed_torch(run: Run, *purpose: int) -> None:
+    seed = int(run.generator(*purpose).integers(2**63))
     torch.default_generator.manual_seed(seed)
-    if torch.cuda.is_initialized():
-        torch.cuda.manual_seed(seed)
+    if run.device.type == "cuda":
+        torch.cuda.default_generators[run.device.index].manual_seed(seed)
 
 
 def _arrays(tensors: dict[str, torch.Tensor]) -> Tree:

@@ -95,7 +95,7 @@ class CUTMProgram(DirichletProgram):
         priors, shape = self.priors, self.priors.alpha_shape
         scale = self.constant(priors.alpha_scale or constants.TYPICAL_ALPHA_SCALE)
         if priors.alpha_scale is None:
-            scale = pyro.sample("alpha_scale", dist.LogNormal(scale.log(), constants.SCALE_LOG_SD))
+            scale = pyro.sample("alpha_scale", self.scale_prior())
         if priors.markov:  # not in the paper, which names it as its next step
             link = pyro.sample("alpha_link", self.link_prior())
             alpha = pyro.sample("alpha", GammaChain(1 / scale, link, shape))
@@ -109,11 +109,13 @@ class CUTMProgram(DirichletProgram):
         else:
             prior = self.mixing_prior.expand(self.num_periods, -1, -1)
             rows = dist.Dirichlet(prior, validate_args=False).to_event(2)
-        mixing = pyro.sample("confusability", rows).reshape(rows.event_shape)
+        mixing = pyro.sample("confusability", rows)
+        if mixing.dim() > 3:  # as `Predictive` hands it back
+            mixing = mixing.reshape(rows.event_shape)
         eta = self.eta_estimate()
         if priors.eta is None:
             eta = pyro.sample("eta", dist.Exponential(self.constant(constants.ETA_RATE)))
-        with pyro.plate("topics", self.num_topics):
+        with pyro.plate("topics", self.num_topics, device=str(self.device)):
             weights = (eta + self.seeds).expand(-1, self.num_words)  # seeds are for keywords
             phi = pyro.sample("phi", dist.Dirichlet(weights, validate_args=False))
         with batch.plate():
@@ -138,7 +140,7 @@ class CUTMProgram(DirichletProgram):
             pyro.sample("eta", dist.Delta(self.eta_estimate()))
         log_phi = self.log_phi()
         pyro.factor("softmax_basis", self.phi_penalty(log_phi), has_rsample=True)
-        with pyro.plate("topics", self.num_topics):
+        with pyro.plate("topics", self.num_topics, device=str(self.device)):
             phi = pyro.sample("phi", dist.Delta(log_phi.exp(), event_dim=1))
         with batch.plate():
             concentration = self.theta_concentration(sites, phi, batch)

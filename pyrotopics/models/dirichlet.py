@@ -96,6 +96,9 @@ class RegressionModel(DirichletModel):
     def features(self, corpus: Corpus) -> Features | None:
         return features_of(corpus, self.covariates, self.num_topics)
 
+    def inputs(self, corpus: Corpus) -> list[np.ndarray]:
+        return [features.values] if (features := self.features(corpus)) else []
+
 
 class DirichletProgram(Program):
     """The parameters of the guide, and the estimates that they give.
@@ -107,6 +110,7 @@ class DirichletProgram(Program):
         constants: what the fit keeps besides its estimates, such as how times were scaled.
     """
 
+    can_replay = True
     seeds: Tensor
     frequency: Tensor
 
@@ -157,9 +161,17 @@ class DirichletProgram(Program):
         check_choice("This model's kernel", name, self.kernels())
         return self.kernels()[name](self.priors, self.num_words, self.documents.extras, **options)
 
+    def log_normal(self, mean: float, sd: float) -> LogNormal:
+        """On the program's device, with no copy from the host, which a CUDA graph cannot hold."""
+        return LogNormal(self.constant(mean), self.constant(sd))
+
+    def scale_prior(self) -> LogNormal:
+        """The prior of alpha's scale, where that is learned."""
+        return self.log_normal(math.log(constants.TYPICAL_ALPHA_SCALE), constants.SCALE_LOG_SD)
+
     def link_prior(self) -> LogNormal:
         """The prior of the strength of a Markov link."""
-        return LogNormal(self.constant(constants.LINK_LOG_MEAN), constants.LINK_LOG_SD)
+        return self.log_normal(constants.LINK_LOG_MEAN, constants.LINK_LOG_SD)
 
     def eta_estimate(self) -> Tensor:
         """A point estimate of phi says nothing of eta, so the guide holds it at its prior mean."""

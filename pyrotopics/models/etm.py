@@ -53,12 +53,12 @@ class ETMProgram(LogisticNormalProgram):
 
     def model(self, batch: Batch) -> None:
         self.register()
-        alpha = pyro.sample("origin", dist.Normal(torch.zeros_like(self.origin), 1).to_event(3))
+        prior = dist.Normal(torch.zeros_like(self.origin), self.constant(1))
+        alpha = pyro.sample("origin", prior.to_event(3))
         beta = self.batch_beta(alpha, batch)  # Eq. 4
         with batch.plate():
-            logits = pyro.sample(
-                "logits", PrecisionNormal(self.eta, self.share_precision())
-            )  # Eq. 1
+            root = self.share_precision()
+            logits = pyro.sample("logits", PrecisionNormal(self.eta, root))  # Eq. 1
             words = BagOfWords(logits.softmax(-1), beta, batch.lengths)
             pyro.sample("words", words, obs=batch.words)  # Eq. 2 and 3, with z summed out
 

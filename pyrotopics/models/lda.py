@@ -56,15 +56,13 @@ class LDAProgram(DirichletProgram):
         priors, size = self.priors, self.num_topics
         scale = self.constant(priors.alpha_scale or constants.TYPICAL_ALPHA_SCALE)
         if priors.alpha_scale is None:
-            scale = pyro.sample("alpha_scale", dist.LogNormal(scale.log(), constants.SCALE_LOG_SD))
+            scale = pyro.sample("alpha_scale", self.scale_prior())
         if priors.alpha is None:
             alpha = pyro.sample("alpha", dist.Exponential(1 / scale).expand([size]).to_event(1))
         else:
             alpha = self.constant(priors.alpha).expand(size)
         if priors.num_features:  # not in the paper: covariates and document vectors
-            prior = dist.LogNormal(
-                self.constant(constants.FEATURE_LOG_MEAN), constants.FEATURE_LOG_SD
-            )
+            prior = self.log_normal(constants.FEATURE_LOG_MEAN, constants.FEATURE_LOG_SD)
             scale = pyro.sample("feature_scale", prior.expand([priors.num_features]).to_event(1))
             prior = dist.Normal(self.constant(0), scale.reshape(-1, 1).expand(-1, self.num_topics))
             coefficients = pyro.sample("coefficients", prior.to_event(2))
@@ -72,7 +70,7 @@ class LDAProgram(DirichletProgram):
         eta = self.eta_estimate()
         if priors.eta is None:
             eta = pyro.sample("eta", dist.Exponential(self.constant(constants.ETA_RATE)))
-        with pyro.plate("topics", self.num_topics):
+        with pyro.plate("topics", self.num_topics, device=str(self.device)):
             weights = (eta + self.seeds).expand(-1, self.num_words)  # seeds are for keywords
             phi = pyro.sample("phi", dist.Dirichlet(weights, validate_args=False))
         with batch.plate():
@@ -92,7 +90,7 @@ class LDAProgram(DirichletProgram):
             pyro.sample("eta", dist.Delta(self.eta_estimate()))
         log_phi = self.log_phi()
         pyro.factor("softmax_basis", self.phi_penalty(log_phi), has_rsample=True)
-        with pyro.plate("topics", self.num_topics):
+        with pyro.plate("topics", self.num_topics, device=str(self.device)):
             phi = pyro.sample("phi", dist.Delta(log_phi.exp(), event_dim=1))
         with batch.plate():
             concentration = self.theta_concentration(sites, phi, batch)

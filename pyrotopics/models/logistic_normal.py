@@ -51,6 +51,7 @@ class LogisticNormalProgram(Program):
         encoder: the guide for a document's logits.
     """
 
+    can_replay = True
     origin: nn.Parameter
 
     def __init__(self, options: LogisticNormalModel, corpus: Corpus, rho: Any) -> None:
@@ -121,8 +122,10 @@ class LogisticNormalProgram(Program):
     def separation(self, alpha: Tensor) -> Tensor:
         """A penalty, for each token, on the mean squared cosine between two topics' words."""
         mean = alpha.reshape(-1, *alpha.shape[-2:]).mean(0)
-        directions = nn.functional.normalize(self.beta(mean), dim=-1)
-        squares = (directions @ directions.T).triu(1).square().sum()
+        beta = self.beta(mean)
+        products = beta @ beta.T
+        inverse = products.diagonal().reciprocal()
+        squares = inverse @ products.triu(1).square() @ inverse
         return squares * (-self.options.separation * self.num_tokens / math.comb(len(mean), 2))
 
     def topics(self) -> Tensor:
@@ -221,7 +224,7 @@ class DynamicProgram(LogisticNormalProgram):
         if self.options.published:
             return loc, log_scale.exp()
         sigma = self.topic_scale()
-        return self.origin.addcmul(sigma, loc), _START_DRIFT_SCALE * sigma * log_scale.exp()
+        return self.origin.addcmul(sigma, loc), (_START_DRIFT_SCALE * sigma) * log_scale.exp()
 
     def at_documents(self, eta: Tensor, batch: Batch) -> Tensor:
         """eta of each document's period. `Predictive` hands it back with one more axis."""

@@ -141,6 +141,9 @@ class EmbeddedModel(LogisticNormalModel):
                     "your `embeddings` keep the size that they have."
                 )
 
+    def inputs(self, corpus: Corpus) -> list[np.ndarray]:
+        return [] if self.embeddings is None else [self.word_embeddings(corpus).given.numpy()]
+
     def memory(self, corpus: Corpus, method: Method) -> int:
         words = len(corpus.vocabulary)
         for_a_word = COPIES * self._size(corpus) + min(words, MAX_CONTEXTS)

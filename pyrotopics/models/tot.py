@@ -3,6 +3,7 @@
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self, cast
 
+import numpy as np
 import pyro
 import pyro.distributions as dist
 
@@ -66,6 +67,9 @@ class ToT(DirichletModel):
         weight = self.time_weight or 1 / float(corpus.lengths.mean())
         return replace(super().priors(corpus), time_weight=weight)
 
+    def inputs(self, corpus: Corpus) -> list[np.ndarray]:
+        return [corpus.dates.timestamps.astype(np.int64)] if corpus.dates else []
+
     def build(self, corpus: Corpus) -> "ToTProgram":
         return ToTProgram(self, corpus)
 
@@ -83,7 +87,7 @@ class ToTProgram(DirichletProgram):
         priors, size = self.priors, self.num_topics
         scale = self.constant(priors.alpha_scale or constants.TYPICAL_ALPHA_SCALE)
         if priors.alpha_scale is None:
-            scale = pyro.sample("alpha_scale", dist.LogNormal(scale.log(), constants.SCALE_LOG_SD))
+            scale = pyro.sample("alpha_scale", self.scale_prior())
         if priors.alpha is None:
             alpha = pyro.sample("alpha", dist.Exponential(1 / scale).expand([size]).to_event(1))
         else:
@@ -91,10 +95,10 @@ class ToTProgram(DirichletProgram):
         eta = self.eta_estimate()
         if priors.eta is None:
             eta = pyro.sample("eta", dist.Exponential(self.constant(constants.ETA_RATE)))
-        with pyro.plate("topics", self.num_topics):
+        with pyro.plate("topics", self.num_topics, device=str(self.device)):
             weights = (eta + self.seeds).expand(-1, self.num_words)  # seeds are for keywords
             phi = pyro.sample("phi", dist.Dirichlet(weights, validate_args=False))
-        prior = dist.LogNormal(self.constant(0), constants.PSI_LOG_SD)
+        prior = self.log_normal(0, constants.PSI_LOG_SD)
         psi = pyro.sample("psi", prior.expand([size, 2]).to_event(2))
         with batch.plate():
             theta = pyro.sample("theta", dist.Dirichlet(alpha, validate_args=False))
@@ -115,7 +119,7 @@ class ToTProgram(DirichletProgram):
             pyro.sample("eta", dist.Delta(self.eta_estimate()))
         log_phi = self.log_phi()
         pyro.factor("softmax_basis", self.phi_penalty(log_phi), has_rsample=True)
-        with pyro.plate("topics", self.num_topics):
+        with pyro.plate("topics", self.num_topics, device=str(self.device)):
             phi = pyro.sample("phi", dist.Delta(log_phi.exp(), event_dim=1))
         with batch.plate():
             concentration = self.theta_concentration(sites, phi, batch)

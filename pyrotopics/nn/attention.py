@@ -157,7 +157,9 @@ class ParallelAttention(SelfAttention):
 
     def forward(self, extra: int = 0) -> TopicPosterior:
         innovations = self._innovations(extra)
-        earlier = self.norm(torch.cat([self.first[None], innovations[:-1]]).cumsum(0))
+        steps = torch.cat([self.first[None], innovations[:-1]])
+        so_far = steps.new_ones(len(steps), len(steps)).tril()  # cumsum is not repeatable on CUDA
+        earlier = self.norm(torch.tensordot(so_far, steps, 1))
         query, keys, values = self._heads(earlier)
         keys, values = self._by_lag(keys), self._by_lag(values)
         change, weights = self._attend(query, keys, values, self._biases(extra))

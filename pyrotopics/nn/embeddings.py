@@ -28,7 +28,7 @@ class WordEmbeddings(nn.Module):
         super().__init__()
         self.vectors = (nn.Parameter if trained else nn.Buffer)(vectors.clone())
         self.given = nn.Buffer(vectors)
-        self.length = float(vectors.square().sum(-1).mean().sqrt())
+        self.length = float(vectors.square().sum(-1).mean().sqrt()) or 1.0  # a lone word's is zero
         self.is_trained, self.num_missing = trained, num_missing
 
     def log_prior(self) -> Tensor:

@@ -90,7 +90,7 @@ class Correction(nn.Module):
         self, loc: Tensor, precision: Tensor, information: Tensor, eta: Tensor
     ) -> tuple[Tensor, Tensor]:
         """`information` (documents, K) is what the words add to the prior's `precision` (K,)."""
-        log_scale, log_shares = -(precision + information).log() / 2, loc.log_softmax(-1)
+        log_scale, log_shares = -0.5 * (precision + information).log(), loc.log_softmax(-1)
         features = [(loc - eta) / 2, log_scale, log_shares.exp(), log_shares / 4 + 1]
         shift, stretch = self.layers(torch.stack([*features, information.log1p()], -1)).unbind(-1)
         return loc + shift, (log_scale + stretch).exp()

@@ -30,7 +30,7 @@ class StepScale(nn.Module):
     def log_prior(self) -> Tensor:
         """The log density of `log_scale`, less its highest value."""
         excess = self.log_scale - self.center
-        return -self.weight * (excess + (-2 * excess).expm1() / 2)
+        return -self.weight * excess.add((-2 * excess).expm1(), alpha=0.5)
 
 
 class SharePrecision(nn.Module):
@@ -53,12 +53,12 @@ class SharePrecision(nn.Module):
 
     def forward(self) -> Tensor:
         unit = self.dependence.tril(-1) + torch.ones_like(self.log_scale).diag()
-        return unit / self.log_scale.exp().unsqueeze(-1)
+        return unit * self.log_scale.neg().exp().unsqueeze(-1)
 
     def covariance(self) -> Tensor:
         root = self()
         return torch.cholesky_inverse(root.double()).to(root.dtype)
 
     def log_prior(self) -> Tensor:
-        scales = ((self.log_scale - self.center) / _LOG_SCALE_SPREAD).square().sum()
-        return -(scales + (self.dependence / _DEPENDENCE_SPREAD).square().sum()) / 2
+        scales = (self.log_scale - self.center).square().sum() * (-0.5 / _LOG_SCALE_SPREAD**2)
+        return scales.add(self.dependence.square().sum(), alpha=-0.5 / _DEPENDENCE_SPREAD**2)

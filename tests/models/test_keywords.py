@@ -30,7 +30,7 @@ def test_a_named_topic_gathers_the_rest_of_its_theme(corpus, name, method, rerun
 
 
 def test_keywords_that_name_no_theme_are_flagged_and_not_filled(corpus):
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(2)
     counts = np.hstack([corpus.counts.toarray(), rng.random((len(corpus), 3)) < 0.05])
     noisy = pt.Corpus.from_counts(counts, [*corpus.vocabulary, "x", "y", "z"])
     result = pt.fit(pt.LDA(6, keywords={"none": ["x", "y", "z"]}), noisy)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrotopics.inference.kernels.compiled import compiled, uniform
+from pyrotopics.compiled import compiled, uniform
 
 
 @compiled

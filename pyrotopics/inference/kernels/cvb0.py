@@ -9,9 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 from numpy import float32, uint64
 
-from pyrotopics.inference.kernels import lanes
-from pyrotopics.inference.kernels.compiled import compiled
-from pyrotopics.inference.kernels.lanes import (
+from pyrotopics.compiled import compiled, lanes
+from pyrotopics.compiled.lanes import (
     WIDTH,
     lane,
     load,

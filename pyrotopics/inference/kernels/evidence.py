@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyrotopics.inference.kernels.compiled import compiled, uniform
+from pyrotopics.compiled import compiled, uniform
 
 _PARTICLES = 64
 _KEY = np.uint64(1)

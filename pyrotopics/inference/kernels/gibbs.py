@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pyrotopics.inference.kernels import counting, lanes, regression
+from pyrotopics.compiled import lanes, new_key
+from pyrotopics.inference.kernels import counting, regression
 from pyrotopics.inference.kernels import hyperparameters as hyper
 from pyrotopics.inference.kernels.base import Kernel
-from pyrotopics.inference.kernels.compiled import new_key
 from pyrotopics.inference.kernels.sweeps import Tokens, Topics, sweep, sweep_with_sources
 from pyrotopics.inference.kernels.topic_draws import MIN_WEIGHT, draw_weights
 from pyrotopics.inference.priors import Priors

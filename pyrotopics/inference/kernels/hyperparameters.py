@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
+from pyrotopics.compiled import new_key
 from pyrotopics.inference import priors as constants
-from pyrotopics.inference.kernels.compiled import new_key
 from pyrotopics.inference.kernels.counting import restaurant_tables
 from pyrotopics.inference.priors import Priors
 

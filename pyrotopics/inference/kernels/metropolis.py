@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy.special import gammaln
 
+from pyrotopics.compiled import new_key
 from pyrotopics.inference.kernels import counting
 from pyrotopics.inference.kernels import hyperparameters as hyper
 from pyrotopics.inference.kernels.base import Kernel
-from pyrotopics.inference.kernels.compiled import new_key
 from pyrotopics.inference.kernels.hyperparameters import accept
 from pyrotopics.inference.kernels.sweeps import sweep
 

@@ -4,16 +4,20 @@ It starts from NNDSVD (Boutsidis and Gallopoulos, 2008) and goes on by hierarchi
 least squares (Cichocki and Phan, 2009).
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import scipy.sparse as sp
 from numpy import float32, uint64
 
-from pyrotopics.inference.kernels import lanes
-from pyrotopics.inference.kernels.compiled import compiled
-from pyrotopics.inference.kernels.lanes import WIDTH, load, splat, store
+from pyrotopics.compiled import compiled, lanes
+from pyrotopics.compiled.lanes import WIDTH, load, splat, store
 
 OVERSAMPLING = 12  # further directions in the randomised SVD
 POWER_STEPS = 4
+
+Product = Callable[[np.ndarray], np.ndarray]  # of a sparse matrix with a dense one
 
 
 def factorise(
@@ -24,24 +28,25 @@ def factorise(
     Components past the matrix's own rank are zero.
     """
     transposed = matrix.T.tocsr()
-    left, right = (np.ascontiguousarray(part.T) for part in _nndsvd(matrix, transposed, rank, rng))
+    start = nndsvd(partial(_times, matrix), partial(_times, transposed), matrix.shape[1], rank, rng)
+    left, right = (np.ascontiguousarray(part.T) for part in start)
     for _ in range(steps):
         _update(left, right @ right.T, _times(matrix, right.T).T.copy())
         _update(right, left @ left.T, _times(transposed, left.T).T.copy())
     return left.T, right
 
 
-def _nndsvd(
-    matrix: sp.csr_matrix, transposed: sp.csr_matrix, rank: int, rng: np.random.Generator
+def nndsvd(
+    times: Product, transposed_times: Product, num_columns: int, rank: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The larger of the positive and the negative parts of each pair of singular vectors."""
-    basis = rng.standard_normal((matrix.shape[1], rank + OVERSAMPLING), float32)
+    basis = rng.standard_normal((num_columns, rank + OVERSAMPLING), float32)
     for _ in range(POWER_STEPS):
-        basis = _times(transposed, _times(matrix, basis))
+        basis = transposed_times(times(basis))
         values, vectors = np.linalg.eigh((basis.T @ basis).astype(float))
         is_kept = values > 1e-7 * values[-1]
         basis = basis @ (vectors * is_kept / np.sqrt(values.clip(min=1e-30))).astype(float32)
-    left = _times(matrix, basis)
+    left = times(basis)
     rotation = np.linalg.eigh(left.T @ left)[1][:, : -rank - 1 : -1]
     left, right = left @ rotation, basis @ rotation
 

@@ -9,8 +9,7 @@ large corpus does that on a sample, and can afford to split the largest topics a
 import numpy as np
 import scipy.sparse as sp
 
-from pyrotopics.inference.kernels import lanes
-from pyrotopics.inference.kernels.compiled import new_key
+from pyrotopics.compiled import lanes, new_key
 from pyrotopics.inference.kernels.counting import add_pairs
 from pyrotopics.inference.kernels.sweeps import Tokens, Topics, sweep
 

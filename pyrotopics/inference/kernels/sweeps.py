@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32, uint64
 
-from pyrotopics.inference.kernels.compiled import compiled, inlined, uniform
-from pyrotopics.inference.kernels.lanes import (
+from pyrotopics.compiled import compiled, inlined, uniform
+from pyrotopics.compiled.lanes import (
     WIDTH,
     count_up_to,
     lane,

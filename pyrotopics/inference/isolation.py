@@ -1,0 +1,60 @@
+"""What a fit changes in torch and Pyro while it runs, and how that is kept from the user."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import pyro
+import torch
+from threadpoolctl import threadpool_limits
+
+_GLOBALS = threading.RLock()
+
+
+@contextmanager
+def own_random_state(*devices: torch.device) -> Iterator[None]:
+    """Torch's generators and Pyro's handlers are global, so one thread at a time may use them."""
+    with _GLOBALS, torch.random.fork_rng([device for device in devices if device.type == "cuda"]):
+        yield
+
+
+@contextmanager
+def training(threads: int, device: torch.device) -> Iterator[None]:
+    """The surroundings of SVI. Enter them in a new thread, which ends with the fit.
+
+    Subnormal floats are very slow on some CPUs, and are flushed to zero. That setting belongs to a
+    thread and to the workers that it starts, and could not be taken back from those.
+    """
+    with own_random_state(device), ExitStack() as stack:
+        stack.enter_context(pyro.get_param_store().scope())
+        stack.enter_context(pyro.validation_enabled(False))
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        stack.enter_context(threadpool_limits(threads))
+        torch.set_flush_denormal(True)
+        torch.set_num_threads(threads)
+        if device.type == "cuda":
+            stack.enter_context(torch.cuda.device(device))
+            stack.enter_context(repeatable())
+        try:
+            yield
+        except torch.OutOfMemoryError as error:
+            raise MemoryError(
+                f"{device} ran out of memory. Pass a smaller batch, as in "
+                "method=pt.SVI(batch_size=128), use fewer topics, words or periods, "
+                "or pass device='cpu'."
+            ) from error
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """CUDA adds in one order, and an LSTM does without cuDNN, which would round to TF32."""
+    cudnn, deterministic = torch.backends.cudnn, torch.utils.deterministic
+    mode = torch.get_deterministic_debug_mode()
+    before = cudnn.enabled, deterministic.fill_uninitialized_memory  # type: ignore[attr-defined]
+    torch.set_deterministic_debug_mode(max(mode, 1))  # 1 only warns where there is no such order
+    cudnn.enabled = deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(mode)
+        cudnn.enabled, deterministic.fill_uninitialized_memory = before  # type: ignore[attr-defined]
