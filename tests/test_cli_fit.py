@@ -1,13 +1,16 @@
+import re
 import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 
 import pyrotopics as pt
 from pyrotopics.cli import main
-from pyrotopics.cli.fit import MODELS, in_flags
-from tests.plot.fits import frame
+from pyrotopics.cli.fit import MODELS
+from pyrotopics.cli.messages import in_flags
+from tests.plot.fits import frame, topic_of
 
 SAMPLER = ["--warmup", "20", "--draws", "12", "--thin", "1"]
 
@@ -27,9 +30,13 @@ def test_a_model_prints_its_trends_and_writes_everything(fit, model, tmp_path, c
     length = SAMPLER if model in ("lda", "utm", "cutm") else ["--epochs", "2"]
     assert fit("--model", model, "--period", "2", "--seed", "5", *length) == 0
     result, out = pt.load("a/b/fit.zip"), tmp_path / "a" / "b"
-    assert (result.settings["model"], result.settings["seed"]) == (model.upper(), 5)
+    assert (result.settings["model"], result.settings["seed"]) == (
+        model.upper().replace("TOT", "ToT"),
+        5,
+    )
     top = result.trends().nlargest(1, "change").iloc[0]
-    assert f"{100 * top.change:+.1f} ({100 * top.lower:+.1f} to" in capsys.readouterr().out
+    low = min(top.lower, top.rerun_lower)
+    assert f"{100 * top.change:+.1f} ({100 * low:+.1f} to" in capsys.readouterr().out
     assert {"report.html", "trends.png", "prevalence.png"} < {path.name for path in out.iterdir()}
     assert (out / "tables" / "lineage.csv").exists() == (model == "dsntm")
 
@@ -55,6 +62,14 @@ def test_an_undated_file_gets_lda_and_replaces_results_only_when_told(fit, tmp_p
         ("--draws 0", "draws must be"),
         ("--model dsntm --method gibbs", "--method for DSNTM"),
         ("--model etm --markov", "--markov is for"),
+        ("--model etm --covariates venue", "--covariates is for lda or utm"),
+        ("--model dtm --document-vectors v.npy", "--document-vectors is for lda or utm"),
+        ("--effects venue+(", "Cannot use the formula"),
+        ("--effects=", "--effects is empty"),
+        ("--covariates share~venue", "only the right side"),
+        ("--keywords missing.txt", "missing.txt"),
+        ("--labels papers.csv", "Line 2 of papers.csv"),
+        ("--document-vectors papers.csv", "not a .npy file"),
         ("--epochs 3", "--epochs does not go with --method gibbs"),
         ("--batch-size 3", "--batch-size does not go with --method gibbs"),
         ("--device cuda", "pass --method svi."),
@@ -76,10 +91,78 @@ def test_a_mistake_is_one_line_before_the_file_is_read(fit, options, message, tm
         ("as in method=pt.Gibbs(warmup=10, thin=2).", "as in --warmup 10 --thin 2."),
         ("as in method=pt.SVI(learning_rate=0.001).", "as in --learning-rate 0.001."),
         ("Use chains=4, or device='cuda:1'.", "Use --chains 4, or --device cuda:1."),
+        (
+            "Fit with covariates='a + b' or by='my group'.",
+            "Fit with --covariates 'a + b' or --by 'my group'.",
+        ),
+        ("Choose with `window`, or new_topics=3.", "Choose with --window, or --new-topics 3."),
     ],
 )
 def test_advice_is_spelled_as_options(message, spelled):
     assert in_flags(message) == spelled
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--by Venue", "--by Venue is not a column"),
+        ("--text text --by title", "makes 1."),
+        ("--effects year", "The documents' date is 'time'"),
+        ("--text text --effects title", "no term"),
+        ("--effects time+I(2*time)", "collinear"),
+        ("--cluster venue", "2 clusters"),
+    ],
+)
+def test_a_question_without_an_answer_is_refused_before_the_fit(
+    fit, options, message, monkeypatch, capsys
+):
+    monkeypatch.setattr(pt, "fit", lambda *_, **__: pytest.fail("The fit began."))
+    assert fit(*options.split()) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_a_missing_extra_is_one_line(fit, tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    monkeypatch.setenv("PYROTOPICS_CACHE", str(tmp_path))
+    assert fit("--document-vectors", "all-MiniLM-L6-v2") == 1
+    error = capsys.readouterr().err
+    assert "pip install" in error and error.count("\n") == 1
+
+
+def test_keywords_covariates_vectors_labels_groups_and_effects(fit, tmp_path, capsys):
+    (tmp_path / "keywords.txt").write_text("sea: ship, sail\n")
+    (tmp_path / "labels.csv").write_text("sea,Seafaring\n")
+    np.save("vectors.npy", np.random.default_rng(0).normal(size=(180, 4)))
+    options = "--keywords keywords.txt --covariates venue --document-vectors vectors.npy --reruns 0"
+    options += " --labels labels.csv --by venue --effects venue --title Mine"
+    assert fit(*options.split(), *SAMPLER) == 0
+    result, out = pt.load("a/b/fit.zip"), capsys.readouterr().out
+    assert result.labels[topic_of(result, "ship")] == "Seafaring"
+    assert result.settings["settings"]["covariates"] == "venue"
+    assert result.corpus.document_vectors.shape == (180, 4)
+    assert "Keywords of sea: ship, sail" in out and "Effects in venue" in out and "by venue" in out
+    assert "<h1>Mine</h1>" in (tmp_path / "a/b/report.html").read_text("utf-8")
+    assert {"groups", "effects"} < {path.stem for path in (tmp_path / "a/b/tables").iterdir()}
+
+
+@pytest.mark.parametrize(("method", "fits"), [("gibbs", 0), ("svi", 1)])
+def test_a_later_process_only_helps_to_fit(fit, method, fits, tmp_path, monkeypatch, capsys):
+    calls = []
+    monkeypatch.setattr(pt, "fit", lambda *job, **_: calls.append(job))
+    monkeypatch.setenv("RANK", "1")
+    assert fit("--method", method) == main(["demo"]) == main(["inspect", "papers.csv"]) == 0
+    assert len(calls) == fits and capsys.readouterr() == ("", "")
+    assert [path.name for path in tmp_path.iterdir()] == ["papers.csv"]
+
+
+@pytest.mark.slow
+def test_under_torchrun_the_results_come_once(fit, tmp_path):
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "-m"]
+    command += ["pyrotopics", "fit", "papers.csv", "--topics", "3", "--model", "etm"]
+    command += ["--epochs", "2", "--reruns", "0", "--device", "cpu"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout.count("Corpus of") == done.stdout.count("Written;") == 1
+    assert len(list((tmp_path / "pyrotopics-results").iterdir())) == 6
 
 
 def test_settings_reach_the_fit_and_a_checkpoint_may_lie_among_the_results(fit, tmp_path):
@@ -124,4 +207,6 @@ def test_the_demo_finds_health_care_rising_and_indian_lands_falling(tmp_path, mo
     topics = result.topic_word()[0].sel(word=["health", "indians"]).argmax("topic").values
     assert list(result.trends()["verdict"][topics]) == ["rising", "falling"]
     assert "Rose" in capsys.readouterr().out
-    assert "American Presidency Project" in (tmp_path / "demo-report.html").read_text("utf-8")
+    text = (tmp_path / "demo-report.html").read_text("utf-8")
+    assert "American Presidency Project" in text.split('id="methods"')[1]
+    assert re.search(r"passages of \d+ speeches", text.split("</header>")[0])

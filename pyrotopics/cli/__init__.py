@@ -2,6 +2,7 @@
 
 Each subcommand is a module with `add_parser(subparsers)`, which sets `run` to a function of the
 parsed arguments. They import pandas and torch only inside `run`, so that `--help` is quick.
+Under `torchrun`, only the first process calls `run`. The others call `assist`, if there is one.
 """
 
 import argparse
@@ -14,9 +15,10 @@ from functools import partial
 from typing import Any
 
 from pyrotopics import __version__
-from pyrotopics.cli import fit, inspect
+from pyrotopics.cli import fit, inspect, saved
+from pyrotopics.cli.messages import in_flags
 
-_USER_ERRORS = (ValueError, OSError, MemoryError, FloatingPointError)
+_USER_ERRORS = (ValueError, OSError, MemoryError, FloatingPointError, ImportError)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,6 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     fit.add_parser(subparsers)
     inspect.add_parser(subparsers)
+    saved.add_parser(subparsers)
     return _run(parser.parse_args(argv))
 
 
@@ -37,18 +40,22 @@ def _run(arguments: argparse.Namespace) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = partial(_show_warning, set())
-            status = arguments.run(arguments)
+            if os.environ.get("RANK", "0") in ("0", ""):
+                arguments.run(arguments)
+            elif "assist" in arguments:
+                warnings.simplefilter("ignore")  # the first process gives the same ones
+                arguments.assist(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except _USER_ERRORS as error:
-        print(f"error: {_describe(error)}", file=sys.stderr)
+        print(f"error: {_describe(error)}", *_notes(error), sep="\n", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
+    except KeyboardInterrupt as error:
+        print("interrupted", *_notes(error), sep="\n", file=sys.stderr)
         return 130
-    return status or 0
+    return 0
 
 
 def _show_warning(shown: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
@@ -56,7 +63,12 @@ def _show_warning(shown: set[str], message: Warning | str, *_: Any, **__: Any) -
     gist = str(message).split(". ")[0]
     if gist not in shown:
         shown.add(gist)
-        print(f"warning: {fit.in_flags(str(message))}", file=sys.stderr)
+        print(f"warning: {in_flags(str(message))}", file=sys.stderr)
+
+
+def _notes(error: BaseException) -> list[str]:
+    """Such as where the fit was saved."""
+    return getattr(error, "__notes__", [])
 
 
 def _describe(error: Exception) -> str:
@@ -64,4 +76,4 @@ def _describe(error: Exception) -> str:
         return f"{error.strerror}: {error.filename}"
     if isinstance(error, MemoryError) and not str(error):
         return "Out of memory. Use fewer documents, words or periods."
-    return fit.in_flags(str(error))
+    return in_flags(" ".join(str(error).splitlines()))

@@ -1,21 +1,18 @@
 """`pyrotopics fit` and `pyrotopics demo`: from documents to a report, figures and tables."""
 
 import argparse
-import os
-import re
-import tempfile
-import textwrap
-from dataclasses import dataclass, fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyrotopics as pt
 from pyrotopics.checks import check_choice, check_count
-from pyrotopics.cli import reading
+from pyrotopics.cli import output, reading
+from pyrotopics.cli.folder import NAMES, Folder
 from pyrotopics.cli.reading import as_flag
 
 if TYPE_CHECKING:
-    from pyrotopics.result import Fit
+    from pyrotopics.corpus import Corpus
 
 MODELS = ("lda", "utm", "cutm", "tot", "dtm", "etm", "detm", "dsntm")
 
@@ -28,6 +25,14 @@ _SETTINGS = {
     "batch_size": (int, "documents in a step of SVI"),
     "learning_rate": (float, "the peak rate of SVI"),
 }
+# The options that only some models take.
+_ONLY_FOR = {
+    "markov": ("utm", "cutm"),
+    "keywords": ("lda", "utm", "cutm", "tot"),
+    "covariates": ("lda", "utm"),
+    "document_vectors": ("lda", "utm"),
+    "window": ("dsntm",),
+}
 _DEMO_TOPICS = 30
 # The demo's picture shows the topic that each of these words belongs to most.
 _DEMO_WORDS = (
@@ -35,6 +40,10 @@ _DEMO_WORDS = (
     *("soviet", "energy", "health"),
 )
 _DEMO_CREDIT = "Texts from the American Presidency Project (Gerhard Peters and John T. Woolley)"
+_DEMO_SOURCE = {
+    "name": "the State of the Union addresses, from the American Presidency Project",
+    "texts": "speeches",
+}
 
 
 def add_parser(subparsers: Any) -> None:
@@ -42,8 +51,9 @@ def add_parser(subparsers: Any) -> None:
     summary = "fit a model to a file, print what rose and fell, and write a report"
     parser = subparsers.add_parser("fit", help=summary, description=summary.capitalize() + ".")
     _add_fit_arguments(parser)
+    output.add_arguments(parser)
     reading.add_arguments(parser)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, assist=assist)
 
     summary = "do the same for the State of the Union addresses since 1790"
     description = "Fit UTM to the State of the Union addresses, and write a report."
@@ -57,6 +67,13 @@ def _add_fit_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", type=str.lower, choices=MODELS, help="default: utm, or lda for a single period")
     add("--topics", type=int, default=20, metavar="K", help="their number (default: 20)")
     add("--markov", action="store_true", help="link each period to the last, in utm and cutm")
+    add(
+        "--keywords",
+        metavar="FILE",
+        help="topics that you name, a line each: trade: tariff, export",
+    )
+    add("--covariates", metavar="FORMULA", help="metadata for the prior of shares, in lda and utm")
+    add("--window", type=int, metavar="N", help="the earlier periods that dsntm attends to")
 
     add = parser.add_argument_group("fitting (the defaults follow the corpus)").add_argument
     add("--method", choices=("gibbs", "mh", "svi"), help="default: the model's best")
@@ -71,86 +88,82 @@ def _add_fit_arguments(parser: argparse.ArgumentParser) -> None:
     add("--device", default="auto", help="where SVI runs: cpu, cuda, cuda:1 or auto")
     add("--checkpoint", metavar="FILE", help="lets the same command resume after an interruption")
 
-    add = parser.add_argument_group("output").add_argument
-    add("--cluster", metavar="COLUMN", help="the independent units, such as country or author")
-    add("--out", default="pyrotopics-results", metavar="DIR", help="default: %(default)s")
-    add("--overwrite", action="store_true", help="replace the results that DIR holds")
-
-
-@dataclass(frozen=True)
-class Folder:
-    """Where the results go. Every name starts with `prefix`."""
-
-    path: Path
-    prefix: str = ""
-
-    NAMES = ("report.html", "trends.png", "prevalence.png", "topics.png", "tables", "fit.zip")
-
-    def __truediv__(self, name: str) -> Path:
-        return self.path / f"{self.prefix}{name}"
-
-    def existing(self) -> list[Path]:
-        return [self / name for name in self.NAMES if (self / name).exists()]
-
-    def check(self, overwrite: bool) -> None:
-        """Refuse a place that cannot take the results, without making anything."""
-        places = (self.path, *self.path.absolute().parents)
-        nearest = next(place for place in places if os.path.lexists(place))
-        if not nearest.is_dir():
-            raise ValueError(f"{nearest} is not a folder. Give --out a folder, new or existing.")
-        try:
-            tempfile.TemporaryFile(dir=nearest).close()
-        except OSError as error:
-            raise ValueError(
-                f"Cannot write in {nearest}: {error.strerror}. Choose another --out."
-            ) from error
-        for path in self.existing():
-            if path.is_dir() != (path == self / "tables"):
-                raise ValueError(f"{path} is in the way. Move it, or choose another --out.")
-            if not overwrite:
-                raise ValueError(f"{path} exists. Pass --overwrite, or choose another --out.")
-
 
 def run(arguments: argparse.Namespace) -> None:
-    from pyrotopics.analysis.clusters import cluster_codes
-    from pyrotopics.plot.selection import has_trends
+    from pyrotopics.cli.naming import read_labels
 
-    folder = Folder(Path(arguments.out).expanduser())
-    folder.check(arguments.overwrite)
-    model, options = _model(arguments, arguments.model or "utm"), _options(arguments)
-    method = _method(arguments, model, options["device"])
-    checkpoint = _checkpoint(arguments.checkpoint, folder)
-    corpus = reading.read(arguments)
-    if arguments.model is None and not has_trends(corpus):
-        model = _model(arguments, "lda")
+    folder, asked = Folder(arguments.out, arguments.overwrite), output.questions(arguments)
+    model, options = _job(arguments)
+    options["checkpoint"] = checkpoint = _checkpoint(arguments.checkpoint, folder)
+    keywords, labels = getattr(model, "keywords", None) or {}, {}
+    if arguments.labels is not None:
+        labels = read_labels(arguments.labels, arguments.topics, list(keywords))
+    model, corpus = _read(arguments, model)
     print(corpus, flush=True)
-    if arguments.cluster is not None:
-        cluster_codes(corpus, arguments.cluster)  # refused now, not after the fit
+    for name, words in keywords.items():
+        print(f"Keywords of {name}: {', '.join(words)}", flush=True)
+    asked.check(corpus)
     if checkpoint:
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    result = pt.fit(model, corpus, method=method, checkpoint=checkpoint, **options)
-    _present(
-        result, folder, cluster=arguments.cluster, title=f"Topics in {_subject(arguments.files)}"
-    )
+    result = pt.fit(model, corpus, **options).with_labels(labels)
+    output.present(result, folder, asked, arguments.title)
+
+
+def assist(arguments: argparse.Namespace) -> None:
+    """What a process other than the first does under `torchrun`: its part of a fit by SVI."""
+    model, options = _job(arguments)
+    if isinstance(options["method"], pt.SVI):
+        model, corpus = _read(arguments, model)
+        if arguments.checkpoint is not None:  # every process resumes from it; the first writes it
+            Path(arguments.checkpoint).expanduser().parent.mkdir(parents=True, exist_ok=True)
+        pt.fit(model, corpus, progress=False, checkpoint=arguments.checkpoint, **options)
 
 
 def run_demo(arguments: argparse.Namespace) -> None:
-    folder = Folder(Path(arguments.out).expanduser(), "demo-")
-    folder.check(overwrite=True)
+    folder = Folder(arguments.out, overwrite=True, prefix="demo-")
     print("Reading the State of the Union addresses, paragraph by paragraph.", flush=True)
     corpus = pt.datasets.state_of_the_union()
+    corpus = replace(corpus, source=_DEMO_SOURCE | corpus.source)
     print(f"{corpus}\nFitting. The first run also compiles the sampler.", flush=True)
     result = pt.fit(pt.UTM(_DEMO_TOPICS), corpus)
     shown = result.topic_word()[0].sel(word=list(_DEMO_WORDS)).argmax("topic").values.tolist()
-    _present(result, folder, shown, title="The State of the Union", note=_DEMO_CREDIT)
+    output.present(result, folder, None, "The State of the Union", _DEMO_CREDIT, shown)
 
 
-def _model(arguments: argparse.Namespace, name: str) -> Any:
+def _job(arguments: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
+    """The model and the options of `pt.fit`, checked as far as they can be without the corpus."""
+    from pyrotopics.cli.naming import read_keywords
+
+    keywords = None if arguments.keywords is None else read_keywords(arguments.keywords)
+    model, options = _model(arguments, arguments.model or "utm", keywords), _options(arguments)
+    return model, options | {"method": _method(arguments, model, options["device"])}
+
+
+def _read(arguments: argparse.Namespace, model: Any) -> tuple[Any, "Corpus"]:
+    """The corpus, and LDA in place of the default model if it has only one period."""
+    from pyrotopics.plot.selection import has_trends
+
+    corpus = reading.read(arguments)
+    if arguments.model is None and not has_trends(corpus):
+        model = _model(arguments, "lda", model.keywords)
+    return model, corpus
+
+
+def _model(arguments: argparse.Namespace, name: str, keywords: Any) -> Any:
     check_count("--topics", arguments.topics, least=2)
-    if arguments.markov and name not in ("utm", "cutm"):
-        raise ValueError(f"--markov is for utm and cutm with several periods, not for {name}.")
-    options = {"markov": True} if arguments.markov else {}
-    return getattr(pt, "ToT" if name == "tot" else name.upper())(arguments.topics, **options)
+    values = {option: getattr(arguments, option) for option in _ONLY_FOR} | {"keywords": keywords}
+    given = {
+        key: value for key, value in values.items() if value is not None and value is not False
+    }
+    for option in given:
+        if name not in (models := _ONLY_FOR[option]):
+            condition = " with several periods" * (option == "markov")
+            usable = " or ".join(models) + condition
+            raise ValueError(f"{as_flag(option)} is for {usable}, not for {name}.")
+    if "covariates" in given:
+        output.check_formula("--covariates", given["covariates"])
+    given.pop("document_vectors", None)  # they belong to the corpus
+    return getattr(pt, "ToT" if name == "tot" else name.upper())(arguments.topics, **given)
 
 
 def _options(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -188,7 +201,7 @@ def _checkpoint(name: str | None, folder: Folder) -> Path | None:
     if name is None:
         return None
     path = Path(name).expanduser().resolve()
-    taken = [(folder / result).resolve() for result in folder.NAMES] + [folder.path.resolve()]
+    taken = [(folder / result).resolve() for result in NAMES] + [folder.path.resolve()]
     if path.is_dir() or path in taken:
         raise ValueError(
             f"--checkpoint must be a file of its own, such as run.checkpoint, not {name}."
@@ -196,45 +209,3 @@ def _checkpoint(name: str | None, folder: Folder) -> Path | None:
     if not (path.parent.is_dir() or path.parent == folder.path.resolve()):
         raise ValueError(f"There is no folder {path.parent} for --checkpoint. Make it first.")
     return path
-
-
-def in_flags(message: str) -> str:
-    """A message of the library, with the arguments of `pt.fit` spelled as options too."""
-    message = re.sub(r"method=pt\.\w+\(([^)]*)\)", lambda call: call[1].replace(",", ""), message)
-    names = "|".join([*_SETTINGS, "method", "chains", "device", "reruns", "cluster"])
-    keyword = rf"(?<!\S)({names})='?([\w:]+(?:\.\d+)?)'?"
-    return reading.in_flags(re.sub(keyword, lambda pair: f"{as_flag(pair[1])} {pair[2]}", message))
-
-
-def _subject(files: list[str]) -> str:
-    return Path(files[0]).resolve().name if len(files) == 1 else f"{len(files)} files"
-
-
-def _present(
-    result: "Fit",
-    folder: Folder,
-    shown: list[int] | None = None,
-    cluster: str | None = None,
-    **heading: str,
-) -> None:
-    from pyrotopics.reporting.figures import write_figures
-    from pyrotopics.reporting.tables import write_tables
-    from pyrotopics.reporting.terminal import summary
-
-    folder.path.mkdir(parents=True, exist_ok=True)
-    result.save(folder / "fit.zip")  # first, so that nothing later can lose the long work
-    pt.report(
-        result,
-        folder / "report.html",
-        title=heading["title"],
-        note=heading.get("note"),
-        cluster=cluster,
-    )
-    write_tables(result, folder / "tables", cluster)
-    figures = {name: folder / f"{name}.png" for name in ("topics", "trends", "prevalence")}
-    write_figures(result, figures, shown, cluster)
-
-    print(summary(result, cluster))
-    for finding in result.diagnose():
-        print(f"\n{textwrap.fill(in_flags(repr(finding)), 96, break_on_hyphens=False)}")
-    print("\nWritten; open the first in a browser:", *folder.existing(), sep="\n  ")

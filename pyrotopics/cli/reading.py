@@ -3,6 +3,7 @@
 import argparse
 import pkgutil
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -60,6 +61,7 @@ _OPTIONS: dict[str, dict[str, tuple[Any, str, str]]] = {
         "max_words": (int, "N", "keep at most this many words"),
         "passage_words": (int, "N", "cut documents into passages of about this many words"),
         "tokenizer": (_function, "FUNCTION", "a function from text to tokens, such as jieba.lcut"),
+        "document_vectors": (str, "MODEL", "a sentence-transformers model, or a .npy file of rows"),
     },
     "files": {
         "encoding": (str, "NAME", "if not UTF-8, UTF-16 or Windows-1252"),
@@ -88,36 +90,58 @@ def as_flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add FILE and the options for reading it."""
+def add_arguments(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
+    """Add FILE and the options for reading it, `without` some arguments of `read_corpus`."""
     parser.add_argument(
         "files", nargs="+", metavar="FILE", help="a table, an export, counts, or a folder of texts"
     )
     groups = {title: parser.add_argument_group(title) for title in _OPTIONS}
     for title, options in _OPTIONS.items():
         for name, (kind, metavar, text) in options.items():
+            if name in without:
+                continue
             action = "append" if name == "text" else "store"
             groups[title].add_argument(
                 as_flag(name), action=action, type=kind, metavar=metavar, help=text
             )
     for flag, (title, name, value, text) in _SWITCHES.items():
-        groups[title].add_argument(flag, action="store_const", dest=name, const=value, help=text)
+        if name not in without:
+            add = groups[title].add_argument
+            add(flag, action="store_const", dest=name, const=value, help=text)
 
 
-def read(arguments: argparse.Namespace) -> "Corpus":
-    """The corpus that the arguments describe."""
+def read(arguments: argparse.Namespace, defaults: dict[str, Any] | None = None) -> "Corpus":
+    """The corpus that the arguments describe. `defaults` are arguments of `read_corpus`."""
     from pyrotopics.corpus import read_corpus
 
     names = [*_NAMES, *(name for _, name, _, _ in _SWITCHES.values())]
-    options = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    options = {n: value for n in names if (value := getattr(arguments, n, None)) is not None}
     if (value := options.get("stop_words")) is not None:
         options["stop_words"] = _stop_words(value)
     if (value := options.get("extra_stop_words")) is not None:
         options["extra_stop_words"] = _words(value)
+    if (value := options.get("document_vectors")) is not None:
+        options["document_vectors"] = _vectors(value)
     try:
-        return read_corpus(arguments.files, **options)
+        return read_corpus(arguments.files, **(defaults or {}) | options)
     except TypeError as error:  # here, a wrong type can only come from the file or an option
         raise ValueError(str(error)) from error
+
+
+def _vectors(value: str) -> Any:
+    """The array in a file, or else the name of a model."""
+    import numpy as np
+
+    path = Path(value).expanduser()
+    if path.suffix.lower() not in (".npy", ".npz", ".csv", ".tsv", ".pt") and not path.is_file():
+        return value
+    with path.open("rb") as file:
+        try:
+            return np.lib.format.read_array(file, allow_pickle=False)
+        except (ValueError, EOFError) as error:
+            raise ValueError(
+                f"{value} is not a .npy file of numbers ({error}). Write it with numpy.save."
+            ) from None
 
 
 def _stop_words(value: str) -> str | list[str] | None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from matplotlib.figure import Figure
 
 from pyrotopics import plot
+from pyrotopics.archive import replacing
 from pyrotopics.plot import curves, forest, selection, shares, vocabulary
 
 if TYPE_CHECKING:
@@ -26,11 +27,10 @@ def write_figures(
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")
         warnings.filterwarnings("always", _MISSING_LETTERS)
-        for name, path in paths.items():
-            if figure := figures.get(name):
-                figure.savefig(path, dpi=min(_DOTS_AN_INCH, _MAX_DOTS / figure.get_figheight()))
-            else:
-                path.unlink(missing_ok=True)  # an earlier fit's
+        for name, figure in figures.items():
+            dpi = min(_DOTS_AN_INCH, _MAX_DOTS / figure.get_figheight())
+            with replacing(paths[name]) as file:
+                figure.savefig(file, format="png", dpi=dpi)
     if caught:
         warnings.warn(
             "Some letters in the figures are boxes, as no font here has them. Install one, such "

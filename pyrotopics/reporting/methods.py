@@ -1,60 +1,54 @@
 """How a fit was made, as a paragraph for a paper and as a table."""
 
-from collections.abc import Hashable, Iterable
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
-import pyrotopics as pt
-from pyrotopics.corpus import Corpus, summary
+import numpy as np
+
+from pyrotopics.analysis.fold_in import uses_vectors
+from pyrotopics.corpus import summary
 from pyrotopics.corpus.values import counted
 from pyrotopics.plot import edges, selection
+from pyrotopics.reporting import sources, used
+from pyrotopics.reporting.sources import listed
+from pyrotopics.reporting.study import Study
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
-_MODELS = {
-    "LDA": "latent Dirichlet allocation (LDA; Blei, Ng and Jordan, 2003)",
-    "UTM": "the Unmarkovized Time Model (UTM; Haley, Hall and Rodgers)",
-    "CUTM": "the Correlated Unmarkovized Time Model (CUTM; Haley, Hall and Rodgers)",
-    "ToT": "Topics over Time (ToT; Wang and McCallum, 2006)",
-    "DTM": "the dynamic topic model (DTM; Blei and Lafferty, 2006)",
-    "ETM": "the embedded topic model (ETM; Dieng, Ruiz and Blei, 2020)",
-    "DETM": "the dynamic embedded topic model (D-ETM; Dieng, Ruiz and Blei, 2019)",
-    "DSNTM": "the dynamic structured neural topic model (DSNTM; Miyamoto et al., 2023)",
-}
 _SAMPLERS = {"gibbs": "Gibbs sampling", "mh": "Metropolis-Hastings sampling"}
 _CHAINS = "The estimates average the most typical run and any others that found the same topics."
 
 
-def paragraph(result: "Fit", prob: float, cluster: Hashable | None) -> str:
+def paragraph(study: Study) -> str:
+    result, settings = study.result, study.result.settings
     sentences = [
-        _documents(result.corpus),
-        _dropped(result.corpus),
-        _words(result.corpus),
+        sources.describe(result.corpus),
         _model(result),
-        _start(result.settings),
-        _CHAINS * (result.settings["chains"] > 1),
-        _citations(result),
-        _intervals(prob, cluster, result.settings) if selection.has_trends(result.corpus) else "",
-        _software(result.settings),
+        _keywords(result),
+        _features(result),
+        _start(settings),
+        _CHAINS * (settings["chains"] > 1),
+        _learned(result),
+        _attention(result),
+        _extensions(result),
+        _combined(result),
+        _intervals(study),
+        _software(settings),
     ]
     return " ".join(filter(None, sentences))
 
 
 def facts(result: "Fit") -> dict[str, str]:
-    """Every setting, and what was read."""
-    settings = result.settings
+    """What was read, and every setting with the value that was used."""
+    settings, run = result.settings, ("seed", "chains", "reruns", "device")
     read = {name.capitalize(): line for name, line in summary.facts(result.corpus).items()}
+    method = dict(settings["method_settings"])
+    if method.get("epochs", 0) is None:
+        method["epochs"] = f"{_epochs(result)} (by a stopping rule)"
     return read | {
-        "Model": f"{settings['model']}: {_assignments(settings['settings'])}",
-        "Method": f"{settings['method']}: {_assignments(settings['method_settings'])}",
-        "Run": _assignments(
-            {
-                name: settings[name]
-                for name in ("seed", "chains", "reruns", "device")
-                if name in settings
-            }
-        )
+        "Model": f"{settings['model']}: {_assignments(used.model_settings(result))}",
+        "Method": f"{settings['method']}: {_assignments(method)}",
+        "Run": _assignments({name: settings[name] for name in run if name in settings})
         + f", {settings['seconds']:.0f} seconds",
     }
 
@@ -63,95 +57,78 @@ def _assignments(values: dict[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in values.items())
 
 
-def _and(items: Iterable[str]) -> str:
-    *first, last = items
-    return f"{', '.join(first)} and {last}" if first else last
-
-
-def _documents(corpus: Corpus) -> str:
-    labels = corpus.periods["label"].tolist()
-    what = counted(len(corpus), "document")
-    if "parent" in corpus.strings:
-        parents = counted(corpus.metadata["parent"].nunique(), "document")
-        what = f"{counted(len(corpus), 'passage')} of {parents}"
-    if not corpus.timeline.dated:
-        return f"We analysed {what}, without dates."
-    if len(labels) == 1:
-        return f"We analysed {what} from {labels[0]}."
-    return f"We analysed {what} in {len(labels):,} periods, from {labels[0]} to {labels[-1]}."
-
-
-def _dropped(corpus: Corpus) -> str:
-    if "chosen_from" in corpus.source:
-        return f"They were chosen from a corpus of {corpus.source['chosen_from']:,}."
-    reasons = corpus.dropped["reason"].value_counts()
-    if reasons.empty:
-        return "No record was dropped."
-    listed = "; ".join(f"{reason}: {number:,}" for reason, number in reasons.items())
-    return f"We left out {counted(reasons.sum(), 'record')} ({listed})."
-
-
-def _words(corpus: Corpus) -> str:
-    frequency = corpus.counts.getnnz(axis=0)
-    frequency = frequency[frequency > 0]  # a part of a corpus keeps all of its vocabulary
-    rarest = int(frequency.min())
-    size = f"{counted(len(frequency), 'word')} and {counted(corpus.counts.sum(), 'token')}"
-    size += f", and every word is in at least {rarest:,} documents" * (rarest > 1)
-    if "excerpt" not in corpus.strings:  # counts, which were taken as they came
-        return f"The corpus has {size}."
-    preprocessing = corpus.preprocessing
-    numbers = {
-        "stop word": len(preprocessing.stop_words),
-        "very common word": len(preprocessing.common_words),
-    }
-    removed = [counted(number, noun) for noun, number in numbers.items() if number]
-    without = f"Without {_and(removed)}, the" if removed else "The"
-    phrases = f" We counted {counted(len(preprocessing.phrases), 'phrase')} as single words."
-    return f"{without} modelled text has {size}." + phrases * bool(preprocessing.phrases)
-
-
-def _is_built_in(settings: dict[str, Any]) -> bool:
-    """A model of one's own may bear the name of one of ours, but hardly our settings."""
-    if settings["model"] not in _MODELS:
-        return False
-    names, given = (
-        {item.name for item in fields(getattr(pt, settings["model"]))},
-        settings["settings"],
-    )
-    return set(given) <= names and ("eta" in given or "separation" in given)
-
-
 def _model(result: "Fit") -> str:
     settings = result.settings
-    if _is_built_in(settings):
-        name = _MODELS[settings["model"]]
-        options = settings["description"].removesuffix(")").partition(", ")[2]
-    else:  # no reader can look up its defaults
+    if used.is_built_in(settings):
+        name = used.MODELS[settings["model"]]
+    else:
         name = f"a model of our own, {settings['model']},"
-        options = _assignments({k: v for k, v in settings["settings"].items() if k != "num_topics"})
-    topics = counted(result.num_topics, "topic") + f" ({options})" * bool(options)
+    options = _assignments(used.chosen_settings(settings))
+    topics = counted(settings["settings"]["num_topics"], "topic") + f" ({options})" * bool(options)
     method = _svi(result) if settings["method"] == "svi" else _sampler(settings)
     return f"We fitted {name} with {topics} by {method}, with seed {settings['seed']}."
+
+
+def _keywords(result: "Fit") -> str:
+    if not (keywords := used.keywords(result)):
+        return ""
+    named = "; ".join(f"“{name}”: {', '.join(words)}" for name, words in keywords.items())
+    return (
+        f"We named {counted(len(keywords), 'topic')} in advance by keywords, which got "
+        f"pseudo-counts in the prior of that topic's words ({named})."
+    )
+
+
+def _features(result: "Fit") -> str:
+    estimates, corpus, features = result._fitted.estimates, result.corpus, []
+    if "covariates" in estimates:
+        features.append(f"the covariates “{estimates['covariates'].item()}”")
+    if uses_vectors(result._fitted):
+        model = corpus.preprocessing.vector_model
+        origin = f"from the sentence-transformers model {model}" if model else "that we supplied"
+        features.append(f"its membership in clusters of document vectors {origin}")
+    prior = f"The prior of each {sources.unit(corpus)}'s shares depended on"
+    return f"{prior} {' and on '.join(features)} (Mimno and McCallum, 2008)." * bool(features)
+
+
+def _learned(result: "Fit") -> str:
+    values = [used.MEANINGS[name].format(value) for name, value in used.learned(result).items()]
+    sentences = [f"The fit estimated {listed(values)}."] if values else []
+    if "time_weight" in (estimates := result._fitted.estimates):
+        sentences.append(
+            "Each token's time had a Beta density for its topic, raised to the power "
+            f"{float(estimates['time_weight']):.3g}; the periods played no part in the fit."
+        )
+    if used.is_built_in(result.settings) and result.settings["settings"].get("separation"):
+        sentences.append(
+            f"A penalty of weight {result.settings['settings']['separation']:g}, which the "
+            "published model lacks, kept the topics' frequent words apart."
+        )
+    return " ".join(sentences)
 
 
 def _start(settings: dict[str, Any]) -> str:
     if not settings.get("reruns"):
         return ""
     reruns = f"{settings['reruns']} quick fits of LDA on subsamples of at most half of the texts"
-    if _is_built_in(settings):
+    if used.is_built_in(settings):
         return f"The fit started from the consensus of {reruns}."
     return f"We also made {reruns}."
+
+
+def _epochs(result: "Fit") -> int:
+    return round(result.history["epoch"].max())
 
 
 def _svi(result: "Fit") -> str:
     settings = result.settings
     chosen, chains = settings["method_settings"], settings["chains"]
     if chosen["epochs"] is None:
-        epochs = counted(round(result.history["epoch"].max()), "epoch")
+        epochs = counted(_epochs(result), "epoch")
         length = f"{'up to ' * (chains > 1)}{epochs}, as set by a stopping rule"
     else:
         length = counted(chosen["epochs"], "epoch")
-    is_started = _is_built_in(settings) and settings["settings"].get("warm_start", False)
+    is_started = used.is_built_in(settings) and settings["settings"].get("warm_start", False)
     is_started = is_started and not settings.get("reruns")
     return (
         f"stochastic variational inference ({length}, in batches of {chosen['batch_size']}, with "
@@ -171,40 +148,90 @@ def _sampler(settings: dict[str, Any]) -> str:
     )
 
 
-def _citations(result: "Fit") -> str:
+def _attention(result: "Fit") -> str:
     if not selection.has_lineage(result):
         return ""
-    if edges.is_weak(result):
-        return "Attention between topics was learned without citations."
-    estimates = result._posterior.estimates
+    estimates, settings = result._posterior.estimates, result.settings
     window = estimates.sizes.get("lag", len(result.corpus.timeline))
-    within = f" within {counted(window, 'period')}" * (window < len(result.corpus.timeline) - 1)
-    return (
-        "Attention between topics was learned from citations, of which the corpus has "
-        f"{int(estimates['num_citations_used']):,} to an earlier period{within}."
-    )
+    is_windowed = window < len(result.corpus.timeline) - 1
+    text = "Attention between topics was learned without citations."
+    if not edges.is_weak(result):
+        number = counted(int(estimates["num_citations_used"]), "citation")
+        text = f"Attention between topics was learned from citations: {number} to earlier periods."
+    if is_windowed:
+        text += f" A topic attended only to the {counted(window, 'period')} before it"
+        text += "." if edges.is_weak(result) else ", and citations of older ones were left out."
+    if used.is_built_in(settings) and settings.get("reruns"):
+        text += (
+            " Unlike in the published model, the attention of all periods was computed at once, "
+            "and not from the layer's own output for earlier periods."
+        )
+    return text
 
 
-def _intervals(prob: float, cluster: Hashable | None, settings: dict[str, Any]) -> str:
-    sampling = "a Bayesian bootstrap over documents"
-    if cluster is not None:
-        sampling = f"a variance that is clustered by {cluster} (CR2, with t quantiles)"
-    rate = 100 * (1 - prob)
+def _extensions(result: "Fit") -> str:
+    if not (records := result.settings.get("extensions")):
+        return ""
+    unit, added = sources.unit(result.corpus), sum(record["topics"] for record in records)
+    new = sum(record["documents"] for record in records)
     text = (
-        "A topic's share of a period is its mean share of that period's documents. Its "
-        f"{100 * prob:g}% interval joins the posterior with {sampling}, and does not cover the "
-        "choice of model or of the number of topics. A change is the rise of a weighted straight "
-        "line through the shares, held between 0 and 100%; topics are called rising or falling at "
-        f"a false discovery rate of {rate:.3g}% (Benjamini-Hochberg). A topic is said to have "
-        "turned if such a line clearly rises in one window of periods and falls in another."
+        f"That fit used the first {counted(len(result.corpus) - new, unit)}, which also fixed the "
+        f"vocabulary. We added the other {new:,} in {counted(len(records), 'later step')}, and "
+        "inferred their shares while the topics' words and the earlier shares stayed fixed."
     )
-    return text + bool(settings.get("reruns")) * (
-        " The intervals shown also hold the variance of the same estimate under the topics of "
-        "the quick fits, and a change is called robust if it stays clear with that variance, at a "
-        f"false discovery rate of {rate / 2:.3g}%."
+    if added:
+        empty = int((~result._fitted.shares[:, -added:].any(0)).sum())
+        text += f" We allowed {counted(added, 'new topic')}, with new words, for their new themes"
+        text += f"; {empty} stayed empty." if empty else "."
+    return text + selection.has_lineage(result) * (
+        " The attention of a new period started from that of the last fitted one"
+        + ("." if edges.is_weak(result) else ", and was adjusted to its citations by EM.")
     )
+
+
+def _combined(result: "Fit") -> str:
+    if result._groups is None or (sizes := np.bincount(result._groups)).max() < 2:
+        return ""
+    parts = [f"{sizes[k]} topics into “{result.labels[k]}”" for k in np.flatnonzero(sizes > 1)]
+    return f"We then combined {listed(parts)} by summing their shares, which left {len(sizes)}."
+
+
+def _intervals(study: Study) -> str:
+    asked, unit = study.questions, sources.unit(study.result.corpus)
+    level, rate, sentences = f"{100 * asked.prob:g}%", 100 * (1 - asked.prob), []
+    sampling = "a Bayesian bootstrap over " + ("whole texts" if unit == "passage" else "documents")
+    if asked.cluster is not None:
+        sampling = f"a variance that is clustered by {asked.cluster} (CR2, with t quantiles)"
+    if study.is_over_time or asked.by is not None:
+        parts = ["period"] * study.is_over_time + [f"group by {asked.by}"] * (asked.by is not None)
+        sentences.append(
+            f"A topic's share of a {' or of a '.join(parts)} is its mean share of the {unit}s in "
+            f"it. Its {level} interval joins the posterior with {sampling}, and does not cover the "
+            "choice of model or of the number of topics."
+        )
+    if study.is_over_time:
+        sentences.append(
+            "A change is the rise of a weighted straight line through the shares, held between 0 "
+            f"and 100%; topics are called rising or falling at a false discovery rate of "
+            f"{rate:.3g}% (Benjamini-Hochberg). A topic is said to have turned if such a line "
+            "clearly rises in one window of periods and falls in another."
+        )
+    if asked.effects is not None:
+        clusters = "text" if asked.cluster is None else asked.cluster
+        sentences.append(
+            f"We regressed each topic's share on “{asked.effects}” by least squares. The {level} "
+            f"intervals of these effects join the posterior with a variance that is clustered by "
+            f"{clusters} (CR2), and their verdicts hold a false discovery rate of {rate:.3g}%."
+        )
+    if sentences and study.result.settings.get("reruns"):
+        sentences.append(
+            "The intervals shown also hold the variance of the same estimate under the topics of "
+            "the quick fits, and a finding is called robust if it stays clear with that variance, "
+            f"at a false discovery rate of {rate / 2:.3g}%."
+        )
+    return " ".join(sentences)
 
 
 def _software(settings: dict[str, Any]) -> str:
     own, *others = (f"{name} {version}" for name, version in settings["versions"].items())
-    return f"We used {own}, with {_and(others)}."
+    return f"We used {own}, with {listed(others)}."

@@ -1,7 +1,6 @@
 """The report: one HTML file that needs nothing else."""
 
 import os
-import warnings
 from collections.abc import Hashable
 from functools import cache
 from pathlib import Path
@@ -9,12 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from pyrotopics.analysis.clusters import ClusterWarning
-from pyrotopics.analysis.diagnosis import Finding
 from pyrotopics.archive import replacing
-from pyrotopics.checks import check_positive
 from pyrotopics.plot import selection
-from pyrotopics.reporting import charts, findings, methods, relations, topics
+from pyrotopics.reporting import charts, comparisons, findings, methods, relations, sources, topics
+from pyrotopics.reporting.study import Questions, Study
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
@@ -30,6 +27,8 @@ def report(
     note: str | None = None,
     prob: float = 0.9,
     cluster: Hashable | None = None,
+    by: Hashable | None = None,
+    effects: str | None = None,
 ) -> Path:
     """Write a fit as one HTML file that opens offline, and return its path.
 
@@ -41,9 +40,10 @@ def report(
         note: a sentence beneath it, such as the source of the documents.
         prob: the probability of the intervals.
         cluster: as in `Fit.trends`.
+        by: a metadata column, whose groups are set side by side.
+        effects: a formula, as in `Fit.effects`.
     """
     selection.check_fit(result)
-    check_positive("prob", prob, below=1)
     target = Path(path).expanduser()
     if target.is_dir():
         raise ValueError(f"{target} is a folder. Name a file, such as {target / 'report.html'}.")
@@ -54,51 +54,51 @@ def report(
         )
     if not target.parent.is_dir():
         raise ValueError(f"There is no folder {target.parent}. Make it, or write elsewhere.")
-    page = _template().render(_contents(result, prob, cluster), title=title, note=note)
-    with replacing(target) as file:
-        file.write(page.encode(errors="replace"))
+    write_page(Study(result, Questions(prob, cluster, by, effects)), target, title, note)
     return target
 
 
-def _contents(result: "Fit", prob: float, cluster: Hashable | None) -> dict[str, Any]:
-    corpus = result.corpus
-    axis = charts.Axis(corpus.periods) if selection.has_trends(corpus) else None
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        described = topics.describe(result, axis, prob=prob, cluster=cluster)
-    ranked = sorted(described, key=lambda topic: topic.trend.place) if axis else []
+def write_page(study: Study, path: Path, title: str | None, note: str | None) -> None:
+    page = _template().render(_contents(study), title=title, note=note)
+    with replacing(path) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def _contents(study: Study) -> dict[str, Any]:
+    result, corpus, prob = study.result, study.result.corpus, study.questions.prob
+    axis = charts.Axis(corpus.periods) if study.is_over_time else None
+    described = topics.describe(study, axis)
+    used = [topic for topic in described if topic.share]
+    ranked = sorted(used, key=lambda topic: topic.trend.place) if axis else []
     movers = {
         section: [topic for topic in ranked if topic.trend.section == section]
         for section in ("rose", "fell", "turned", "less sure")
     }
+    curves = {topic.number: topic.chart.values for topic in used if topic.chart}
     return {
         "settings": result.settings,
-        "num_documents": len(corpus),
+        "size": sources.size(corpus),
+        "unit": sources.unit(corpus),
         "num_periods": len(corpus.periods),
         "is_dated": corpus.timeline.dated,
         "periods": selection.filled_periods(result),
         "level": f"{100 * prob:g}%",
         "axis": axis,
+        "curves": axis and {"periods": axis.filled, "values": curves},
         "topics": described,
+        "used": used,
         "movers": movers,
         "most_movers": _MAX_MOVERS,
-        "findings": [*_clustered(caught), *result.diagnose()],
+        "findings": [*study.cautions, *result.diagnose()],
         "is_checked": bool(result.settings.get("reruns")),
         "texts": findings,
+        "groups": comparisons.groups(study, axis),
+        "effects": comparisons.effects(study),
         "lineage": relations.lineage(result),
         "confusability": relations.confusability(result, prob),
-        "methods": methods.paragraph(result, prob, cluster),
+        "methods": methods.paragraph(study),
         "facts": methods.facts(result),
     }
-
-
-def _clustered(caught: list[warnings.WarningMessage]) -> list[Finding]:
-    """Give the warnings again, and return that on clusters as a finding for the page."""
-    for warning in caught:
-        warnings.warn(warning.message, stacklevel=4)
-    messages = [str(warning.message) for warning in caught if warning.category is ClusterWarning]
-    advice = "Write the report again with that option before you publish."
-    return [Finding("dependent documents", message, advice) for message in messages[-1:]]
 
 
 @cache

@@ -7,22 +7,26 @@ import numpy as np
 import pandas as pd
 
 from pyrotopics.analysis.confusability import UNDERSTATED
-from pyrotopics.analysis.lineage import WEAK_EVIDENCE
+from pyrotopics.analysis.lineage import PARENT_LIFT
+from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.links import canonical
+from pyrotopics.corpus.times import years_of
+from pyrotopics.corpus.values import strings
 from pyrotopics.plot import edges as edge_tables
 from pyrotopics.plot import mixing, selection, style
-from pyrotopics.plot.edges import EARLIER, LATER
+from pyrotopics.reporting.edges import Edges
 from pyrotopics.reporting.topics import title_of
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
-# These bound the size of the file, whatever the numbers of topics, periods and citations.
-_MAX_EDGES = 15_000
-_MAX_CITATIONS = 6000
+# These bound the size of the file. Every topic keeps its strongest edge each way in every period.
+_MAX_EDGES = 24_000
+_MAX_CITATIONS = 100_000
+_MAX_DOCUMENTS = 15_000
 
-_NEIGHBOURS = 4
-_CITATIONS_AN_EDGE = 3
-_LONGEST_TITLE = 110
+_NEIGHBOURS = 3
+_LONGEST_TITLE = 160
 _NODE_WORDS = 6
 _HIGHLIGHTS = 10
 _MAX_CHANGES = 30
@@ -32,39 +36,51 @@ def lineage(result: "Fit") -> dict[str, Any] | None:
     """The strongest edges between different topics, and the graph that `lineage.js` walks.
 
     In the graph a node is `period * K + topic`, counting the periods with documents. An edge is
-    [source node, node, attention, lift, influence, number of citations, examples], and an example
-    is [citing, cited], as places in `titles`.
+    [source node, node, attention, lift, influence, number of citations, citations]. Its citations
+    are a flat list of citing and cited places in `documents`, each of which is [title, year, DOI].
+    For each period, `earlier` and `later` count the periods with documents within the window.
     """
     if not selection.has_lineage(result):
         return None
+    edges, periods, size = Edges(result), selection.filled_periods(result), result.num_topics
+    most = int(np.clip(_MAX_EDGES // (4 * len(periods) * size), 1, _NEIGHBOURS))
+    kept = edges.table(
+        np.union1d(*(edges.strongest(by, most) for by in ("attention", "influence")))
+    )
     is_weak = edge_tables.is_weak(result)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", WEAK_EVIDENCE)  # the report prints it
-        notable = edge_tables.notable_edges(result, is_weak)
-    highlights = edge_tables.crossings(notable, _MAX_EDGES)
-    highlights = highlights.drop_duplicates(["source_topic", "topic"]).head(_HIGHLIGHTS)
-    sides = [side(notable, _NEIGHBOURS) for side in (edge_tables.sources, edge_tables.descendants)]
-    kept = pd.concat([highlights, pd.concat(sides).sort_values("attention", ascending=False)])
-    kept = kept[~kept.index.duplicated()].head(_MAX_EDGES).reset_index(drop=True)
+    notable = kept[(kept["lift"] >= PARENT_LIFT) & (is_weak | (kept["num_citations"] > 0))]
+    crossings = edge_tables.crossings(notable, len(notable))
+    highlights = crossings.drop_duplicates(["source_topic", "topic"]).head(_HIGHLIGHTS)
 
-    periods = selection.filled_periods(result)
-    examples, titles = _examples(result, kept)
-    first_node = {period: place * result.num_topics for place, period in enumerate(periods)}
-    edges = [
-        [
-            first_node[edge.source_period] + edge.source_topic,
-            first_node[edge.period] + edge.topic,
-            *(round(value, 3) for value in (edge.attention, edge.lift, edge.influence)),
-            edge.num_citations,
-            examples.get(edge.Index, []),
-        ]
-        for edge in kept.itertuples()
-    ]
-    graph = {"periods": periods, "words": _node_words(result, periods), "edges": edges}
+    citations, rows = _citations(edges, kept.index.to_numpy())
+    first_node = {period: place * size for place, period in enumerate(periods)}
+    lags, is_filled = edges.lineage.is_earlier, edges.lineage.mass.any(1)
+    graph = {
+        "periods": periods,
+        "earlier": lags.sum(1)[is_filled].tolist(),
+        "later": np.bincount(edges.lineage.source[lags], None, len(lags))[is_filled].tolist(),
+        "window": edges.window,
+        "minLift": PARENT_LIFT,
+        "hasCitations": len(result.corpus.links) > 0,
+        "numTopics": size,
+        "words": _node_words(result, periods),
+        "documents": _documents(result.corpus, rows),
+        "edges": [
+            [
+                first_node[edge.source_period] + edge.source_topic,
+                first_node[edge.period] + edge.topic,
+                *(round(edge.attention, 4), round(edge.lift, 2), round(edge.influence, 4)),
+                edge.num_citations,
+                citations.get(edge.Index, []),
+            ]
+            for edge in kept.itertuples()
+        ],
+    }
     return {
         "is_weak": is_weak,
+        "is_windowed": edges.window < len(lags) - 1,
         "highlights": list(highlights.itertuples()),
-        "graph": graph | {"titles": titles, "numTopics": result.num_topics},
+        "graph": graph,
     }
 
 
@@ -75,27 +91,35 @@ def _node_words(result: "Fit", periods: list[str]) -> list[str]:
     return [style.shorten(", ".join(part), 120) for part in np.split(words, starts[1:])]
 
 
-def _examples(result: "Fit", edges: pd.DataFrame) -> tuple[dict[int, list[Any]], list[str]]:
-    """The first rows of `Fit.edge_citations`, for all edges at once, and their titles."""
-    corpus, shares = result.corpus, result.doc_topics().to_numpy()
-    period, topic = np.array(corpus.timeline.labels, object)[corpus.period_index], shares.argmax(1)
-    citing, cited = corpus.links.T
-    ends = period[citing], topic[citing], period[cited], topic[cited]
-    links = pd.DataFrame(dict(zip([*LATER, *EARLIER], ends, strict=True)))
-    links = links.assign(citing=citing, cited=cited, weight=shares.max(1)[corpus.links].prod(1))
-    links = links.merge(edges[[*LATER, *EARLIER]].reset_index(names="edge"))
+def _citations(edges: Edges, keys: np.ndarray) -> tuple[dict[int, list[int]], np.ndarray]:
+    """The citations behind these edges, as places among the rows that are returned with them.
 
-    links["place"] = links.groupby("edge")["weight"].rank("first", ascending=False)
-    links = links[links["place"] <= _CITATIONS_AN_EDGE].sort_values(["place", "edge"])
-    links = links.head(_MAX_CITATIONS)
-    rows, places = np.unique(links[["citing", "cited"]].to_numpy(int), return_inverse=True)
-    examples: dict[int, list[Any]] = {}
-    for edge, pair in zip(links["edge"], places.reshape(-1, 2).tolist(), strict=True):
-        examples.setdefault(edge, []).append(pair)
-    texts = zip(corpus.texts("title", rows), corpus.texts("excerpt", rows), strict=True)
-    titles = [title or excerpt for title, excerpt in texts]
+    Where they are too many for the page, every edge keeps its most typical ones.
+    """
+    is_kept = np.isin(edges.link_keys, keys)
+    links, keys = edges.links[is_kept], edges.link_keys[is_kept]
+    order = np.argsort(np.arange(len(keys)) - np.searchsorted(keys, keys), kind="stable")
+    order = order[:_MAX_CITATIONS]
+    num_documents = np.cumsum(~pd.Index(links[order].ravel()).duplicated())[1::2]
+    order = order[num_documents <= _MAX_DOCUMENTS]
+    rows, places = np.unique(links[order], return_inverse=True)
+    citations: dict[int, list[int]] = {}
+    for key, pair in zip(keys[order].tolist(), places.reshape(-1, 2).tolist(), strict=True):
+        citations.setdefault(key, []).extend(pair)
+    return citations, rows
+
+
+def _documents(corpus: Corpus, rows: np.ndarray) -> list[tuple[str, int, str]]:
+    if corpus.dates is None or not len(rows):
+        return []
     ids = [corpus.ids[row] for row in rows]
-    return examples, [title_of(*pair, _LONGEST_TITLE) for pair in zip(titles, ids, strict=True)]
+    texts = zip(corpus.texts("title", rows), corpus.texts("excerpt", rows), ids, strict=True)
+    titles = [title_of(title or excerpt, name, _LONGEST_TITLE) for title, excerpt, name in texts]
+    names = [doi or str(name) for doi, name in zip(corpus.texts("doi", rows), ids, strict=True)]
+    keys = canonical(strings(names)).to_pylist()
+    dois = [key if key.startswith("10.") and "/" in key else "" for key in keys]
+    years = [int(years_of(moment)) for moment in corpus.dates.timestamps[rows]]
+    return list(zip(titles, years, dois, strict=True))
 
 
 def confusability(result: "Fit", prob: float) -> dict[str, Any] | None:

@@ -1,93 +1,117 @@
 """A fit's tables as CSV files that are safe to open in a spreadsheet."""
 
-import warnings
-from collections.abc import Callable, Hashable
+import codecs
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from pyrotopics.analysis.lineage import WEAK_EVIDENCE
+from pyrotopics.archive import replacing
 from pyrotopics.plot import mixing, selection, usage
-from pyrotopics.reporting.findings import findings
-
-if TYPE_CHECKING:
-    from pyrotopics.result import Fit
+from pyrotopics.reporting.edges import Edges
+from pyrotopics.reporting.findings import WORDING
+from pyrotopics.reporting.study import Study
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _WORDS = 20
 _DOCUMENTS = 10
 
 
-def _topics(result: "Fit") -> pd.DataFrame:
-    words = result.top_words().groupby("topic")["word"].agg(", ".join)
-    columns = {"label": result.labels, "share": result.doc_topics().mean(), "words": words}
+def _topics(study: Study) -> pd.DataFrame:
+    result = study.result
+    words = _in_use(study, result.top_words()).groupby("topic")["word"].agg(", ".join)
+    table = pd.DataFrame({"label": result.labels, "share": study.shares}).assign(words=words)
     if selection.answers(result.stability):
-        columns["stability"] = result.stability()
-    return pd.DataFrame(columns).reset_index()
+        table["stability"] = result.stability()
+    return table.reset_index(names="topic")
 
 
-def _top_documents(result: "Fit") -> pd.DataFrame:
+def _in_use(study: Study, table: pd.DataFrame) -> pd.DataFrame:
+    """Without the empty topics, whose words and documents mean nothing."""
+    return table[study.shares[table["topic"]] > 0]
+
+
+def _top_documents(study: Study) -> pd.DataFrame:
+    result = study.result
     tables = {k: result.top_documents(k, n=_DOCUMENTS) for k in range(result.num_topics)}
-    return pd.concat(tables, names=["topic"]).reset_index("topic")
+    return _in_use(study, pd.concat(tables, names=["topic"]).reset_index("topic"))
 
 
-def _words_by_period(result: "Fit") -> pd.DataFrame:
-    return usage.words_by_period(result, selection.filled_periods(result), _WORDS)
+def _words_by_period(study: Study) -> pd.DataFrame | None:
+    if not study.is_over_time:
+        return None
+    periods = selection.filled_periods(study.result)
+    return _in_use(study, usage.words_by_period(study.result, periods, _WORDS))
 
 
-def _lineage(result: "Fit") -> pd.DataFrame:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", WEAK_EVIDENCE)  # `diagnose` says it
-        return result.lineage(min_lift=1)
+def _lineage(study: Study) -> Iterator[pd.DataFrame] | None:
+    return Edges(study.result).by_period(1) if selection.has_lineage(study.result) else None
 
 
-def _confusability(result: "Fit") -> pd.DataFrame:
+def _citations(study: Study) -> pd.DataFrame | None:
+    if not selection.has_lineage(study.result):
+        return None
+    edges, ids = Edges(study.result), study.result.corpus.metadata.index
+    table = edges.table(edges.link_keys)[["source_period", "source_topic", "period", "topic"]]
+    return table.assign(citing=ids[edges.links[:, 0]], cited=ids[edges.links[:, 1]])
+
+
+def _confusability(study: Study) -> pd.DataFrame | None:
+    result = study.result
+    if not selection.answers(result.confusability):
+        return None
     table = mixing.with_intervals(result, 0.9).sel(period=selection.filled_periods(result))
     return table.to_dataframe().rename(columns={"mean": "confusability"}).reset_index()
 
 
-def _trends(result: "Fit", cluster: Hashable | None) -> pd.DataFrame:
-    """The robust findings first, each with its course in words."""
-    trends = result.trends(cluster=cluster)
-    return findings(trends, result.prevalence(cluster=cluster))[[*trends, "finding"]]
+# For each file its table, whole or in parts; None if the fit has no such table.
+TABLES: dict[str, Callable[[Study], pd.DataFrame | Iterable[pd.DataFrame] | None]] = {
+    "topics.csv": _topics,
+    "topic_quality.csv": lambda study: _in_use(study, study.result.topic_quality()),
+    "top_words.csv": lambda study: _in_use(study, study.result.top_words(_WORDS)),
+    "top_documents.csv": _top_documents,
+    "doc_topics.csv": lambda study: study.result.doc_topics().reset_index(),
+    "dropped.csv": lambda study: study.result.corpus.dropped,
+    "trends.csv": lambda s: None if s.trends is None else s.trends.drop(columns=WORDING),
+    "prevalence.csv": lambda study: study.prevalence,
+    "lifespans.csv": lambda study: study.lifespans,
+    "words_by_period.csv": _words_by_period,
+    "groups.csv": lambda study: study.group_shares,
+    "group_prevalence.csv": lambda study: study.group_prevalence,
+    "group_trends.csv": lambda study: study.group_trends,
+    "effects.csv": lambda study: study.effects,
+    "lineage.csv": _lineage,
+    "citations.csv": _citations,
+    "confusability.csv": _confusability,
+}
 
 
-def write_tables(result: "Fit", folder: Path, cluster: Hashable | None = None) -> None:
-    """Write the tables that this fit has, and remove those that only an earlier fit had."""
-    is_over_time = selection.has_trends(result.corpus)
-    # For each file: whether the fit has that table, and the table.
-    tables: dict[str, tuple[bool, Callable[[], pd.DataFrame]]] = {
-        "topics.csv": (True, lambda: _topics(result)),
-        "top_words.csv": (True, lambda: result.top_words(_WORDS)),
-        "top_documents.csv": (True, lambda: _top_documents(result)),
-        "doc_topics.csv": (True, lambda: result.doc_topics().reset_index()),
-        "dropped.csv": (True, lambda: result.corpus.dropped),
-        "trends.csv": (is_over_time, lambda: _trends(result, cluster)),
-        "prevalence.csv": (is_over_time, lambda: result.prevalence(cluster=cluster)),
-        "words_by_period.csv": (is_over_time, lambda: _words_by_period(result)),
-        "lineage.csv": (selection.has_lineage(result), lambda: _lineage(result)),
-        "confusability.csv": (
-            selection.answers(result.confusability),
-            lambda: _confusability(result),
-        ),
-    }
+def write_tables(study: Study, folder: Path) -> None:
+    """Write the tables that this study has."""
     folder.mkdir(exist_ok=True)
-    for name, (applies, table) in tables.items():
-        if applies:
-            _write_csv(table(), folder / name)
-        else:
-            (folder / name).unlink(missing_ok=True)
+    for name, make in TABLES.items():
+        if (table := make(study)) is not None:
+            _write_csv([table] if isinstance(table, pd.DataFrame) else table, folder / name)
 
 
-def _write_csv(table: pd.DataFrame, path: Path) -> None:
+def _write_csv(parts: Iterable[pd.DataFrame], path: Path) -> None:
     """UTF-8 with the mark that Excel needs. Text that would be a formula gets an apostrophe."""
-    text = table.select_dtypes(exclude=["number", "bool"])
-    safe = table.assign(**{name: column.map(_as_text) for name, column in text.items()})
-    options = {"encoding": "utf-8-sig", "errors": "replace", "lineterminator": "\r\n"}
-    safe.to_csv(path, index=False, float_format="%.6g", **options)
+    options = {"encoding": "utf-8", "errors": "replace", "lineterminator": "\r\n"}
+    with replacing(path) as file:
+        file.write(codecs.BOM_UTF8)
+        for number, table in enumerate(parts):
+            safe = table.rename(columns=_as_text)
+            for name in safe.select_dtypes(exclude=["number", "bool"]):
+                safe[name] = safe[name].map(_as_text)
+            safe.to_csv(file, header=not number, index=False, float_format="%.6g", **options)
 
 
 def _as_text(cell: Any) -> Any:
     is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
     return f"'{cell}" if is_formula else cell
+
+
+def as_typed(cell: str) -> str:
+    """A cell of one of these tables, without the apostrophe that guarded it."""
+    return cell[1:] if _as_text(cell[1:]) == cell else cell

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pyrotopics.plot import selection, style, usage
 from pyrotopics.reporting.charts import Axis, Chart
-from pyrotopics.reporting.findings import findings
+from pyrotopics.reporting.study import Study
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
@@ -32,7 +32,7 @@ class PeriodWords:
 
 @dataclass(frozen=True)
 class Topic:
-    """`trend` is a row of `findings`; None without times."""
+    """`trend` is a row of `findings`, and `life` of `Fit.lifespans`; None without times."""
 
     number: int
     label: str
@@ -41,48 +41,53 @@ class Topic:
     words: list[str]
     documents: list[dict[str, Any]]
     trend: Any = None
+    life: Any = None
     chart: Chart | None = None
     periods: list[PeriodWords] | None = None
 
 
-def describe(result: "Fit", axis: Axis | None, **options: Any) -> list[Topic]:
-    """`options` go to `Fit.trends` and `Fit.prevalence`."""
-    shares, words = result.doc_topics().mean(), result.top_words(_WORDS).groupby("topic")["word"]
-    over_time = _over_time(result, axis, options) if axis else [{}] * result.num_topics
-    return [
-        Topic(
-            number=topic,
-            label=style.shorten(label, 100),
-            color=style.topic_color(topic),
-            share=shares[topic],
-            words=[style.shorten(word, _LONGEST_WORD) for word in words.get_group(topic)],
-            documents=_documents(result, topic),
-            **over_time[topic],
-        )
-        for topic, label in enumerate(result.labels)
-    ]
+def describe(study: Study, axis: Axis | None) -> list[Topic]:
+    """All topics. One that no document uses has only its number and label."""
+    result, topics = study.result, []
+    words = result.top_words(_WORDS).groupby("topic")["word"]
+    over_time = _over_time(study, axis) if axis else {}
+    for topic, (label, share) in enumerate(zip(result.labels, study.shares, strict=True)):
+        own = [style.shorten(word, _LONGEST_WORD) for word in words.get_group(topic)]
+        heading = topic, style.shorten(label, 100), style.topic_color(topic), share
+        if share:
+            documents = _documents(result, topic)
+            topics.append(Topic(*heading, own, documents, **over_time.get(topic, {})))
+        else:
+            topics.append(Topic(*heading, [], []))
+    return topics
 
 
-def _over_time(result: "Fit", axis: Axis, options: dict[str, Any]) -> list[dict[str, Any]]:
-    periods = selection.spread(selection.filled_periods(result), _MAX_PERIODS)
-    words = usage.words_by_period(result, periods, _WORDS_A_PERIOD).groupby("topic")
-    prevalence = result.prevalence(**options)
-    table = findings(result.trends(**options), prevalence)
-    trends = list(table.assign(place=range(len(table))).sort_index().itertuples())
-    return [
-        {
+def _over_time(study: Study, axis: Axis) -> dict[int, dict[str, Any]]:
+    assert study.trends is not None and study.prevalence is not None
+    assert study.lifespans is not None
+    periods = selection.spread(selection.filled_periods(study.result), _MAX_PERIODS)
+    words = usage.words_by_period(study.result, periods, _WORDS_A_PERIOD)
+    trends = list(study.trends.assign(place=range(len(study.trends))).sort_index().itertuples())
+    lives = list(study.lifespans.itertuples())
+    return {
+        topic: {
             "trend": trends[topic],
+            "life": lives[topic],
             "chart": axis.chart(shares),
             "periods": _period_words(
-                words.get_group(topic), usage.active_periods(shares[shares["period"].isin(periods)])
+                words[words["topic"] == topic],
+                usage.active_periods(shares[shares["period"].isin(periods)]),
             ),
         }
-        for topic, shares in prevalence.groupby("topic")
-    ]
+        for topic, shares in study.prevalence.groupby("topic")
+        if study.shares[topic]
+    }
 
 
 def _period_words(table: pd.DataFrame, active: list[str]) -> list[PeriodWords]:
-    table = usage.with_newcomers(table[table["period"].isin(active)])
+    if (table := table[table["period"].isin(active)]).empty:
+        return []
+    table = usage.with_newcomers(table)
     at_first = selection.spread(active, _PERIODS_AT_FIRST)
     lists: dict[str, list[tuple[str, bool, bool]]] = {}
     for period, word, new, unseen in table[["period", "word", "new", "unseen"]].values:

@@ -7,8 +7,23 @@ import pandas as pd
 import pytest
 
 import pyrotopics as pt
+from pyrotopics.reporting import relations
+from pyrotopics.reporting.edges import Edges
+from pyrotopics.reporting.findings import findings
+from pyrotopics.reporting.study import Questions, Study
 from pyrotopics.reporting.tables import write_tables
-from tests.plot.fits import SCRIPT, awkward, citing, confused, monthly, own, topic_of, undated
+from tests.plot.fits import (
+    SCRIPT,
+    awkward,
+    citing,
+    confused,
+    monthly,
+    own,
+    topic_of,
+    undated,
+    venues,
+)
+from tests.reporting.fits import grown, windowed
 
 
 @pytest.fixture
@@ -40,7 +55,7 @@ def test_a_topic_has_its_colour_gap_partial_period_and_documents(page):
 
 def test_users_text_stays_text_and_nothing_is_fetched(page):
     text = page(awkward().with_labels({0: '"><img src=//x>'}), title=SCRIPT, note=SCRIPT)
-    assert text.count("<script") == text.count("</script") == 1
+    assert text.count("<script") == text.count("</script") == 2  # the curves' values, and the code
     assert "&lt;script&gt;alert(1)" in text and "机器学习" in text and "<img" not in text
     targets = re.findall(r'href="([^"]*)"', text)
     assert {t[1:] for t in targets if t != "data:,"} <= set(re.findall(r' id="([^"]*)"', text))
@@ -73,8 +88,8 @@ def test_a_users_model_gets_the_parts_that_it_has_estimates_for(page, tmp_path, 
     text = page(own(times))
     assert "weak evidence" in part(text, "lineage")
     assert part(text, "lineage").count("100.0%") == 3 * (len(times) > 1)
-    assert "3.3%" in part(text, "confusability") and "SVI understates" in text
-    write_tables(own(times), tmp_path)
+    assert ">3.3<" in part(text, "confusability") and "SVI understates" in text
+    write_tables(Study(own(times)), tmp_path)
     assert len(pd.read_csv(tmp_path / "lineage.csv")) == 3 * (len(times) - 1)
     assert pd.read_csv(tmp_path / "confusability.csv")["lower"].isna().all()
 
@@ -100,18 +115,150 @@ def test_an_undated_fit_has_topics_and_no_trends(page):
     assert text.count('class="topic"') == 3
 
 
-def test_lineage_holds_the_fits_edges_and_their_first_citations(page):
-    result = citing()
-    graph = json.loads(part(page(result), "graph", "</script>")[1:])
-    table = result.lineage().set_index(["source_period", "source_topic", "period", "topic"])
-    assert len(graph["edges"]) >= 12
-    for source, target, attention, _, _, count, examples in graph["edges"]:
-        edge = [x for n in (source, target) for x in (graph["periods"][n // 4], n % 4)]
-        assert attention == pytest.approx(table.loc[tuple(edge), "attention"], abs=1e-3)
+def graph_of(text):
+    return json.loads(part(text, "graph", "</script>")[1:])
+
+
+def test_lineage_holds_each_topics_largest_links_and_all_of_their_citations(page, monkeypatch):
+    result, ends = citing(), ["source_period", "source_topic", "period", "topic"]
+    table, shown = result.lineage().set_index(ends), set()
+    for name in ("lineage", "attention"):  # a long series has no room for either
+        monkeypatch.delattr(pt.Fit, name)
+    graph = graph_of(page(result))
+    for source, target, attention, _, _, count, places in graph["edges"]:
+        edge = tuple(x for n in (source, target) for x in (graph["periods"][n // 4], n % 4))
+        shown.add(edge)
+        assert attention == pytest.approx(table.loc[edge, "attention"], abs=1e-4)
         citations = result.edge_citations(*edge)
         assert count == len(citations)
-        expected = [f"Document {name}" for name in citations[["citing", "cited"]].iloc[0]]
-        assert [graph["titles"][place] for place in examples[0]] == expected
+        expected = [f"Document {name}" for name in citations[["citing", "cited"]].values.ravel()]
+        assert [graph["documents"][place][0] for place in places] == expected
+        assert [str(graph["documents"][p][1]) for p in places[:2]] == [edge[2], edge[0]][
+            : 2 * count
+        ]
+    for measure, node in [("attention", ends[2:]), ("influence", ends[:2])]:
+        assert set(table[measure].sort_values().groupby(node).tail(3).index) <= shown
+
+
+def test_citations_that_do_not_fit_in_the_page_are_cut_evenly(page, monkeypatch):
+    monkeypatch.setattr(relations, "_MAX_DOCUMENTS", 150)
+    graph = graph_of(page(citing()))
+    assert len(graph["documents"]) <= 150
+    assert any(len(places) < 2 * count for *_, count, places in graph["edges"])
+    assert all(places for *_, count, places in graph["edges"] if count)
+
+
+@pytest.mark.parametrize("fit", [citing, windowed])
+def test_edges_by_period_are_the_fits_lineage(fit):
+    parts = pd.concat(Edges(fit()).by_period(1), ignore_index=True)
+    pd.testing.assert_frame_equal(parts, fit().lineage(min_lift=1), check_dtype=False)
+
+
+def test_the_table_of_citations_has_those_behind_every_edge(tmp_path):
+    write_tables(Study(citing()), tmp_path)
+    written = pd.read_csv(tmp_path / "citations.csv")
+    assert len(written) == citing().lineage()["num_citations"].sum()
+    own = written.query(
+        "source_period == 2000 and source_topic == 1 and period == 2002 and topic == 1"
+    )
+    assert list(own["citing"]) == list(citing().edge_citations(2000, 1, 2002, 1)["citing"]) != []
+
+
+@pytest.mark.parametrize(
+    ("shares", "change", "path", "ends"),
+    [
+        ([0.1, 0.2, 0.3], 0.2, "from 10.0% to 30.0%", ""),
+        ([0.0, 0.02, 0.448], 0.21, "from 0% to 44.8%", "+44.8"),
+        (
+            [0.0, 0.3, 0.008],
+            0.126,
+            "from 0% to 30.0% in b (only 3 documents), then to 0.8%",
+            "+0.8",
+        ),
+        ([0.01, 0.01, 0.008], 0.002, "from 1.0% to 0.8%", "−0.2"),
+    ],
+)
+def test_a_change_agrees_with_its_curve_or_says_why_not(shares, change, path, ends):
+    curve = {"topic": 0, "period": list("abc"), "share": shares, "num_documents": [50, 3, 50]}
+    trend = awkward().trends().head(1).assign(course="rose", change=change)
+    trend = trend.assign(first_share=shares[0], last_share=shares[-1])
+    row = findings(trend, pd.DataFrame(curve)).iloc[0]
+    assert (row["path"], row["ends"], row["peak_share"]) == (path, ends, max(shares))
+    assert ("straight line" in row["remark"]) == bool(ends)
+
+
+def test_groups_and_effects_are_those_of_the_fit(page, tmp_path):
+    result, formula = venues(), "venue + time"
+    with pytest.warns(UserWarning, match="no value|missing"):
+        text = page(result, by="venue", effects=formula)
+        study = Study(result, Questions(by="venue", effects=formula))
+        effect = result.effects(formula).query("term == 'venue[T.b]'")["effect"].abs().max()
+    means = result.doc_topics().groupby(result.corpus.metadata["venue"].fillna("(missing)")).mean()
+    write_tables(study, tmp_path)
+    written = pd.read_csv(tmp_path / "groups.csv").set_index(["group", "topic"])
+    assert written["share"].unstack().to_numpy() == pytest.approx(means.to_numpy(), abs=1e-5)
+    assert (written["lower"] < written["share"]).all() and (
+        written["share"] < written["upper"]
+    ).all()
+    assert f"{means.loc['c', 0]:.1%}" in part(text, "groups") and "(missing)" in part(
+        text, "groups"
+    )
+    moving = part(text, f"topic-{topic_of(result, 't0w0')}").split("By <bdi>")[1]
+    assert "&nbsp;rose" in moving and "&nbsp;fell" in moving
+    assert "b against a" in part(text, "effects") and f"{100 * effect:.1f} points" in text
+    assert "80 documents" in part(text, "warnings") and "“venue + time”" in part(text, "methods")
+    assert len(pd.read_csv(tmp_path / "effects.csv")) == 5 * 13
+    assert len(pd.read_csv(tmp_path / "group_trends.csv")) == 6 * 13
+
+
+def test_groups_need_no_dates(page):
+    assert part(page(undated(), by="venue"), "groups").count("% to ") == 2 * 3
+
+
+def test_methods_tell_the_source_the_values_and_every_step_after_the_fit(page):
+    result = grown()
+    text = page(result)
+    methods, estimates = part(text, "methods-text", "</p>"), result._fitted.estimates
+    for fact in (
+        "200 passages of 100 documents",
+        "The source was old.csv, new.csv (CSV",
+        "passages of about 20 words",
+        "English stop words (1 more of our own) and words in fewer than 2 passages",
+        "with 3 topics by Gibbs",
+        "(“sea”: sail, ship)",
+        "the covariates “venue” and on its membership in clusters of document vectors",
+        f"(alpha, {estimates['alpha'].values[:2, :3].mean():.3g} on average)",
+        f"(eta, {float(estimates['eta']):.3g})",
+        "the first 120 passages",
+        "allowed 2 new topics, with new words, for their new themes; 1 stayed empty",
+    ):
+        assert fact in methods
+    assert (
+        "None" not in part(text, "methods") and "200 passages of 100" in text.split("</header")[0]
+    )
+    combined = page(result.combine({"old": [0, 1]}))
+    assert "with 3 topics by" in combined and "combined 2 topics into “old”" in combined
+
+
+def test_methods_tell_of_a_window_and_of_topics_over_time(page):
+    text = part(page(windowed()), "methods")
+    assert "only to the 1 period before it" in text and "None" not in text
+    result = pt.fit(
+        pt.ToT(2, time_weight=0.25), awkward().corpus, method=pt.SVI(epochs=1), reruns=0
+    )
+    assert "raised to the power 0.25" in page(result)
+
+
+def test_a_birth_is_shown_and_an_empty_topic_gets_no_words_or_documents(page, tmp_path):
+    text = page(grown())
+    assert re.findall(r"#topic-(\d)", part(text, "lifespans")) == ["3"]
+    assert "born in 2002" in part(text, "topic-3") and "could not use it" in part(text, "topic-3")
+    assert "No passage uses" in part(text, "topic-4") and "<li>" not in part(text, "topic-4")
+    assert "nan" not in re.findall(r"[a-z]+", text.lower().split("<script")[0])
+    write_tables(Study(grown()), tmp_path)
+    assert list(pd.read_csv(tmp_path / "lifespans.csv").query("born")["topic"]) == [3]
+    for name in ("top_words", "top_documents", "topic_quality"):
+        assert set(pd.read_csv(tmp_path / f"{name}.csv")["topic"]) == {0, 1, 2, 3}
 
 
 def test_confusability_lists_the_planted_change(page):
@@ -133,14 +280,14 @@ def test_a_bad_path_is_refused(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_tables_hold_no_formula_and_none_of_an_earlier_fit(tmp_path):
-    write_tables(confused(), tmp_path)
+def test_tables_hold_no_formula(tmp_path):
+    write_tables(Study(confused()), tmp_path)
     assert len(pd.read_csv(tmp_path / "confusability.csv")) == 4 * 3 * 3
-    write_tables(awkward(), tmp_path)
-    assert not (tmp_path / "confusability.csv").exists()
+    result = awkward().with_metadata(awkward().corpus.metadata[["venue"]].add_prefix("="))
+    write_tables(Study(result, Questions(by="=venue")), tmp_path)
     lines = [line for p in tmp_path.iterdir() for line in p.read_text("utf-8-sig").splitlines()]
     cells = {cell for row in csv.reader(lines) for cell in row}
-    assert {"'=sum(a1)", "'=0", "机器学习"} <= cells
+    assert {"'=sum(a1)", "'=0", "'=venue", "机器学习"} <= cells
     assert not any(cell.startswith("=") for cell in cells)
     stability = pd.read_csv(tmp_path / "topics.csv", index_col="topic")["stability"]
     assert list(stability) == pytest.approx(list(awkward().stability()), rel=1e-5)

@@ -1,45 +1,88 @@
-// Search and sort for the table of topics.
+// Search and sort for the table of topics. Both are kept in the address, as "?sort=-change&q=war".
 const table = document.getElementById("topic-table");
 const search = document.getElementById("search");
 const rows = [...table.tBodies[0].rows];
-const headers = [...table.querySelectorAll("th[data-first]")];
+const headers = [...table.querySelectorAll("th[data-name]")];
 
 const fold = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
+const wordsOf = (text) => fold(text).match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
+const stem = (word) => word.replace(/(?<=..)(ies|y)$/, "i").replace(/(?<=...)(es|e|(?<!s)s)$/, "");
+const isUnspaced = (word) => /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}]/u.test(word);
 
-// A row is found by its own text, and by its topic's words in any period.
-const texts = rows.map((row) => {
+// A row is found by its label, by its course, and by its topic's words in any period.
+const entries = rows.map((row) => {
   const section = document.getElementById(`topic-${row.dataset.topic}`);
-  const cells = [row.cells[1].firstChild, row.cells[5] ?? row.cells[0]];
-  const parts = [...cells, ...section.querySelectorAll(".words, .periods td")];
-  return fold(parts.map((part) => part.textContent).join(" "));
+  const parts = [...row.querySelectorAll("a, .verdict"), ...section.querySelectorAll(".words, .periods td")];
+  const text = parts.map((part) => part.textContent).join(" ");
+  const words = [...new Set(wordsOf(text))];
+  return { row, text: fold(text), words, stems: new Set(words.map(stem)) };
 });
 
+function has({ row, text, words, stems }, term) {
+  if (isUnspaced(term)) return text.includes(term);
+  if (/^\d+$/.test(term)) return term === row.dataset.topic || words.includes(term);
+  return stems.has(stem(term)) || words.some((word) => word.startsWith(term));
+}
+
 function filter() {
-  const terms = fold(search.value).split(/[\s,]+/).filter(Boolean);
-  rows.forEach((row, place) => {
-    row.hidden = !terms.every((term) => term === row.dataset.topic || texts[place].includes(term));
-  });
+  const query = fold(search.value).trim();
+  const number = query.match(/^["'“]?(?:topic|#)[\s#:-]*(\d+)["'”]?$/)?.[1];
+  const terms = wordsOf(query);
+  const matches = (entry) => {
+    if (number) return +entry.row.dataset.topic === +number;
+    return terms.length ? terms.every((term) => has(entry, term)) : entry.text.includes(query);
+  };
+  entries.forEach((entry) => (entry.row.hidden = !matches(entry)));
   const shown = rows.filter((row) => !row.hidden).length;
-  document.getElementById("matches").textContent = terms.length ? `${shown} of ${rows.length}` : "";
+  const none = number
+    ? `There is no topic ${number}. The topics are 0 to ${rows.length - 1}.`
+    : `No topic has “${search.value.trim()}” in its label or among the words listed here.`;
+  document.getElementById("matches").textContent = query && (shown ? `${shown} of ${rows.length}` : none);
 }
 
 function compare(first, second) {
   if ("value" in first.dataset) return first.dataset.value - second.dataset.value;
-  return first.textContent.localeCompare(second.textContent);
+  const text = (cell) => cell.textContent.replace(/^[▲▼○\s]+/, "");
+  return text(first).localeCompare(text(second));
 }
 
-function sort(header) {
-  const reversed = { ascending: "descending", descending: "ascending" };
-  const direction = reversed[header.getAttribute("aria-sort")] ?? header.dataset.first;
-  const sign = direction === "ascending" ? 1 : -1;
+function sort(order) {
+  const header = headers.find((own) => own.dataset.name === order.replace(/^-/, "")) ?? headers[0];
+  const sign = order.startsWith("-") ? -1 : 1;
   const column = header.cellIndex;
   headers.forEach((other) => other.removeAttribute("aria-sort"));
-  header.setAttribute("aria-sort", direction);
+  header.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
   const sorted = [...rows].sort((a, b) => sign * compare(a.cells[column], b.cells[column]));
   table.tBodies[0].append(...sorted);
 }
 
+function remember(name, value) {
+  const address = new URL(location.href);
+  if (value) address.searchParams.set(name, value);
+  else address.searchParams.delete(name);
+  replaceAddress(address);
+}
+
+function restore() {
+  const parameters = new URLSearchParams(location.search);
+  search.value = parameters.get("q") ?? "";
+  sort(parameters.get("sort") ?? "");
+  filter();
+}
+
+for (const header of headers) {
+  header.addEventListener("click", () => {
+    const reversed = { ascending: "descending", descending: "ascending" };
+    const direction = reversed[header.getAttribute("aria-sort")] ?? header.dataset.first;
+    const order = (direction === "ascending" ? "" : "-") + header.dataset.name;
+    sort(order);
+    remember("sort", order);
+  });
+}
 search.hidden = false;
-search.addEventListener("input", filter);
-headers.forEach((header) => header.addEventListener("click", () => sort(header)));
-filter();
+search.addEventListener("input", () => {
+  filter();
+  remember("q", search.value);
+});
+addEventListener("popstate", restore);
+restore();

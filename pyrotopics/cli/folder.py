@@ -1,0 +1,107 @@
+"""The folder for the results. They enter it all together, or not at all."""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+NAMES = ("report.html", "trends.png", "prevalence.png", "topics.png", "tables", "fit.zip")
+
+_LOCK_SECONDS = 20
+
+
+class Folder:
+    """Where the results go, and what lay there when the command began.
+
+    Every name starts with `prefix`.
+    """
+
+    def __init__(self, path: str, overwrite: bool, prefix: str = "") -> None:
+        """Refuse a place that cannot take the results, without making anything."""
+        self.path, self.prefix = Path(path).expanduser(), prefix
+        places = (self.path, *self.path.absolute().parents)
+        nearest = next(place for place in places if os.path.lexists(place))
+        if not nearest.is_dir():
+            raise ValueError(f"{nearest} is not a folder. Give --out a folder, new or existing.")
+        try:
+            tempfile.TemporaryFile(dir=nearest).close()
+        except OSError as error:
+            raise ValueError(
+                f"Cannot write in {nearest}: {error.strerror}. Choose another --out."
+            ) from error
+        self._seen = self._versions()
+        for place in [*self.existing(), *self._seen]:
+            if place.is_dir() != (place == self / "tables"):
+                raise ValueError(f"{place} is in the way. Move it, or choose another --out.")
+            if not overwrite:
+                raise ValueError(f"{place} exists. Pass --overwrite, or choose another --out.")
+
+    def __truediv__(self, name: str) -> Path:
+        return self.path / f"{self.prefix}{name}"
+
+    def existing(self) -> list[Path]:
+        return [self / name for name in NAMES if (self / name).exists()]
+
+    @property
+    def was_empty(self) -> bool:
+        """Whether it held no results when the command began."""
+        return not self._seen
+
+    def new_draft(self) -> Path:
+        """A private folder inside this one, in which results are written before `take`."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        return Path(tempfile.mkdtemp(prefix=f"{self.prefix}new-", dir=self.path))
+
+    def take(self, draft: Path) -> None:
+        """Move the draft's files in, and remove the earlier results, also those that it lacks.
+
+        After an error, both folders are as they were.
+        """
+        with self._locked(), ExitStack() as undo:
+            if self._versions() != self._seen:
+                raise ValueError(
+                    f"Another command has written results to {self.path} since this one began. "
+                    "They are left as they are."
+                )
+            for number, name in enumerate(_files()):
+                new, place = draft / name, (self / name).resolve()
+                if place.exists():
+                    if new.exists():
+                        shutil.copymode(place, new)
+                    undo.callback(shutil.move, shutil.move(place, draft / f".{number}"), place)
+                if new.exists():
+                    place.parent.mkdir(exist_ok=True)
+                    undo.callback(shutil.move, shutil.move(new, place), new)
+            undo.pop_all()
+        shutil.rmtree(draft, ignore_errors=True)
+
+    def _versions(self) -> dict[Path, tuple[int, int]]:
+        found = {self / name: (self / name).stat() for name in _files() if (self / name).exists()}
+        return {path: (status.st_ino, status.st_mtime_ns) for path, status in found.items()}
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Held only while files are moved. Making a folder is atomic on any file system."""
+        lock, deadline = self.path / ".pyrotopics-lock", time.monotonic() + _LOCK_SECONDS
+        while True:
+            try:
+                lock.mkdir()
+                break
+            except FileExistsError:
+                if time.monotonic() > deadline:
+                    message = f"{lock} is in the way. Remove it, unless a command is writing there."
+                    raise ValueError(message) from None
+                time.sleep(0.05)
+        try:
+            yield
+        finally:
+            lock.rmdir()
+
+
+def _files() -> list[str]:
+    from pyrotopics.reporting.tables import TABLES
+
+    return [name for name in NAMES if name != "tables"] + [f"tables/{name}" for name in TABLES]

@@ -1,0 +1,127 @@
+"""From a fit to the files and the lines that a command gives. No error on the way loses the fit."""
+
+import argparse
+import shlex
+import shutil
+import tempfile
+import textwrap
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pyrotopics.cli.folder import Folder
+from pyrotopics.cli.messages import in_flags
+
+if TYPE_CHECKING:
+    from pyrotopics.reporting.study import Questions, Study
+    from pyrotopics.result import Fit
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("--cluster", metavar="COLUMN", help="the independent units, such as country or author")
+    add("--by", metavar="COLUMN", help="compare the groups of this column, such as party")
+    add("--effects", metavar="FORMULA", help="regress the shares on this, such as 'party + time'")
+    add("--labels", metavar="FILE", help="your names for topics: a table of topic and label")
+    add("--title", metavar="TEXT", help="the report's heading")
+    add("--out", default="pyrotopics-results", metavar="DIR", help="default: %(default)s")
+    add("--overwrite", action="store_true", help="replace the results that DIR holds")
+
+
+def questions(arguments: argparse.Namespace) -> "Questions":
+    from pyrotopics.reporting.study import Questions
+
+    if arguments.effects is not None:
+        check_formula("--effects", arguments.effects)
+    return Questions(cluster=arguments.cluster, by=arguments.by, effects=arguments.effects)
+
+
+def check_formula(flag: str, formula: str) -> None:
+    from pyrotopics import formulas
+
+    if not formula.strip():
+        raise ValueError(f"{flag} is empty. Give a formula, such as 'party + time'.")
+    formulas.parse(formula)
+
+
+def present(
+    result: "Fit",
+    folder: Folder,
+    asked: "Questions | None" = None,
+    title: str | None = None,
+    note: str | None = None,
+    shown: list[int] | None = None,
+) -> None:
+    """Write everything, and then print the findings. `shown` are the topics of the curves."""
+    from pyrotopics.reporting.study import Study
+    from pyrotopics.reporting.terminal import summary
+
+    draft = _saved(result, folder)
+    if title is None and "name" in result.corpus.source:
+        title = f"Topics in {result.corpus.source['name']}"
+    try:
+        study = Study(result, asked)
+        _write(study, draft, title, note, shown)
+    except BaseException as error:
+        error.add_note(_advice(_only_the_fit(draft, folder)))
+        raise
+    try:
+        folder.take(draft)
+    except BaseException as error:
+        error.add_note(f"This command's results, with its fit, are in {draft}.")
+        raise
+
+    print(summary(study))
+    for finding in result.diagnose():
+        print(f"\n{textwrap.fill(in_flags(repr(finding)), 96, break_on_hyphens=False)}")
+    print("\nWritten; open the first in a browser:", *folder.existing(), sep="\n  ")
+
+
+def _saved(result: "Fit", folder: Folder) -> Path:
+    """A new draft that holds the fit. If that fails, the fit goes to the temporary files."""
+    draft = None
+    try:
+        draft = folder.new_draft()
+        result.save(draft / "fit.zip")
+    except OSError as error:
+        if draft:
+            shutil.rmtree(draft, ignore_errors=True)
+        spare = Path(tempfile.mkdtemp(prefix="pyrotopics-"))
+        try:
+            result.save(spare / "fit.zip")
+            error.add_note(_advice(spare / "fit.zip"))
+        except OSError:
+            spare.rmdir()
+            error.add_note(f"The fit could not be saved in {spare.parent} either.")
+        raise
+    return draft
+
+
+def _write(
+    study: "Study", draft: Path, title: str | None, note: str | None, shown: list[int] | None
+) -> None:
+    from pyrotopics.reporting.figures import write_figures
+    from pyrotopics.reporting.page import write_page
+    from pyrotopics.reporting.tables import write_tables
+
+    write_page(study, draft / "report.html", title, note)
+    write_tables(study, draft / "tables")
+    figures = {name: draft / f"{name}.png" for name in ("topics", "trends", "prevalence")}
+    write_figures(study.result, figures, shown, study.questions.cluster)
+
+
+def _only_the_fit(draft: Path, folder: Folder) -> Path:
+    """Keep the fit of an unfinished draft: in its usual place, if that replaces nothing."""
+    with suppress(OSError, ValueError):
+        shutil.rmtree(draft / "tables", ignore_errors=True)
+        for path in {*draft.iterdir()} - {draft / "fit.zip"}:
+            path.unlink()
+        if folder.was_empty:
+            folder.take(draft)
+            return folder / "fit.zip"
+    return draft / "fit.zip"
+
+
+def _advice(path: Path) -> str:
+    command = f"pyrotopics report {shlex.quote(str(path))}"
+    return f"The fit is saved, and nothing was replaced. To go on from it, use `{command}`."
