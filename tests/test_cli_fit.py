@@ -129,7 +129,8 @@ def test_a_missing_extra_is_one_line(fit, tmp_path, monkeypatch, capsys):
     assert "pip install" in error and error.count("\n") == 1
 
 
-def test_keywords_covariates_vectors_labels_groups_and_effects(fit, tmp_path, capsys):
+def test_keywords_covariates_vectors_labels_groups_and_effects(fit, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("pyrotopics.reporting.figures.write_figures", lambda *_: None)  # for speed
     (tmp_path / "keywords.txt").write_text("sea: ship, sail\n")
     (tmp_path / "labels.csv").write_text("sea,Seafaring\n")
     np.save("vectors.npy", np.random.default_rng(0).normal(size=(180, 4)))

@@ -61,19 +61,21 @@ def test_an_edited_table_of_topics_gives_the_labels(no_figures):
     assert {path.name for path in Path("out").iterdir()} == {"fit.zip", "report.html", "tables"}
 
 
-@pytest.mark.parametrize("name", ["dsntm", pytest.param("cutm", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["dsntm", "cutm"])
 def test_a_fit_of_format_1_is_reported(name, no_figures):
     assert report("--by", "venue", fit=str(Path(__file__).parent / f"formats/v1/{name}.fit")) == 0
     assert "=None" not in Path("out/report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_a_fit_with_an_empty_topic_gets_every_file(capsys):
     grown().save("saved.zip")
     assert report() == 0
     assert len(list(Path("out").iterdir())) == 6 and "could not use it" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("overwrite", [[], ["--overwrite"]])
+@pytest.mark.parametrize("overwrite", [pytest.param([], marks=pytest.mark.slow), ["--overwrite"]])
 def test_of_two_commands_at_once_the_later_keeps_its_results_apart(overwrite, monkeypatch, capsys):
     def meanwhile(*_):
         monkeypatch.setattr(figures, "write_figures", lambda *_: None)
@@ -133,7 +135,7 @@ def earlier():
     return old, pt.fit(pt.UTM(3), corpus, method=SHORT, reruns=0)
 
 
-@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize("is_large", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_new_files_are_read_as_the_old_and_keep_their_words(is_large, no_figures, monkeypatch):
     if is_large:  # then the texts are not kept, and cannot be counted again
         monkeypatch.setattr("pyrotopics.corpus.building.MAX_KEPT_CHARACTERS", 0)

@@ -78,13 +78,11 @@ class Edges:
         for period in range(self.shape[0]):
             keys, measures = self._around(period, measure)
             if keys.size:
-                values = measures[measure]
+                values = measures[measure] * (self.lineage.mass[period] > 0)[:, None, None]
                 notable = values * (measures["lift"] >= PARENT_LIFT)
                 lag = notable.argmax(1, keepdims=True)
-                found.append(_largest(keys, values, most))
-                found.append(
-                    _largest(*(np.take_along_axis(a, lag, 1) for a in (keys, notable)), most)
-                )
+                main, sizes = (np.take_along_axis(array, lag, 1) for array in (keys, notable))
+                found += [_largest(keys, values, most), _largest(main, sizes, most)]
         return np.unique(np.concatenate(found))
 
     def _around(self, period: int, measure: str) -> tuple[np.ndarray, dict[str, np.ndarray]]:

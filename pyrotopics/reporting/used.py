@@ -67,7 +67,7 @@ def learned(result: "Fit") -> dict[str, float]:
     periods = np.unique(result.corpus.period_index[: len(result.corpus) - added])
     size = settings["settings"]["num_topics"]
     estimates = posterior.estimates.isel(period=periods, topic=slice(size), missing_dims="ignore")
-    found = {**posterior.draws.data_vars, **estimates.data_vars}
+    found: dict[Any, Any] = {**posterior.draws.data_vars, **estimates.data_vars}
     if "covariance" in estimates:
         found["share_variance"] = estimates["covariance"].values.diagonal()
     names = [name for name in MEANINGS if settings["settings"].get(name, 0) is None]

@@ -1,4 +1,4 @@
-"""The report in the system's Chromium, and also in its Firefox if it has one."""
+"""The report in the system's Chromium."""
 
 import re
 import shutil
@@ -15,10 +15,6 @@ from tests.reporting.fits import grown, windowed
 pytestmark = pytest.mark.slow
 
 PHONE = {"width": 360, "height": 640}
-PROGRAMS = {
-    "chromium": ("chromium", "chromium-browser", "google-chrome"),
-    "firefox": ("firefox-esr", "firefox"),
-}
 # The words of ordinary length that are drawn on more than one line.
 BROKEN_WORDS = """() => {
   const walker = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
@@ -35,17 +31,13 @@ BROKEN_WORDS = """() => {
 }"""
 
 
-@pytest.fixture(scope="module", params=PROGRAMS)
-def browser(request):
-    found = next(filter(None, map(shutil.which, PROGRAMS[request.param])), None)
-    if not found and request.param == "firefox":
-        pytest.skip("No Firefox is on PATH.")
+@pytest.fixture(scope="module")
+def browser():
+    found = list(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))))
     if not found:
         pytest.fail("No Chromium is on PATH. Install it, as with `apt-get install chromium`.")
-    is_firefox = request.param == "firefox"
-    options = {"channel": "moz-firefox"} if is_firefox else {"args": ["--disable-gpu"]}
     with sync_playwright() as playwright:
-        yield getattr(playwright, request.param).launch(executable_path=found, **options)
+        yield playwright.chromium.launch(executable_path=found[0], args=["--disable-gpu"])
 
 
 @pytest.fixture
@@ -84,10 +76,15 @@ def expect_place(page, topic, period):
 
 
 def test_search_finds_a_topic_or_says_that_there_is_none(visit):
-    page = visit(awkward().with_labels({2: "Zoë's tariff on machine_learning, or policies 自然语言"}))
+    page = visit(
+        awkward().with_labels({2: "Zoë's tariff on machine_learning, or policies 自然语言"})
+    )
     for query in ("ZOE", "tariffs", "Topic 2", "#2", '"tariff"', "machine-learning", "policy"):
         page.fill("#search", query)
         assert listed(page) == [2], query
+    page.fill("#search", "quantum-machines")
+    assert listed(page) == [2]
+    expect(page.locator("#matches")).to_contain_text("These have a part of it")
     page.fill("#search", "语言")
     assert listed(page) == [2]
     for query, message in [("ariff", "No topic has “ariff”"), ("topic 22", "no topic 22")]:

@@ -140,6 +140,19 @@ def test_lineage_holds_each_topics_largest_links_and_all_of_their_citations(page
         assert set(table[measure].sort_values().groupby(node).tail(3).index) <= shown
 
 
+@pytest.mark.filterwarnings("ignore:The new documents have")
+@pytest.mark.slow
+def test_no_link_leads_to_a_topic_that_an_extension_left_empty(page):
+    corpus = citing().corpus
+    more = pt.Corpus.from_counts(
+        corpus.counts[-40:], corpus.vocabulary, times=[2004] * 40, ids=range(9000, 9040)
+    )
+    text = page(citing().extend(more, new_topics=1).combine({"both": [0, 1]}))
+    nodes = {node for edge in graph_of(text)["edges"] for node in edge[:2]}
+    assert nodes == {4 * period + topic for period in range(5) for topic in range(3)}
+    assert "attention of a new period started" in part(text, "methods")
+
+
 def test_citations_that_do_not_fit_in_the_page_are_cut_evenly(page, monkeypatch):
     monkeypatch.setattr(relations, "_MAX_DOCUMENTS", 150)
     graph = graph_of(page(citing()))
@@ -148,7 +161,7 @@ def test_citations_that_do_not_fit_in_the_page_are_cut_evenly(page, monkeypatch)
     assert all(places for *_, count, places in graph["edges"] if count)
 
 
-@pytest.mark.parametrize("fit", [citing, windowed])
+@pytest.mark.parametrize("fit", [citing, pytest.param(windowed, marks=pytest.mark.slow)])
 def test_edges_by_period_are_the_fits_lineage(fit):
     parts = pd.concat(Edges(fit()).by_period(1), ignore_index=True)
     pd.testing.assert_frame_equal(parts, fit().lineage(min_lift=1), check_dtype=False)
@@ -187,6 +200,7 @@ def test_a_change_agrees_with_its_curve_or_says_why_not(shares, change, path, en
     assert ("straight line" in row["remark"]) == bool(ends)
 
 
+@pytest.mark.slow
 def test_groups_and_effects_are_those_of_the_fit(page, tmp_path):
     result, formula = venues(), "venue + time"
     with pytest.warns(UserWarning, match="no value|missing"):
@@ -240,6 +254,7 @@ def test_methods_tell_the_source_the_values_and_every_step_after_the_fit(page):
     assert "with 3 topics by" in combined and "combined 2 topics into “old”" in combined
 
 
+@pytest.mark.slow
 def test_methods_tell_of_a_window_and_of_topics_over_time(page):
     text = part(page(windowed()), "methods")
     assert "only to the 1 period before it" in text and "None" not in text

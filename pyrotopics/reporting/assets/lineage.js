@@ -71,7 +71,7 @@ function note(node, list, end, measure) {
   if (!numEdges) {
     return `No document lies within the ${counted(graph.window, "period")} ${isBack ? "before" : "after"} it.`;
   }
-  if (!list.length) return `The fit gives ${isBack ? "it no attention on an earlier" : "it no influence on a later"} topic.`;
+  if (!list.length) return "In this period the topic has no documents, or the fit gives it no link.";
   if (list.length === numEdges) return "These are all of its links.";
   const rest = 1 - list.reduce((sum, edge) => sum + edge[measure], 0);
   const hidden = counted(numEdges - list.length, "other link");

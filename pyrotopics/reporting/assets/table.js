@@ -32,12 +32,17 @@ function filter() {
     if (number) return +entry.row.dataset.topic === +number;
     return terms.length ? terms.every((term) => has(entry, term)) : entry.text.includes(query);
   };
-  entries.forEach((entry) => (entry.row.hidden = !matches(entry)));
-  const shown = rows.filter((row) => !row.hidden).length;
-  const none = number
-    ? `There is no topic ${number}. The topics are 0 to ${rows.length - 1}.`
-    : `No topic has “${search.value.trim()}” in its label or among the words listed here.`;
-  document.getElementById("matches").textContent = query && (shown ? `${shown} of ${rows.length}` : none);
+  let found = entries.filter(matches);
+  let message = `${found.length} of ${rows.length}`;
+  if (!found.length && number) {
+    message = `There is no topic ${number}. The topics are 0 to ${rows.length - 1}.`;
+  } else if (!found.length) {
+    found = entries.filter((entry) => terms.some((term) => has(entry, term)));
+    message = `No topic has “${search.value.trim()}” in its label or among the words listed here.`;
+    if (found.length) message += " These have a part of it.";
+  }
+  entries.forEach((entry) => (entry.row.hidden = !found.includes(entry)));
+  document.getElementById("matches").textContent = query && message;
 }
 
 function compare(first, second) {
