@@ -14,7 +14,7 @@ test: docs
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2
 
-test-slow: .venv/.dev
+test-slow: .venv/.dev .venv/.vectors
 	$(BIN)/pytest -n 2 -m slow
 
 # Every runtime dependency is pinned at its lower bound in pyproject.toml; pip chooses the rest.
@@ -33,10 +33,11 @@ docs: .venv/.dev
 bench: .venv/.bench
 	$(BIN)/python benchmarks/peers.py $(ARGS)
 
-gpu: .venv/.dev
-	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no GPU')"
-	$(BIN)/pytest tests/test_devices.py
-	$(BIN)/python benchmarks/gpu.py
+# In the Python at hand, so that its own CUDA build of torch is used and nothing is downloaded.
+gpu:
+	$(PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no GPU')"
+	$(PYTHON) -m pytest --quiet tests/test_devices.py -k cuda
+	PYTHONPATH=.:$$PYTHONPATH $(PYTHON) benchmarks/gpu.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -45,6 +46,6 @@ $(BIN)/python:
 	$(INSTALL) --editable .
 	touch $@
 
-.venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.dev .venv/.bench .venv/.vectors: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[$*]'
 	touch $@

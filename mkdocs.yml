@@ -18,8 +18,11 @@ markdown_extensions:
   - pymdownx.superfences
   - toc: { permalink: true }
 
+hooks: [tools/model_pages.py]
+
 plugins:
-  - search
+  - search:
+      separator: '[\s\-,:;!=\[\]{}()"`/]+|\.(?!\d)'
   - mkdocstrings:
       handlers:
         python:
@@ -37,20 +40,31 @@ plugins:
 
 nav:
   - index.md
-  - choosing.md
-  - Using it:
+  - study.md
+  - Read your documents:
       - corpus.md
       - exports.md
+      - short-texts.md
+      - migrating.md
+  - Fit a model:
+      - choosing.md
+      - fitting.md
+      - diagnostics.md
+  - Get answers:
+      - topics.md
       - results.md
+      - effects.md
+      - lineage.md
+      - growing.md
+  - Show them:
       - plots.md
       - report.md
-      - diagnostics.md
       - cli.md
-      - migrating.md
   - Models:
       - models/lda.md
       - models/utm.md
       - models/cutm.md
+      - models/tot.md
       - models/etm.md
       - models/detm.md
       - models/dsntm.md

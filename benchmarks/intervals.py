@@ -15,6 +15,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.analysis import panels
 
 NUM_PERIODS, WORDS_A_TOPIC, LENGTH = 5, 40, 50
+SHORT = pt.Gibbs(warmup=80, draws=50, thin=3)
 OF = ("prevalence", "trends")
 
 
@@ -112,17 +113,22 @@ def effects(name, intervals):
     """Units are dealt anew in each run, so the planted effect is the truth."""
     rng = np.random.default_rng(0)
     for length, effect in itertools.product((15, 60), (0.08, 0)):
-        truth, tables = np.array([effect, -effect, 0, 0]), []
+        truth, tables, ratios = np.array([effect, -effect, 0, 0]), [], []
         for seed in range(intervals // 4):
-            corpus = panels.planted(*panels.panel(rng, effect=effect), length, rng)
-            result = pt.fit(getattr(pt, name)(4, covariates="group"), corpus, seed=seed, reruns=4)
+            shares, frame = panels.panel(rng, effect=effect)
+            corpus = panels.planted(shares, frame, length, rng)
+            result = pt.fit(
+                getattr(pt, name)(4, covariates="group"), corpus, seed=seed, method=SHORT
+            )
             table = result.effects("group", cluster="unit")
             tables.append(table.iloc[panels.in_planted_order(result, 4)].assign(truth=truth))
+            # The error that the true shares would leave has mean zero, and is taken out.
+            gap = np.diff(pd.DataFrame(shares).groupby(frame["group"]).mean(), axis=0)[0]
+            ratios.append((tables[-1]["effect"] - gap + truth) @ truth / max(truth @ truth, 1e-9))
         what = f"{name}, {length} tokens, an effect of {effect}"
         covered = [table.eval("lower <= truth <= upper").mean() for table in tables]
         show(f"{what}, intervals that hold the truth", np.array(covered))
         if effect:
-            ratios = [table["effect"] @ truth / (truth @ truth) for table in tables]
             show(f"{what}, the estimate over the truth", np.array(ratios))
 
 

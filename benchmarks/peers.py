@@ -37,20 +37,27 @@ class Bench:
 
     def sweeps(self):
         """400 sweeps of LDA."""
-        for size in (20, 100, 500):
-            (ours,), (theirs,) = (self.fit(n, [400], size) for n in ("LDA", "tomotopy LDA"))
+        for size in (20, 100):
+            (ours,), (theirs,) = (
+                self.fit(n, [400], size) for n in ("LDA, sweeps alone", "tomotopy LDA")
+            )
             ratio(f"400 sweeps at K={size} against tomotopy", theirs, ours)
+
+    def many(self):
+        """500 topics, with each library's usual settings."""
+        (ours,), (theirs,) = (self.fit(name, num_topics=500) for name in ("LDA", "tomotopy LDA"))
+        ratio("Default LDA at K=500 against 1,000 sweeps of tomotopy", theirs, ours)
 
     def static(self):
         """UTM against static models."""
         peers = [self.fit(name)[0] for name in self.arguments.peers]
-        curve = self.fit("UTM", [30, 50, 70, 100, 140, 200, None])
+        curve = self.fit("UTM", [30, 70, None])
         for peer in peers:
             ratio(f"Default UTM against {peer['system']}", peer, curve[-1])
         reach(min(peers, key=lambda row: row["perplexity"]), curve)
 
     def dynamic(self):
-        """Models whose words change. Effort counts epochs after the warm start."""
+        """Models whose words change. Effort counts epochs after the start."""
         (peer,) = self.fit("topica DTM")
         for name in ("DETM", "DSNTM"):
             curve = self.fit(name, [1, 4, None])
@@ -111,7 +118,7 @@ def _fastest(*arguments):
 
 
 def main():
-    parts = ["sweeps", "static", "dynamic", "mixing", "threads", "startup"]
+    parts = ["sweeps", "many", "static", "dynamic", "mixing", "threads", "startup"]
     parser = argparse.ArgumentParser(description=__doc__)
     tasks.add_arguments(parser)
     parser.add_argument("--threads", type=int, default=1)

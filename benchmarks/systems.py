@@ -19,7 +19,7 @@ def _in_our_order(topics, words, task):
     return np.asarray(topics)[..., [column[word] for word in task.vocabulary]]
 
 
-def _ours(name, **sampler):
+def _ours(name, reruns=None, **sampler):
     def system(task, num_topics, threads, effort):
         import pyrotopics as pt
 
@@ -38,7 +38,7 @@ def _ours(name, **sampler):
         tiny = pt.datasets.simulate(2, 2, 5, 10, 5, citations=1)[0]
         pt.fit(getattr(pt, name)(2), tiny, method=method(6), device="cpu")
         options = {"method": method(effort), "threads": threads, "device": "cpu", "progress": False}
-        return lambda: pt.fit(model, corpus, **options).topic_word().values
+        return lambda: pt.fit(model, corpus, reruns=reruns, **options).topic_word().values
 
     return system
 
@@ -109,7 +109,8 @@ def _scikit_learn(task, num_topics, threads, effort):
 
 SYSTEMS = {
     **{name: _ours(name) for name in ("LDA", "UTM", "CUTM", "DETM", "DSNTM")},
-    "UTM, parallel": _ours("UTM", parallel=True),
+    "LDA, sweeps alone": _ours("LDA", reruns=0),
+    "UTM, parallel": _ours("UTM", reruns=0, parallel=True),
     "tomotopy LDA": _tomotopy,
     "topica LDA": _topica_lda,
     "topica DTM": _topica_dtm,

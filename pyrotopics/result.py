@@ -35,7 +35,7 @@ from pyrotopics.analysis.lineage import WEAK_EVIDENCE, Lineage, attention_by_per
 from pyrotopics.analysis.provenance import Provenance
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
-from pyrotopics.corpus.joining import with_metadata
+from pyrotopics.corpus.metadata import with_metadata
 from pyrotopics.inference.posterior import Posterior
 
 Topic = int | str
@@ -150,7 +150,8 @@ class Fit:
     def with_metadata(self, frame: pd.DataFrame, on: Hashable | None = None) -> "Fit":
         """A copy of this fit whose documents also have the columns of `frame`.
 
-        Its rows are matched to the documents by id, or by the metadata column `on`.
+        Its rows are matched to the documents by id, or by the metadata column `on`. A column that
+        is there already has its missing values filled.
         """
         return self._with(corpus=with_metadata(self.corpus, frame, on))
 
@@ -204,9 +205,9 @@ class Fit:
     ) -> pd.DataFrame:
         """Each topic's share of each period. Empty periods are NaN.
 
-        The columns are period, topic, share, lower, upper, num_documents, weight, rerun_lower and
-        rerun_upper. The first interval allows for the posterior and for the sampling of documents,
-        and the rerun interval also for the topics coming out otherwise.
+        The columns are period, topic, share, lower, upper, num_documents, weight, rerun_lower,
+        rerun_upper and label. The first interval allows for the posterior and for the sampling of
+        documents, and the rerun interval also for the topics coming out otherwise.
 
         Args:
             prob: the probability of the intervals.
@@ -215,7 +216,7 @@ class Fit:
             weight: "documents" counts every document once, and "tokens" by its length.
             cluster: a metadata column, such as the author, whose values are the independent units.
         """
-        return trends.prevalence_table(self._estimator(prob, weight, cluster), by)
+        return trends.prevalence_table(self._estimator(prob, weight, cluster), by, self.labels)
 
     def trends(
         self,
@@ -316,17 +317,19 @@ class Fit:
         regression = self._regression(formula, cluster, weights, prob)
         return predicted_table(regression, along, self.labels)
 
-    def lifespans(self, prob: float = 0.9, *, min_share: float | None = None) -> pd.DataFrame:
+    def lifespans(
+        self, prob: float = 0.9, *, min_share: float | None = None, cluster: Hashable | None = None
+    ) -> pd.DataFrame:
         """The `first_period` and the `last_period` in which each topic is clearly present.
 
         That is where the lower end of its interval is above `min_share`: by default 2%, or 0.4 / K
         with over 20 topics. A topic was `born` if at least 50 earlier documents give it less than
         half that share, and it `died` if later ones do. A topic that `extend` added is judged by
-        the share that the old documents would give it.
+        the share that the old documents would give it. `cluster` is as in `prevalence`.
         """
         added = sum(record["topics"] for record in self._provenance.extensions or [])
         fitted = self._fitted, self.corpus, added, self._groups
-        return lifespans(*fitted, self.labels, prob, min_share)
+        return lifespans(*fitted, self.labels, prob, min_share, cluster)
 
     def forecast(self, steps: int = 1) -> Forecast:
         """The next `steps` periods, with `topic_word()`, `top_words()` and `prevalence()`."""
@@ -392,7 +395,7 @@ class Fit:
     def evaluate(self, corpus: Corpus) -> dict[str, float]:
         """Scores on held-out documents, such as the second half of `corpus.split()`.
 
-        `perplexity` is by document completion, and is the one to compare. `docs/results.md`
+        `perplexity` is by document completion, and is the one to compare. `docs/choosing.md`
         defines the others.
         """
         return metrics.evaluate(self._fitted, self._posterior, self.corpus, corpus)

@@ -84,10 +84,15 @@ def assert_alike(first, second):
 
 
 @pytest.mark.parametrize("model", MODELS, ids=IDS)
-def test_a_step_is_the_same_by_compiled_loops_by_tensors_and_padded(model, planted, monkeypatch):
+def test_a_step_is_the_same_by_compiled_loops_by_tensors_in_chunks_and_padded(
+    model, planted, monkeypatch
+):
     program, _ = take_step(model, planted[0], "cpu", resident=False)
     batch = program.batch(np.arange(0, 300, 7))
     fused = loss_and_gradient(program, batch)
+    with monkeypatch.context() as patch:
+        patch.setattr("pyrotopics.inference.logistic_normal_shares.chunk_cells", lambda *_: 100)
+        assert_alike(loss_and_gradient(program, batch), fused)
     monkeypatch.setattr(cells, "FUSED_DEVICES", ())
     plain, longer = loss_and_gradient(program, batch), replay.padded(batch)
     assert longer.words.shape[1] > batch.words.shape[1] and len(longer.periods) == 4

@@ -80,6 +80,10 @@ def test_metadata_joins_by_id_or_by_a_column(fit, corpus, tmp_path):
     assert result.corpus.metadata["country"].tolist() == countries["country"].tolist()
     assert result.corpus.metadata["region"].tolist()[9:11] == ["b", "c"]
     assert "country" not in fit.corpus.metadata
+    mended = pd.DataFrame({"Country": range(12), "region": [*"ababababab", "c", "d"]})
+    assert result.with_metadata(mended, on="country").corpus.metadata["region"].iloc[11] == "d"
+    with pytest.raises(ValueError, match="'region' already, with other values"):
+        result.with_metadata(mended.assign(region="a"), on="country")
     with pytest.raises(ValueError, match="several rows for '0'"):
         result.with_metadata(pd.DataFrame({"country": [0, 0], "x": [1, 2]}), on="country")
 

@@ -105,6 +105,14 @@ def test_a_combined_fit_can_be_extended_twice(fit, with_a_theme):
     assert twice.lifespans().loc[2, ["first_period", "last_period"]].tolist() == ["2003", "2006"]
 
 
+def test_missing_metadata_and_new_topics_that_take_over_are_told(fit):
+    more = documents([2003], [0.1, 0.1, 0.1, 0.7], np.random.default_rng(4), "new")
+    named = fit.with_metadata(pd.DataFrame({"party": "Red"}, index=fit.corpus.ids))
+    with pytest.warns(UserWarning, match="new documents have no party"):
+        extended = named.extend(more, new_topics=1)
+    assert "large new topics" in [finding.kind for finding in extended.diagnose()]
+
+
 def test_what_cannot_join_is_refused_by_name(fit, old):
     with pytest.raises(ValueError, match="ids already: 'old0'"):
         fit.extend(old)
@@ -147,3 +155,15 @@ def test_births_and_deaths_are_dated():
     assert spans["last_period"].tolist() == ["2007", "2004", "2007", "2007", "2007"]
     assert spans["born"].sum() == spans["died"].sum() == 1
     assert result.prevalence().query(f"topic == {order[0]}")["share"][:3].max() < 0.005
+
+
+def test_the_rows_of_a_file_without_ids_are_numbered_on(tmp_path):
+    def read(year):
+        rows = [f"{year},{'wheat farm' if row % 2 else 'navy ship'} n{row}" for row in range(10)]
+        (tmp_path / "texts.csv").write_text("\n".join(["year,text", *rows]))
+        return pt.read_corpus(tmp_path / "texts.csv")
+
+    result = pt.fit(pt.LDA(2), read(2000), method=pt.Gibbs(warmup=5, draws=5))
+    assert result.extend(read(2001)).corpus.ids == list(range(20))
+    with pytest.raises(ValueError, match="already has the text and time of 10"):
+        result.extend(read(2000))

@@ -8,15 +8,17 @@ import pytest
 
 import pyrotopics as pt
 from pyrotopics.inference.run import Run
-from tests.formats.write import FOLDER, INTERRUPTED, JOBS, answers, corpus
+from pyrotopics.storage import FORMAT_VERSION
+from tests.formats.write import FOLDER, INTERRUPTED, answers, corpus, jobs
 
-pytestmark = [
-    pytest.mark.parametrize("version", [1]),
-    pytest.mark.filterwarnings("ignore:.*dropped", "ignore:.*texts are the same"),
-]
+VERSIONS = range(1, FORMAT_VERSION + 1)
+FITS = [*((v, name) for v in VERSIONS for name in jobs(v)), *((v, "edited") for v in VERSIONS[1:])]
+CHECKPOINTS = [(version, name) for version in VERSIONS for name in jobs(version, INTERRUPTED)]
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*dropped", "ignore:.*texts are the same")
 
 
-@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.parametrize(("version", "name"), FITS)
 def test_a_saved_fit_gives_the_answers_that_it_gave(version, name, tmp_path):
     path = FOLDER / f"v{version}" / f"{name}.fit"
     result = pt.load(path)
@@ -30,13 +32,14 @@ def test_a_saved_fit_gives_the_answers_that_it_gave(version, name, tmp_path):
     assert "mine" in pt.report(result, tmp_path / "report.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize("name", INTERRUPTED)
+@pytest.mark.parametrize(("version", "name"), CHECKPOINTS)
 def test_a_saved_checkpoint_resumes_where_it_stopped(version, name, tmp_path, monkeypatch):
     folder = FOLDER / f"v{version}"
     path = shutil.copy(folder / f"{name}.checkpoint", tmp_path)
     reached = []
     monkeypatch.setattr(Run, "reach", lambda run, fraction, state: reached.append(fraction))
-    result = pt.fit(corpus=corpus(), **INTERRUPTED[name], threads=1, checkpoint=path)
+    job = jobs(version, INTERRUPTED)[name]
+    result = pt.fit(corpus=corpus(), **job, threads=1, checkpoint=path)
     assert reached[0] > 0.5 and reached[-1] == 1
     unbroken = json.loads((folder / "resumed.json").read_text())[name]
     # Another CPU rounds otherwise, and may then take other draws. The topics themselves stay.

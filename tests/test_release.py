@@ -38,6 +38,7 @@ def run_readme(capsys):
 def test_the_readme_runs_on_a_part_of_its_corpus(tmp_path, monkeypatch, capsys):
     whole = pt.datasets.state_of_the_union()
     part = whole.select([row % 40 == 0 for row in range(len(whole))])
+    monkeypatch.setattr("pyrotopics.inference.mcmc._STARTED_TOKEN_VISITS", 0)
     monkeypatch.setattr(pt.datasets, "state_of_the_union", lambda: part)
     monkeypatch.chdir(tmp_path)
     run_readme(capsys)

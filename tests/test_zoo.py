@@ -101,9 +101,11 @@ def test_prevalence_is_the_mean_of_the_documents_and_an_empty_period_is_nan(resu
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_arviz_can_judge_it(result):
+def test_arviz_can_judge_it(result, monkeypatch):
     import arviz as az
 
+    if result.settings["method"] == "svi":
+        monkeypatch.setattr("pyrotopics.analysis.export._MAX_DRAWS_WITH_DOCUMENTS", 10)
     data = result.to_arviz(
         log_likelihood=True,
         posterior_predictive=True,

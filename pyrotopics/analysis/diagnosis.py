@@ -25,6 +25,7 @@ _DUPLICATE_FROM = 0.8
 _DEAD_BELOW = 0.2  # of an equal share
 _THIN_BELOW = 20
 _SHORT_BELOW = 15  # tokens
+_MAX_TAKEN = 0.35  # of added documents, by added topics
 _MAX_UNEXPLAINED = 0.02  # of the tokens of added documents
 _ONE_START = (
     "The chains share one start, so R-hat judges only the sampler. Whether the topics come back "
@@ -39,7 +40,7 @@ class Finding:
     Attributes:
         kind: "not converged", "stalled proposal", "unstable topics", "duplicate topics",
             "dead topics", "thin periods", "partial periods", "weak lineage", "no reruns",
-            "unsupported keywords", "short texts" or "new themes".
+            "unsupported keywords", "short texts", "new themes" or "large new topics".
         message: what is wrong.
         advice: what to do.
         topics: the topics concerned.
@@ -178,7 +179,7 @@ def _wasted_topics(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:
         named = _named("topics", [f"{a} and {b}" for a, b in pairs], plural="")
         message = f"{named.capitalize()} share most of their words, and split one trend."
         yield Finding("duplicate topics", message, fewer, tuple(np.unique(pairs).tolist()))
-    if dead := np.flatnonzero(is_dead).tolist():
+    if dead := np.flatnonzero(is_dead & posterior.shares.any(0)).tolist():  # not those left empty
         message = f"Hardly any document uses {_named('topic', dead)}."
         yield Finding("dead topics", message, fewer, tuple(dead))
 
@@ -208,6 +209,13 @@ def _short_texts(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:
 
 def _misfit(provenance: Provenance) -> Iterator[Finding]:
     for record in provenance.extensions or []:
+        if record["taken"] > _MAX_TAKEN:
+            yield Finding(
+                "large new topics",
+                f"The topics that were added take {record['taken']:.0%} of the new documents. They "
+                "may hold old themes in new words, and then old topics only seem to fall.",
+                "Compare with an extension without new topics, or fit all documents again.",
+            )
         if record["unexplained"] > _MAX_UNEXPLAINED:
             yield Finding(
                 "new themes",

@@ -74,7 +74,10 @@ class Regression:
             names[r] for r in np.flatnonzero(np.isnan(estimate.variance[:, 0]) & ~is_collinear)
         ]:
             unit = "text" if estimator.codes is None else "cluster"
-            warn(f"These terms rest on a single {unit}, and so get no interval: {some(lone, 8)}.")
+            warn(
+                f"These terms, or the category that they are compared with, rest on a single "
+                f"{unit}, and so get no interval: {some(lone, 8)}. Other terms are not affected."
+            )
         if estimator.codes is None and estimator.warns:
             others = [r for r, name in enumerate(names) if "period" not in name][:10] or [0]
             first = Estimate(

@@ -12,7 +12,7 @@ from pyrotopics.analysis.fold_in import FoldIn, sample_by_period, uses_vectors
 from pyrotopics.analysis.lineage import extended_attention
 from pyrotopics.analysis.new_topics import NewTopics, find_new_topics, unexplained_words
 from pyrotopics.analysis.reruns import deviations, quantised
-from pyrotopics.analysis.words import pooled_topics, sum_by
+from pyrotopics.analysis.words import sum_by
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus, joining
 from pyrotopics.corpus.conforming import Conformed
@@ -35,6 +35,7 @@ def extend(
         raise TypeError("extend takes a pt.Corpus. Read the new documents as you read the old.")
     size = posterior.num_topics
     check_count("new_topics", new_topics, least=0, most=min(MAX_NEW_TOPICS, MAX_TOPICS - size))
+    more = joining.with_own_ids(more, corpus)
     timeline, new = joining.extended_timeline(corpus, more), corpus.conform(more)
     new = replace(new, vectors=new.vectors_like(corpus) if uses_vectors(posterior) else None)
     # A word that was too rare for the vocabulary is likely to be in no more documents than this.
@@ -66,6 +67,7 @@ def extend(
     if result.reruns is not None:
         result = _with_new_deviations(result, both, len(corpus), is_added)
     record = {"documents": len(rows), "topics": int(new_topics)}
+    record["taken"] = float(shares[:, size:].sum(1).mean())
     return result, both, record | _misfit(result, both, new, len(corpus), rare)
 
 
@@ -127,10 +129,9 @@ def _with_new_deviations(
     old, each = reruns.deviations, reruns.deviations.shape[1]
     block = (rows % (len(reruns.topics) // each)).astype(np.uint8)
     is_used = posterior.shares[rows].any(0)
-    topics = pooled_topics(posterior, corpus)
     new = np.zeros((len(rows), *old.shape[1:]), np.int8)
     new[..., is_used] = deviations(
-        corpus.counts[rows], block, topics[is_used], reruns.topics[:, is_used], each
+        corpus, block, posterior.topics[:, is_used], reruns.topics[:, is_used], each
     )
     if is_added.any():
         period = corpus.period_index[:num_old]

@@ -1,5 +1,6 @@
 """The periods in which each topic is clearly present."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -28,18 +29,19 @@ def lifespans(
     labels: list[str],
     prob: float,
     min_share: float | None,
+    cluster: Hashable | None,
 ) -> pd.DataFrame:
     """The last `num_added` topics came from `extend`, and `groups` combines the topics."""
     min_share = min(_MIN_SHARE, _MIN_PART / len(labels)) if min_share is None else min_share
     check_positive("min_share", min_share, below=1)
-    lower, share = _bounds(posterior, corpus, groups, prob)
+    lower, share = _bounds(posterior, corpus, groups, prob, cluster)
     is_added = np.arange(posterior.num_topics) >= posterior.num_topics - num_added
     if (is_added := is_added & posterior.shares.any(0)).any():
         rows = sample_by_period(corpus.period_index, _SAMPLED)
         shares, uncertainty = refolded(posterior, corpus, rows, is_added)
         again = replace(posterior, shares=shares, uncertainty=uncertainty, reruns=None)
         topics = np.flatnonzero(is_added) if groups is None else groups[is_added]
-        bounds = _bounds(again, corpus.take(rows), groups, prob)
+        bounds = _bounds(again, corpus.take(rows), groups, prob, cluster)
         lower[:, topics], share[:, topics] = (bound[:, topics] for bound in bounds)
 
     names, is_present = np.array(corpus.timeline.labels, object), lower > min_share
@@ -65,10 +67,16 @@ def lifespans(
 
 
 def _bounds(
-    posterior: Posterior, corpus: Corpus, groups: np.ndarray | None, prob: float
+    posterior: Posterior,
+    corpus: Corpus,
+    groups: np.ndarray | None,
+    prob: float,
+    cluster: Hashable | None,
 ) -> np.ndarray:
     """The lower ends of the intervals, and the shares: (2, periods, topics)."""
     posterior = replace(posterior, reruns=None)
     shown = posterior if groups is None else combined(posterior, corpus, groups)
-    table = prevalence_table(Estimator(shown, corpus, prob, warns=False), None)
+    table = prevalence_table(
+        Estimator(shown, corpus, prob, cluster=cluster, warns=False), None, [""] * shown.num_topics
+    )
     return np.array(table[["lower", "share"]]).T.reshape(2, len(corpus.timeline), -1)

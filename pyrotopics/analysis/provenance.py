@@ -28,7 +28,8 @@ class Provenance:
         method_settings: those that were used, with the defaults filled in.
         reruns: how many there were; None in a fit of format 1.
         extensions: for each call of `extend`, how many "documents" and "topics" it added, the part
-            of the new tokens that stayed "unexplained", and the commonest of those "words".
+            of those documents that is "taken" by those topics, the part of their tokens that
+            stayed "unexplained", and the commonest of those "words".
     """
 
     model: str

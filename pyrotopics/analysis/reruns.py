@@ -47,7 +47,7 @@ def with_reruns(
     odds = consensus.fraction / (1 - consensus.fraction)
     reruns = Reruns(
         topics=matched,
-        deviations=deviations(corpus.counts, block, topics, matched, each, threads, device),
+        deviations=deviations(corpus, block, posterior.topics, matched, each, threads, device),
         block=block,
         scale=_SAMPLING_WEIGHT * odds + _CONSENSUS_WEIGHT / total,
     )
@@ -56,7 +56,7 @@ def with_reruns(
 
 
 def deviations(
-    counts: sp.csr_matrix,
+    corpus: Corpus,
     block: np.ndarray,
     topics: np.ndarray,
     reruns: np.ndarray,
@@ -64,12 +64,19 @@ def deviations(
     threads: int = 1,
     device: torch.device = CPU,
 ) -> np.ndarray:
-    """`Reruns.deviations` for these documents."""
-    result = np.empty((len(block), each, len(topics)), np.int8)
+    """`Reruns.deviations` for the last documents of the corpus, one for each of `block`.
+
+    Where words change, a document's own shares are those under its period's topics. So a trend
+    that arises only as words pass from one topic to another is not robust.
+    """
+    result, first = np.empty((len(block), each, topics.shape[1]), np.int8), len(corpus) - len(block)
 
     def fill(rows: np.ndarray) -> None:
-        part, rng = counts[rows], np.random.default_rng(rows[0])
-        own = fold_in(part, topics, device)
+        part, rng = corpus.counts[first + rows], np.random.default_rng(rows[0])
+        period = corpus.period_index[first + rows].clip(max=len(topics) - 1)
+        own = np.empty((len(rows), topics.shape[1]), np.float32)
+        for number in np.unique(period):
+            own[period == number] = fold_in(part[period == number], topics[number], device)
         for place, rerun in enumerate(np.split(reruns, len(reruns) // each)[block[rows[0]]]):
             result[rows, place] = quantised(fold_in(part, as_topics(rerun), device) - own, rng)
 

@@ -55,8 +55,8 @@ def line_ends(corpus: Corpus, periods: np.ndarray, sizes: np.ndarray) -> np.ndar
     return weights / weights.sum() + np.outer(centred[[0, -1]], slope)
 
 
-def prevalence_table(estimator: Estimator, by: Hashable | None) -> pd.DataFrame:
-    groups, labels = estimator.prevalence.by(by), estimator.corpus.timeline.labels
+def prevalence_table(estimator: Estimator, by: Hashable | None, labels: list[str]) -> pd.DataFrame:
+    groups, periods = estimator.prevalence.by(by), estimator.corpus.timeline.labels
     estimates = estimator.all_of([Contrast.each_period(shares) for shares in groups.values()])
     prob, tables = estimator.prob, []
     for shares, estimate in zip(groups.values(), estimates, strict=True):
@@ -69,13 +69,13 @@ def prevalence_table(estimator: Estimator, by: Hashable | None) -> pd.DataFrame:
         lower, upper = shares.interval(own, prob)
         rerun_lower, rerun_upper = shares.interval(own + rerun - plain, prob)
         columns = {"share": shares.share, "lower": lower, "upper": upper}
-        table = by_period_and_topic(labels, **columns, num_documents=shares.sizes[:, None])
+        table = by_period_and_topic(periods, **columns, num_documents=shares.sizes[:, None])
         table["weight"] = estimator.weight
         table["rerun_lower"] = np.minimum(rerun_lower, lower).ravel()
         table["rerun_upper"] = np.maximum(rerun_upper, upper).ravel()
-        tables.append(table)
+        tables.append(table.assign(label=np.array(labels, object)[table["topic"]]))
     table = with_groups(pd.concat(tables, ignore_index=True), list(groups), by)
-    period = pd.Index(labels).get_indexer(table["period"])
+    period = pd.Index(periods).get_indexer(table["period"])
     return table.iloc[np.argsort(period, kind="stable")].reset_index(drop=True)
 
 

@@ -1,7 +1,7 @@
 """`pyrotopics fit` and `pyrotopics demo`: from documents to a report, figures and tables."""
 
 import argparse
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,10 +40,6 @@ _DEMO_WORDS = (
     *("soviet", "energy", "health"),
 )
 _DEMO_CREDIT = "Texts from the American Presidency Project (Gerhard Peters and John T. Woolley)"
-_DEMO_SOURCE = {
-    "name": "the State of the Union addresses, from the American Presidency Project",
-    "texts": "speeches",
-}
 
 
 def add_parser(subparsers: Any) -> None:
@@ -123,7 +119,6 @@ def run_demo(arguments: argparse.Namespace) -> None:
     folder = Folder(arguments.out, overwrite=True, prefix="demo-")
     print("Reading the State of the Union addresses, paragraph by paragraph.", flush=True)
     corpus = pt.datasets.state_of_the_union()
-    corpus = replace(corpus, source=_DEMO_SOURCE | corpus.source)
     print(f"{corpus}\nFitting. The first run also compiles the sampler.", flush=True)
     result = pt.fit(pt.UTM(_DEMO_TOPICS), corpus)
     shown = result.topic_word()[0].sel(word=list(_DEMO_WORDS)).argmax("topic").values.tolist()

@@ -9,7 +9,7 @@ from typing import Any
 
 from pyrotopics.analysis.words import topic_with_label
 from pyrotopics.corpus.columns import normalize_name
-from pyrotopics.corpus.readers.binary import SPREADSHEETS, _load_sheets
+from pyrotopics.corpus.readers.binary import SPREADSHEETS, load_sheets
 from pyrotopics.corpus.readers.delimited import DELIMITERS
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.readers.rows import Row
@@ -99,7 +99,7 @@ def _rows(name: str) -> tuple[list[tuple[int, Row]], str]:
     """The rows that hold anything, with their line numbers, and what separated their cells."""
     file, delimiter = File(Path(name).expanduser(), name), ","
     if file.suffix in SPREADSHEETS:
-        sheet = next(filter(None, _load_sheets(file, None).values()), [])
+        sheet = next(filter(None, load_sheets(file, None).values()), [])
         rows = list(enumerate(sheet, 1))
     elif (text := "".join(file.lines())).lstrip().startswith("{"):
         rows = list(enumerate(_json_rows(text, name), 1))

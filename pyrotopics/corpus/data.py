@@ -15,7 +15,7 @@ from pyrotopics.corpus.preprocessing import Preprocessing
 from pyrotopics.corpus.timeline import Timeline
 from pyrotopics.corpus.times import Times
 
-_KEPT = ("name", "files", "format", "layout", "pattern", "chosen_from")
+_KEPT = ("name", "files", "format", "layout", "pattern", "texts", "chosen_from")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -42,13 +42,14 @@ class CorpusData:
     """The cleaned text or the tokens of each document, unless they are large. Never saved."""
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
     source: dict[str, Any] = field(default_factory=dict)
-    """What was read. Any key may be missing, and the first five survive `take`.
+    """What was read. Any key may be missing, and the first six survive `take`.
 
     name: the files or folders that were given, without their paths, as one short string.
     files: the name of each file that was read, without folders.
     format: such as "CSV", "Scopus CSV" or "text files".
     layout: the database whose columns were recognised, or "table".
     pattern: the `pattern` for the names of the files.
+    texts: what the texts are, such as "speeches".
     columns: the column for each of text, time, id, references and doi.
     records, filled: how many records were read, and how many had the last column of text.
     chosen_from: in a part of a corpus, the size of the whole.

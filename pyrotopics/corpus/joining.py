@@ -1,6 +1,5 @@
-"""A corpus with more documents, or with more metadata."""
+"""A corpus with more documents."""
 
-from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,52 +12,23 @@ from pyrotopics.corpus.building import excerpt_of
 from pyrotopics.corpus.conforming import Conformed
 from pyrotopics.corpus.corpus import Corpus
 from pyrotopics.corpus.links import References, as_keys, join_references, parse_references
+from pyrotopics.corpus.metadata import storable_table, text_keys
 from pyrotopics.corpus.records import NO_WORDS, passage_ids
 from pyrotopics.corpus.timeline import Timeline
 from pyrotopics.corpus.times import Times
-from pyrotopics.corpus.values import as_storable, counted, some, strings, warn
+from pyrotopics.corpus.values import counted, some, strings, warn
 
 
-def with_metadata(corpus: Corpus, frame: Any, on: Hashable | None) -> Corpus:
-    """The corpus with the columns of `frame`, joined by id or by the column `on`."""
-    frame = pd.DataFrame(frame) if isinstance(frame, Mapping | pd.Series) else frame
-    if not isinstance(frame, pd.DataFrame):
-        raise TypeError(f"The metadata must be a DataFrame, not a {type(frame).__name__}.")
-    name = "id" if on is None else on
-    if name in frame.columns:
-        frame = frame.set_index(name)
-    elif on is not None and on != frame.index.name:
-        raise ValueError(f"on={on!r} is not a column of the table, which has {some([*frame], 20)}.")
-    if name != "id" and name not in corpus.metadata:
-        columns = some(list(corpus.metadata), 20) or "none"
-        raise ValueError(
-            f"on={on!r} is not a column of the corpus's metadata, which has {columns}."
-        )
-    if taken := [column for column in frame if column in corpus.metadata]:
-        raise ValueError(f"The metadata has {some(taken)} already. Drop or rename that column.")
-    keys = _keys(frame.index.tolist())
-    frame, keys = frame[keys != ""], keys[keys != ""]
-    if keys.has_duplicates:
-        repeated = some([repr(key) for key in keys[keys.duplicated()].unique()])
-        raise ValueError(f"The table has several rows for {repeated}. Keep one for each {name}.")
-
-    own = corpus.metadata[name].tolist() if name in corpus.metadata else corpus.ids
-    rows = keys.get_indexer(_keys(own))
-    if on is None and "parent" in corpus.strings and (rows < 0).all():
-        own = corpus.metadata["parent"].tolist()
-        rows = keys.get_indexer(_keys(own))
-    if (rows < 0).any():
-        unmatched = some(
-            [repr(v) for v in dict.fromkeys(own[row] for row in np.flatnonzero(rows < 0))]
-        )
-        if (rows < 0).all():
-            raise ValueError(
-                f"The table has no row for any document's {name}, such as {unmatched}."
-            )
-        documents = counted(int((rows < 0).sum()), "document")
-        warn(f"The table has no row for {unmatched}, so {documents} get missing values.")
-    added = frame.reset_index(drop=True).reindex(rows).set_axis(corpus.metadata.index)
-    return replace(corpus, metadata=pd.concat([corpus.metadata, _storable(added)], axis=1))
+def with_own_ids(more: Corpus, old: Corpus) -> Corpus:
+    """A file without ids has the numbers of its rows, and those go on from the old documents'."""
+    source = more.source
+    is_numbered = "files" in source and "id" not in source.get("columns", {})
+    if not (is_numbered and all(str(name).partition("#")[0].isdecimal() for name in more.ids)):
+        return more
+    if source.get("format") == "text files":  # whose names are their ids
+        return more
+    _check_new(more, old)
+    return _numbered_on(more, old)
 
 
 def extended_timeline(corpus: Corpus, more: Corpus) -> Timeline:
@@ -69,7 +39,7 @@ def extended_timeline(corpus: Corpus, more: Corpus) -> Timeline:
     names = [
         c.metadata["parent"].tolist() if "parent" in c.strings else c.ids for c in (corpus, more)
     ]
-    if len(taken := _keys(names[1]).intersection(_keys(names[0]))):
+    if len(taken := text_keys(names[1]).intersection(text_keys(names[0]))):
         raise ValueError(
             f"The fit has documents with these ids already: {some(list(map(repr, taken)))}. Leave "
             "them out, or give the new documents ids of their own."
@@ -102,6 +72,11 @@ def joined(
     if type(corpus.ids[0]) is not type(more.ids[0]):
         warn("One part has numbers as ids and the other text, so all ids are now text.")
         ids = list(map(str, ids))
+    if lacking := [column for column in corpus.metadata if column not in more.metadata]:
+        warn(
+            f"The new documents have no {some(lacking, 10)}. Read them as you read the old ones, "
+            "or fill the gaps with with_metadata."
+        )
     metadata = pd.concat([corpus.metadata, more.metadata]).set_axis(pd.Index(ids, name="id"))
     parts, vectors = (corpus, more), corpus.document_vectors
     has_vectors = vectors is not None and new.vectors is not None
@@ -110,8 +85,8 @@ def joined(
         counts=sparse.vstack([old, counts], format="csr", dtype=np.int32),
         vocabulary=[*corpus.vocabulary, *words],
         ids=ids,
-        metadata=_storable(metadata),
-        dropped=_storable(pd.concat([corpus.dropped, more.dropped], ignore_index=True)),
+        metadata=storable_table(metadata),
+        dropped=storable_table(pd.concat([corpus.dropped, more.dropped], ignore_index=True)),
         timeline=timeline,
         dates=corpus.dates and more.dates and _both_times(corpus.dates, more.dates),
         references=_both_references(corpus, more),
@@ -218,13 +193,36 @@ def _column(corpus: Corpus, name: str) -> pa.Array:
     return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
 
 
-def _keys(values: list[Any]) -> pd.Index:
-    """As text, so that 7, 7.0 and "7" are one."""
-    return pd.Index(as_keys(values).to_pandas()).str.strip()
+def _check_new(more: Corpus, old: Corpus) -> None:
+    """Without ids, only their openings and times can show that documents were added before."""
+    if "excerpt" not in old.strings or "excerpt" not in more.strings:
+        return
+    ours, theirs = (
+        pd.MultiIndex.from_arrays(
+            [own.strings["excerpt"].to_pylist(), *([own.dates.timestamps] if own.dates else [])]
+        )
+        for own in (old, more)
+    )
+    if known := int(theirs.isin(ours).sum()) if ours.nlevels == theirs.nlevels else 0:
+        message = f"The fit already has the text and time of {counted(known, 'new document')}"
+        if 2 * known > len(more):
+            raise ValueError(f"{message}. Leave them out, or give the documents a column of ids.")
+        warn(f"{message}. They now count twice.")
 
 
-def _storable(table: pd.DataFrame) -> pd.DataFrame:
-    table = table.copy()
-    for place in range(table.shape[1]):
-        table.isetitem(place, as_storable(table.iloc[:, place]))
-    return table
+def _numbered_on(more: Corpus, old: Corpus) -> Corpus:
+    """Documents that have only the numbers of their rows as ids get the numbers after the fit's."""
+    names = (str(name).partition("#")[0] for name in (*old.ids, *old.dropped["id"]))
+    start = 1 + max((int(name) for name in names if name.isdecimal()), default=-1)
+
+    def moved(name: Any) -> Any:
+        number, mark, passage = str(name).partition("#")
+        return f"{int(number) + start}#{passage}" if mark else int(number) + start
+
+    ids, strings = list(map(moved, more.ids)), dict(more.strings)
+    metadata = more.metadata.set_axis(pd.Index(ids, name="id"))
+    if "parent" in strings:
+        metadata = metadata.assign(parent=metadata["parent"].map(moved))
+        strings["parent"] = as_keys(metadata["parent"].tolist())
+    dropped = more.dropped.assign(id=more.dropped["id"].map(moved))
+    return replace(more, ids=ids, metadata=metadata, strings=strings, dropped=dropped)

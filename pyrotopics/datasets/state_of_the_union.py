@@ -38,7 +38,8 @@ def state_of_the_union(**options: Any) -> Corpus:
     del corpus.metadata["title"]
     parents = [name.split("#")[0] for name in corpus.ids]
     corpus.metadata["parent"], corpus.strings["parent"] = parents, as_keys(parents)
-    corpus.source["records"] = len(addresses)
+    name = "the State of the Union addresses, from the American Presidency Project"
+    corpus.source.update(records=len(addresses), name=name, texts="speeches")
     return corpus
 
 

@@ -115,9 +115,9 @@ class CorrelatedDirichlet(TorchDistribution):
     def rsample(self, sample_shape: Any = ()) -> Tensor:
         # CUDA computes a draw's gradient in the draw's own precision, and float32 is too coarse.
         alpha = self.concentration
-        source = Dirichlet(alpha.double() if alpha.requires_grad else alpha, False)
+        exact = Dirichlet(alpha.double() if alpha.requires_grad else alpha, False)
         source = (
-            source.rsample(sample_shape).to(alpha.dtype).clamp(min=torch.finfo(alpha.dtype).tiny)
+            exact.rsample(sample_shape).to(alpha.dtype).clamp(min=torch.finfo(alpha.dtype).tiny)
         )
         value = self._times(source, self.mixing)
         setattr(value, _ORIGIN, (source, self))

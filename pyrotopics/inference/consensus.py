@@ -17,6 +17,7 @@ from scipy.optimize import linear_sum_assignment
 
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.on_device import CPU, steps_on
+from pyrotopics.inference.priors import MANY_TOPICS
 from pyrotopics.inference.run import Run
 from pyrotopics.inference.vector_clusters import k_means, memberships
 
@@ -83,7 +84,7 @@ def default_reruns(corpus: Corpus, num_topics: int) -> int:
     """Fewer for many topics, whose quick fits cost about the square of their number."""
     if num_topics > MAX_DEFAULT_TOPICS or corpus.text_index.max() + 1 < MIN_DEFAULT_TEXTS:
         return 0
-    return int(np.clip(3200 // num_topics, 8, 32))
+    return int(np.clip(3200 // num_topics, 6, 32))
 
 
 def consensus_memory(corpus: Corpus, num_topics: int, reruns: int, threads: int) -> int:
@@ -189,7 +190,8 @@ def _quick_fit(
     factorise, e_step = steps_on(device)
     alpha, steps = np.full((1, num_topics), ALPHA), _EM_STEPS
     if hints.coordinates is None:
-        weights, parts = factorise(tf_idf(counts), num_topics, _NMF_STEPS, rng)
+        effort = _NMF_STEPS if num_topics <= MANY_TOPICS else _NMF_STEPS // 3
+        weights, parts = factorise(tf_idf(counts), num_topics, effort, rng)
         shares = weights * parts.sum(1)
     else:
         shares = memberships(hints.coordinates, k_means(hints.coordinates, num_topics, 1, rng))

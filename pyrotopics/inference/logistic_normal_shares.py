@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import pairwise
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch import Tensor
 from torch.distributions import MultivariateNormal
 
 from pyrotopics.distributions.bag_of_words import cell_likelihood
-from pyrotopics.distributions.cells import DocumentSums, fused, in_chunks, in_lanes
+from pyrotopics.distributions.cells import DocumentSums, chunk_cells, fused, in_chunks, in_lanes
 from pyrotopics.inference.batch import Batch
 from pyrotopics.inference.share_prior import SharePrior
 
@@ -38,6 +39,11 @@ class Evidence(NamedTuple):
     @classmethod
     def of_words(cls, words: Tensor, topics: Tensor, period: Tensor) -> "Evidence":
         return cls(words[0], words[2], cell_likelihood(topics, words, period))
+
+    def of_documents(self, first: int, stop: int) -> "Evidence":
+        """That of these documents, numbered from zero."""
+        cells = slice(*np.searchsorted(self.document.numpy(), [first, stop]))
+        return Evidence(self.document[cells] - first, self.repeats[cells], self.likelihood[cells])
 
 
 class LogitPosterior(NamedTuple):
@@ -157,6 +163,27 @@ class LogisticNormalShares(SharePrior):
 
     def _precision(self) -> Tensor:
         return torch.linalg.inv_ex(self.covariance).inverse
+
+
+@torch.no_grad()
+def infer_batch_logits(
+    batch: Batch, topics: Tensor, more: list[Evidence], eta: Tensor, precision: Tensor, steps: int
+) -> LogitPosterior:
+    """`infer_logits` under the topics of `batch.periods`.
+
+    A CPU takes long documents a few at a time, so that their tables of cells by topics stay small.
+    """
+    words, size = batch.words, 2 * chunk_cells(eta.shape[-1], eta.device)
+    if eta.device.type != "cpu" or words.shape[1] <= size:
+        evidence = [Evidence.of_words(words, topics, batch.slot), *more]
+        return infer_logits(evidence, eta, precision, steps)
+    parts, document = [], words[0].numpy()
+    for first, stop in pairwise(np.union1d([0, len(eta)], document[size::size]).tolist()):
+        own = words[:, slice(*np.searchsorted(document, [first, stop]))]
+        evidence = [Evidence.of_words(own, topics, batch.slot), *more]
+        evidence = [part.of_documents(first, stop) for part in evidence]
+        parts.append(infer_logits(evidence, eta[first:stop], precision, steps))
+    return LogitPosterior(*map(torch.cat, zip(*parts, strict=True)))
 
 
 @torch.no_grad()

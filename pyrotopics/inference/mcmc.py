@@ -20,6 +20,7 @@ from pyrotopics.inference.kernels.base import Kernel
 from pyrotopics.inference.methods import Gibbs, Sampling
 from pyrotopics.inference.period_shares import PeriodShares
 from pyrotopics.inference.posterior import DRAW_BUDGET, MIN_DRAWS, Posterior, stalled_proposals
+from pyrotopics.inference.priors import MANY_TOPICS
 from pyrotopics.inference.protocol import TopicModel
 from pyrotopics.inference.run import Run
 
@@ -61,7 +62,8 @@ def run_sampler(
     """Run one chain. Returns its posterior and the settings that were used."""
     if corpus.lengths.sum() > MAX_TOKENS:
         raise ValueError(f"The samplers take up to {MAX_TOKENS:,} tokens; use method='svi'.")
-    method = default_settings(method, corpus, consensus is not None)
+    is_started = consensus is not None and model.num_topics <= MANY_TOPICS
+    method = default_settings(method, corpus, is_started)
     options = {"parallel": method.parallel} if isinstance(method, Gibbs) else {}
     with own_random_state():
         program = model.build(corpus)

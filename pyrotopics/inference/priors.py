@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 # eta is Gamma(1, rate), with a mean of 0.1.
 ETA_RATE = 10.0
+MANY_TOPICS = 100  # past which eta has a floor, the reruns are rougher, and a chain is longer
 TYPICAL_ALPHA_SCALE = 0.1
 
 # The log of a Markov link's strength, and of a learned scale, is Normal.
@@ -37,6 +38,7 @@ class Priors:
         num_features: how many covariates enter the prior of a document's shares.
         seeds: pseudo-counts of keywords, which add to eta, as a sparse (K, V).
         time_weight: the power of the density of a token's time, in a model that has one.
+        min_eta: where the prior of a learned eta begins.
     """
 
     num_topics: int
@@ -49,6 +51,7 @@ class Priors:
     num_features: int = 0
     seeds: sp.csr_matrix | None = None
     time_weight: float | None = None
+    min_eta: float = 0.0
 
     @property
     def alpha_shape(self) -> tuple[int, int]:

@@ -11,6 +11,7 @@ _COOLING_FRACTION = 0.3
 # The stopping rule compares the mean loss of two successive windows of at least this many steps.
 _WINDOW_STEPS = 60
 _TOLERANCE = 2e-5  # of the loss, for each step
+_STARTED_TOLERANCE = 6e-5  # from the consensus, where most of the gain comes as the rate falls
 _USUAL_STEPS = 400
 MAX_STEPS = 6000
 
@@ -27,16 +28,19 @@ class Schedule:
         end: the last step, once it is known.
         step: steps done.
         losses: the mean loss of each round so far.
+        tolerance: the gain of a step, as a part of the loss, below which it has levelled off.
     """
 
     steps_per_epoch: int
     end: int | None
     step: int = 0
     losses: list[float] = field(default_factory=list)
+    tolerance: float = _TOLERANCE
 
     @classmethod
-    def start(cls, steps_per_epoch: int, epochs: int | None) -> Self:
-        return cls(steps_per_epoch, None if epochs is None else epochs * steps_per_epoch)
+    def start(cls, steps_per_epoch: int, epochs: int | None, is_started: bool = False) -> Self:
+        end = None if epochs is None else epochs * steps_per_epoch
+        return cls(steps_per_epoch, end, tolerance=_STARTED_TOLERANCE if is_started else _TOLERANCE)
 
     @property
     def finished(self) -> bool:
@@ -80,4 +84,4 @@ class Schedule:
         if len(self.losses) < 2 * rounds:
             return False
         before, now = sum(self.losses[-2 * rounds : -rounds]), sum(self.losses[-rounds:])
-        return before - now < _TOLERANCE * rounds * self._round_steps * abs(now)
+        return before - now < self.tolerance * rounds * self._round_steps * abs(now)

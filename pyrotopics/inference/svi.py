@@ -53,7 +53,7 @@ def run_svi(
     own = processes.owns(np.arange(len(corpus)))
     _place(program.documents, corpus, own, run.device)
 
-    trainer = Trainer(program, method, run)
+    trainer = Trainer(program, method, run, _starts_from(consensus, program))
     if saved is not None:
         trainer.restore(saved)
     trainer.train()
@@ -62,8 +62,12 @@ def run_svi(
     return summarise(program.eval(), trainer.history(), processes, run.generator(_SUMMARY)), method
 
 
+def _starts_from(consensus: Consensus | None, program: Program) -> bool:
+    return consensus is not None and type(program).initialise is not Program.initialise
+
+
 def _start(program: Program, corpus: Corpus, run: Run, consensus: Consensus | None) -> None:
-    if consensus is None or type(program).initialise is Program.initialise:
+    if consensus is None or not _starts_from(consensus, program):
         program.warm_start(corpus, run.generator(_WARM_START), run.threads)
         return
     with torch.no_grad():
@@ -74,14 +78,14 @@ def _start(program: Program, corpus: Corpus, run: Run, consensus: Consensus | No
 class Trainer:
     """Adam on `negative_elbo`. A round that diverges is undone, and the learning rate is cut."""
 
-    def __init__(self, program: Program, method: SVI, run: Run) -> None:
+    def __init__(self, program: Program, method: SVI, run: Run, is_started: bool = False) -> None:
         assert method.batch_size is not None and method.learning_rate is not None
         self.program, self.run = program, run
         self.learning_rate, self.retries = method.learning_rate, 0
         self.rows: list[dict[str, float]] = []
 
         self.num_batches = math.ceil(len(program.documents) / method.batch_size)
-        self.schedule = Schedule.start(self.num_batches, method.epochs)
+        self.schedule = Schedule.start(self.num_batches, method.epochs, is_started)
         groups = [{"params": group, "multiple": m} for group, m in program.parameter_groups()]
         self.is_replayed = (
             run.device.type == "cuda" and program.can_replay and run.processes.size == 1
@@ -97,7 +101,7 @@ class Trainer:
         verified = self._snapshot()
         while not self.schedule.finished:
             before, steps, start = self._snapshot(), self.schedule.next_round(), time.perf_counter()
-            first_loss, loss = self._round(steps)
+            first_loss, loss = self.take_steps(steps)
             if self._has_diverged(steps, loss, first_loss):
                 self._back_off(verified)
                 continue
@@ -135,8 +139,8 @@ class Trainer:
         names = {id(parameter): name for name, parameter in self.program.named_parameters()}
         return [names[id(p)] for group in self.optimizer.param_groups for p in group["params"]]
 
-    def _round(self, steps: range) -> tuple[float, float]:
-        """Take these steps. Returns the loss a token in the first of them, and in all."""
+    def take_steps(self, steps: range) -> tuple[float, float]:
+        """Returns the loss a token in the first of these steps, and in all."""
         _seed_torch(self.run, _NOISE, steps.start)
         losses, tokens = [], []
         for step in steps:

@@ -34,8 +34,13 @@ class CUTM(UTM):
         theta[d]    ~ CorrelatedDirichlet(alpha[period[d]], B[period[d]])
         words[d]    ~ Multinomial(theta[d] @ phi)
 
-    That is, `theta[d] = source @ B` with `source ~ Dirichlet(alpha)`. `B[t, j, k]` is the chance
-    that a token meant for topic j is drawn from topic k. Its site is "confusability".
+    That is, `theta[d] = source @ B`, where `source ~ Dirichlet(alpha)` is the paper's theta*.
+    `B[t, j, k]` is the chance that a token meant for topic j is drawn from topic k. Its site is
+    "confusability", and as an argument it is `mixing`. The paper puts B's prior now on its rows and
+    now on its columns, and gives no values for it, nor a prior for eta.
+
+    `method="mh"` is the paper's sampler (Appendix A), in `inference/kernels/metropolis.py`. The
+    default is an exact Gibbs sampler that the paper lacks, in `inference/kernels/gibbs.py`.
 
     Args:
         num_topics: K.
@@ -44,8 +49,8 @@ class CUTM(UTM):
         markov: link alpha as `UTM` does, and add `c' * B[t - 1, k]` to the prior of `B[t, k]`.
             Both strengths are learned.
         alpha: fixes every `alpha[t, k]` at this value.
-        alpha_scale: the scale of alpha's prior; None learns it.
-        eta: fixes eta.
+        alpha_scale: the scale of alpha's prior; None learns it, under LogNormal(log 0.1, 1.5).
+        eta: fixes eta. With over 100 topics, a learned one stays above a floor of up to 0.01.
         keywords: names topics by a few words each, as in `{"trade": ["tariff", "export"]}`. Those
             words get pseudo-counts in the prior of phi, and the other topics stay free.
     """
@@ -94,12 +99,12 @@ class CUTMProgram(DirichletProgram):
         self.register()
         priors, shape = self.priors, self.priors.alpha_shape
         scale = self.constant(priors.alpha_scale or constants.TYPICAL_ALPHA_SCALE)
-        if priors.alpha_scale is None:
+        if priors.alpha_scale is None:  # not in the paper
             scale = pyro.sample("alpha_scale", self.scale_prior())
         if priors.markov:  # not in the paper, which names it as its next step
             link = pyro.sample("alpha_link", self.link_prior())
             alpha = pyro.sample("alpha", GammaChain(1 / scale, link, shape))
-        elif priors.alpha is None:
+        elif priors.alpha is None:  # Gamma(1, scale) is this Exponential
             alpha = pyro.sample("alpha", dist.Exponential(1 / scale).expand(shape).to_event(2))
         else:
             alpha = self.constant(priors.alpha)
@@ -114,20 +119,24 @@ class CUTMProgram(DirichletProgram):
             mixing = mixing.reshape(rows.event_shape)
         eta = self.eta_estimate()
         if priors.eta is None:
-            eta = pyro.sample("eta", dist.Exponential(self.constant(constants.ETA_RATE)))
+            eta = pyro.sample("eta", self.eta_prior())
         with pyro.plate("topics", self.num_topics, device=str(self.device)):
-            weights = (eta + self.seeds).expand(-1, self.num_words)  # seeds are for keywords
-            phi = pyro.sample("phi", dist.Dirichlet(weights, validate_args=False))
+            # Not in the paper: the seeds, which are the pseudo-counts of any keywords.
+            concentration = (eta + self.seeds).expand(-1, self.num_words)
+            phi = pyro.sample("phi", dist.Dirichlet(concentration, validate_args=False))
         with batch.plate():
             alpha = self.by_period(alpha).index_select(0, batch.period)
             theta = pyro.sample(
-                "theta", CorrelatedDirichlet(alpha, mixing, False, index=batch.period)
+                "theta", CorrelatedDirichlet(alpha, mixing, validate_args=False, index=batch.period)
             )
             words = BagOfWords(theta, phi, batch.lengths)  # with z summed out
             pyro.sample("words", words, obs=batch.words)
 
     def guide(self, batch: Batch) -> None:
-        """LogNormals for alpha, Dirichlets for B, a point for phi, and CVB0 steps for theta."""
+        """LogNormals for alpha, Dirichlets for B, a point for phi, and local steps for theta.
+
+        This guide is not in the paper. The steps are those of collapsed variational Bayes (CVB0).
+        """
         self.register()
         sites = {}
         for name, guide in self.guides.items():
@@ -139,6 +148,7 @@ class CUTMProgram(DirichletProgram):
         if self.priors.eta is None:
             pyro.sample("eta", dist.Delta(self.eta_estimate()))
         log_phi = self.log_phi()
+        # Not in the ELBO: what lets one point stand in for the posterior of phi.
         pyro.factor("softmax_basis", self.phi_penalty(log_phi), has_rsample=True)
         with pyro.plate("topics", self.num_topics, device=str(self.device)):
             phi = pyro.sample("phi", dist.Delta(log_phi.exp(), event_dim=1))
@@ -146,7 +156,8 @@ class CUTMProgram(DirichletProgram):
             concentration = self.theta_concentration(sites, phi, batch)
             mixing = sites["confusability"]  # any other B would put theta outside its support
             pyro.sample(
-                "theta", CorrelatedDirichlet(concentration, mixing, False, index=batch.period)
+                "theta",
+                CorrelatedDirichlet(concentration, mixing, validate_args=False, index=batch.period),
             )
 
     def kernels(self) -> dict[str, Any]:

@@ -30,9 +30,9 @@ class DETM(DynamicModel, EmbeddedModel):
         logits[d]   ~ Normal(eta[t_d], Sigma)             (K,) for each document
         words[d]    ~ Multinomial(softmax(logits[d]) @ beta[t_d])
 
-    The published form has no origin, so its first alpha is Normal(0, I), and it fixes rho, sigma,
-    delta and Sigma. By default those four are learned, each under a prior of its own, and a
-    penalty keeps the topics apart.
+    The published form has no origin, and it fixes rho, sigma, delta and Sigma = gamma^2 I. By
+    default those four are learned, each under a prior of its own, and a penalty keeps the topics
+    apart. The paper leaves the first period open, so without an origin alpha[0] is Normal(0, I).
 
     Args:
         num_topics: K.
@@ -83,9 +83,11 @@ class DETMProgram(DynamicProgram):
             pyro.factor("separation", self.separation(alpha))
 
     def guide(self, batch: Batch) -> None:
+        """Eq. 24. The networks of Eq. 25 and 26 are in `nn/encoders.py`."""
         self.register()
         if not self.options.published:  # not in the paper
             pyro.sample("origin", dist.Delta(self.origin, event_dim=3))
+        # Free parameters. By default they are held relative to the origin and to sigma.
         loc, scale = self.alpha_posterior(*self.alpha_guide())
         alpha = pyro.sample("alpha", dist.Normal(loc, scale).to_event(3))  # Eq. 11 and 12
         # Eq. 26, from an LSTM over the periods' words. By default it is mean-field.
@@ -96,4 +98,4 @@ class DETMProgram(DynamicProgram):
             pyro.sample("logits", dist.Normal(loc, scale).to_event(1))
 
     def beta(self, alpha: Tensor) -> Tensor:
-        return (alpha @ self.rho.vectors.T).softmax(-1)
+        return (alpha @ self.rho.vectors.T).softmax(-1)  # Eq. 6

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import torch
 import xarray as xr
-from pyro.distributions import LogNormal
+from pyro.distributions import Exponential, LogNormal, TransformedDistribution
+from pyro.distributions.transforms import AffineTransform
 from torch import Tensor, nn
 
 from pyrotopics import formulas
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 _LOCAL_STEPS = 10
 _GUIDE_ETA = 0.1
 _SMOOTHING = 0.06
+_MIN_ETA = 0.01
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,12 @@ class DirichletModel(TopicModel):
 
     def priors(self, corpus: Corpus) -> Priors:
         """This model's place in the family, without its keywords and features."""
-        return Priors(self.num_topics, None, self.alpha, self.alpha_scale, self.eta)
+        priors = Priors(self.num_topics, None, self.alpha, self.alpha_scale, self.eta)
+        if self.num_topics <= constants.MANY_TOPICS:
+            return priors
+        # Many topics drive a learned eta so low that they fit their own tokens and little else.
+        tokens_in_a_cell = corpus.lengths.sum() / (self.num_topics * len(corpus.vocabulary))
+        return replace(priors, min_eta=min(_MIN_ETA, float(tokens_in_a_cell) / 10))
 
     def features(self, corpus: Corpus) -> Features | None:
         """What enters the prior of each document's shares, in a model that takes any."""
@@ -172,6 +179,10 @@ class DirichletProgram(Program):
     def link_prior(self) -> LogNormal:
         """The prior of the strength of a Markov link."""
         return self.log_normal(constants.LINK_LOG_MEAN, constants.LINK_LOG_SD)
+
+    def eta_prior(self) -> Any:
+        prior, least = Exponential(self.constant(constants.ETA_RATE)), self.priors.min_eta
+        return TransformedDistribution(prior, AffineTransform(least, 1.0)) if least else prior
 
     def eta_estimate(self) -> Tensor:
         """A point estimate of phi says nothing of eta, so the guide holds it at its prior mean."""

@@ -2,7 +2,8 @@
 
 The networks are in `nn/attention.py` (Eq. 13 to 22) and `nn/encoders.py` (Eq. 25 and 26), and the
 likelihood of citations is in `distributions/citations.py` (Eq. 28 to 33). SVI maximises the ELBO
-of the model and guide below, which is Eq. 27, or with citations Eq. 35.
+of the model and guide below. In the published form that is Eq. 27, or with citations Eq. 34 and 35,
+except that no gradient reaches the cited documents.
 """
 
 from collections.abc import Callable
@@ -55,15 +56,16 @@ class DSNTM(DynamicModel, EmbeddedModel):
 
     The attention is that of the guide, which computes each topic from all earlier ones. The
     published form has no origin, so its first alpha is Normal(0, I), and it fixes rho, sigma,
-    delta and Sigma. By default those four are learned, and a penalty keeps the topics apart.
+    delta and Sigma = gamma^2 I. By default those four are learned, a penalty keeps the topics
+    apart, and the guides are lighter ones, which `guide` marks.
 
     Args:
         num_topics: K.
         citations: whether citations are observed. None uses them if the corpus has any that go
             back to an earlier period; no others can be used.
         attention: False puts a K x K linear map in its place, and leaves out the citations.
-        window: how many earlier periods a topic attends to. Citations that reach further back
-            are left out. By default all, or 24 if there are over 60 periods.
+        window: how many earlier periods a topic attends to, which the paper does not limit.
+            Older citations are left out. By default all, or 24 if there are over 60 periods.
         embeddings, embedding_size, train_embeddings: rho; see `EmbeddedModel`.
         topic_variance, trend_variance: sigma^2 and delta^2; see `DynamicModel`.
         share_variance, separation, warm_start, published: see `LogisticNormalModel`.
@@ -168,7 +170,7 @@ class DSNTMProgram(DynamicProgram):
                 # Eq. 28 to 33. The cross-entropy of Eq. 36 over all pairs is this log probability
                 # of the observed links, plus a term that is nearly constant.
                 attention = self.from_guide("attention", alpha, batch, self.attention)
-                cited = self.links.cache.citable()  # Eq. 31 and 32, from their latest shares
+                cited = self.links.cache.citable()  # Eq. 31, and Eq. 32 within each period
                 links = Citations(theta, batch.period, batch.extras["num_links"], attention, cited)
                 pyro.sample("citations", links, obs=batch.extras["links"])
 
@@ -185,27 +187,31 @@ class DSNTMProgram(DynamicProgram):
         if not self.options.published:  # not in the paper
             pyro.sample("origin", dist.Delta(self.origin, event_dim=3))
         # Eq. 13 and 15 to 21: state[t] = LayerNorm(state[t - 1] + attend(state[t - 1], state[:t])).
+        # Not in the paper: by default `ParallelAttention` attends over sums of free innovations
+        # instead, with 4 heads of 32, and its result is a departure from the origin.
         loc, log_scale, attention = self.alpha_guide()
         loc, scale = self.alpha_posterior(loc, log_scale)
         alpha = pyro.sample("alpha", dist.Normal(loc, scale).to_event(3))  # Eq. 14
-        # Eq. 26: normal given eta[t - 1] and an LSTM on the periods' words; by default mean-field.
+        # Eq. 26: eta[t] is normal, with a mean and log scale that are linear in eta[t - 1] and in
+        # an LSTM's state. Not in the paper: by default each has a free mean and scale.
         eta = pyro.sample("eta", normal_path(*self.eta_guide()))
         with batch.plate():
             references = []
             if self.links:
                 self.keep_for_model("attention", alpha, batch, attention)
                 references = [self.links.evidence(batch, attention)]
-            # Eq. 25: a network on the words and eta; by default a few fixed-point steps.
+            # Eq. 25: a network on the words and eta. Not in the paper: by default a few fixed-point
+            # steps, which also read the topics and the references.
             loc, scale = self.encode(batch, alpha, self.at_documents(eta, batch), *references)
             pyro.sample("logits", dist.Normal(loc, scale).to_event(1))
         if self.links:
             self.links.latest = batch.indices, loc.detach()
 
     def beta(self, alpha: Tensor) -> Tensor:
-        return (alpha @ self.rho.vectors.T).softmax(-1)
+        return (alpha @ self.rho.vectors.T).softmax(-1)  # Eq. 6
 
     def attention(self) -> Tensor:
-        """Eq. 18, by (period, topic, lag, source topic)."""
+        """Eq. 18, by (period, topic, periods in between, source topic)."""
         return self.alpha_guide()[2]
 
     def batch(self, indices: ArrayLike | None = None) -> Batch:
@@ -226,6 +232,7 @@ class DSNTMProgram(DynamicProgram):
             self.links.fill_cache(self.share_prior(), self.topics(), self.documents)
 
     def infer_shares(self, prior: SharePrior, topics: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """Not in the paper: a fitted document is also known by its citations, both ways."""
         both = self.links.added_to(prior, self.attention()) if self.links else prior
         return super().infer_shares(both, topics)
 

@@ -33,8 +33,10 @@ class DTM(DynamicModel):
         logits[d]   ~ Normal(eta[t_d], Sigma)             (K,) for each document
         words[d]    ~ Multinomial(softmax(logits[d]) @ beta[t_d])
 
-    The paper fixes sigma, delta and Sigma. By default they are learned, each under a prior of its
-    own, and a penalty keeps the topics apart.
+    In Figure 2 of Haley, Hall and Rodgers, our alpha is phi, our eta is alpha, and our logits are
+    theta. The paper has no origin and leaves the first period open. It fixes sigma, delta and an
+    isotropic Sigma. By default those are learned, each under a prior of its own, and a penalty
+    keeps the topics apart.
 
     Args:
         num_topics: K.
@@ -44,9 +46,9 @@ class DTM(DynamicModel):
 
     @classmethod
     def paper(cls, num_topics: int = 20, **options: Any) -> Self:
-        """The plain model, with the variances that Miyamoto et al. (2023) give its successors.
+        """No penalty, and the variances that Miyamoto et al. (2023) give DTM's successors.
 
-        They do not fit DTM itself, so the guides and the training keep their defaults.
+        They do not fit DTM itself, so the origin, the guides and the training keep their defaults.
         """
         settings = {"published": False, "warm_start": True, "training": SVI()}
         return cls._published(num_topics, settings | options)
@@ -72,7 +74,7 @@ class DTMProgram(DynamicProgram):
             origin = pyro.sample("origin", dist.Normal(self.start[None], first[1]).to_event(3))
             first = origin.reshape(self.start.shape), sigma
         alpha = pyro.sample("alpha", RandomWalk(*first, sigma, self.num_periods))
-        beta = self.batch_beta(alpha, batch)
+        beta = self.batch_beta(alpha, batch)  # `self.beta` of the batch's periods
         zero = one.new_zeros(self.num_topics)
         eta = pyro.sample("eta", RandomWalk(zero, one, delta, self.num_periods))
         with batch.plate():
@@ -89,9 +91,9 @@ class DTMProgram(DynamicProgram):
             pyro.factor("separation", self.separation(alpha))
 
     def guide(self, batch: Batch) -> None:
-        """Mean-field, in place of the paper's Kalman filter."""
+        """Mean-field walks in place of the paper's Kalman filter, and local steps for logits."""
         self.register()
-        if not self.options.published:
+        if not self.options.published:  # not in the paper
             pyro.sample("origin", dist.Delta(self.origin, event_dim=3))
         loc, scale = self.alpha_posterior(*self.alpha_guide())
         alpha = pyro.sample("alpha", dist.Normal(loc, scale).to_event(3))

@@ -53,11 +53,12 @@ class ETMProgram(LogisticNormalProgram):
 
     def model(self, batch: Batch) -> None:
         self.register()
+        # Not in the paper, which gives alpha no prior. Its site has the name that it has in D-ETM.
         prior = dist.Normal(torch.zeros_like(self.origin), self.constant(1))
         alpha = pyro.sample("origin", prior.to_event(3))
         beta = self.batch_beta(alpha, batch)  # Eq. 4
         with batch.plate():
-            root = self.share_precision()
+            root = self.share_precision()  # the factor of the precision: I, unless it is learned
             logits = pyro.sample("logits", PrecisionNormal(self.eta, root))  # Eq. 1
             words = BagOfWords(logits.softmax(-1), beta, batch.lengths)
             pyro.sample("words", words, obs=batch.words)  # Eq. 2 and 3, with z summed out
@@ -69,6 +70,7 @@ class ETMProgram(LogisticNormalProgram):
             pyro.factor("separation", self.separation(alpha))
 
     def guide(self, batch: Batch) -> None:
+        """A point for alpha. The logits are normal, from a network or by default local steps."""
         self.register()
         alpha = pyro.sample("origin", dist.Delta(self.origin, event_dim=3))
         with batch.plate():
@@ -76,7 +78,7 @@ class ETMProgram(LogisticNormalProgram):
             pyro.sample("logits", dist.Normal(loc, scale).to_event(1))
 
     def beta(self, alpha: Tensor) -> Tensor:
-        return (alpha @ self.rho.vectors.T).softmax(-1)
+        return (alpha @ self.rho.vectors.T).softmax(-1)  # Eq. 4
 
     def alpha_mean(self) -> Tensor:
         return self.origin

@@ -123,7 +123,11 @@ def _why(corpus: Corpus, word: str) -> str:
     if preprocessing.ignores(word):
         return "too short"
     least = preprocessing.min_df or 1
-    return f"in fewer than {least} documents; see `min_df`" if least > 1 else "in no document"
+    return (
+        f"in fewer than {least} documents, or misspelt; see `min_df`"
+        if least > 1
+        else "in no document"
+    )
 
 
 def _is_a_theme(counts: sp.csr_matrix, words: np.ndarray, step: int) -> bool:

@@ -25,11 +25,13 @@ class LDA(RegressionModel):
         theta[d] ~ Dirichlet(alpha)                  (K,) for each document
         words[d] ~ Multinomial(theta[d] @ phi)
 
+    The paper's alpha is usually fixed and symmetric, which the argument `alpha` gives.
+
     Args:
         num_topics: K.
         alpha: fixes every `alpha[k]` at this value.
-        alpha_scale: the scale of alpha's prior; None learns it.
-        eta: fixes eta.
+        alpha_scale: the scale of alpha's prior; None learns it, under LogNormal(log 0.1, 1.5).
+        eta: fixes eta. With over 100 topics, a learned one stays above a floor of up to 0.01.
         keywords: names topics by a few words each, as in `{"trade": ["tariff", "export"]}`. Those
             words get pseudo-counts in the prior of phi, and the other topics stay free.
         covariates: a formula over the metadata. With its terms x, and with the corpus's document
@@ -55,31 +57,35 @@ class LDAProgram(DirichletProgram):
         self.register()
         priors, size = self.priors, self.num_topics
         scale = self.constant(priors.alpha_scale or constants.TYPICAL_ALPHA_SCALE)
-        if priors.alpha_scale is None:
+        if priors.alpha_scale is None:  # not in the paper
             scale = pyro.sample("alpha_scale", self.scale_prior())
-        if priors.alpha is None:
+        if priors.alpha is None:  # Gamma(1, scale) is this Exponential
             alpha = pyro.sample("alpha", dist.Exponential(1 / scale).expand([size]).to_event(1))
         else:
             alpha = self.constant(priors.alpha).expand(size)
         if priors.num_features:  # not in the paper: covariates and document vectors
             prior = self.log_normal(constants.FEATURE_LOG_MEAN, constants.FEATURE_LOG_SD)
-            scale = pyro.sample("feature_scale", prior.expand([priors.num_features]).to_event(1))
-            prior = dist.Normal(self.constant(0), scale.reshape(-1, 1).expand(-1, self.num_topics))
+            sd = pyro.sample("feature_scale", prior.expand([priors.num_features]).to_event(1))
+            prior = dist.Normal(self.constant(0), sd.reshape(-1, 1).expand(-1, self.num_topics))
             coefficients = pyro.sample("coefficients", prior.to_event(2))
             alpha = with_features(alpha, batch.extras["features"], coefficients)
         eta = self.eta_estimate()
         if priors.eta is None:
-            eta = pyro.sample("eta", dist.Exponential(self.constant(constants.ETA_RATE)))
+            eta = pyro.sample("eta", self.eta_prior())
         with pyro.plate("topics", self.num_topics, device=str(self.device)):
-            weights = (eta + self.seeds).expand(-1, self.num_words)  # seeds are for keywords
-            phi = pyro.sample("phi", dist.Dirichlet(weights, validate_args=False))
+            # Not in the paper: the seeds, which are the pseudo-counts of any keywords.
+            concentration = (eta + self.seeds).expand(-1, self.num_words)
+            phi = pyro.sample("phi", dist.Dirichlet(concentration, validate_args=False))
         with batch.plate():
             theta = pyro.sample("theta", dist.Dirichlet(alpha, validate_args=False))
             words = BagOfWords(theta, phi, batch.lengths)  # with z summed out
             pyro.sample("words", words, obs=batch.words)
 
     def guide(self, batch: Batch) -> None:
-        """LogNormals for alpha and the scales, a point for phi, and CVB0 steps for theta."""
+        """LogNormals for alpha and the scales, a point for phi, and local steps for theta.
+
+        This guide is not in the paper. The steps are those of collapsed variational Bayes (CVB0).
+        """
         self.register()
         sites = {}
         for name, guide in self.guides.items():
@@ -89,6 +95,7 @@ class LDAProgram(DirichletProgram):
         if self.priors.eta is None:
             pyro.sample("eta", dist.Delta(self.eta_estimate()))
         log_phi = self.log_phi()
+        # Not in the ELBO: what lets one point stand in for the posterior of phi.
         pyro.factor("softmax_basis", self.phi_penalty(log_phi), has_rsample=True)
         with pyro.plate("topics", self.num_topics, device=str(self.device)):
             phi = pyro.sample("phi", dist.Delta(log_phi.exp(), event_dim=1))

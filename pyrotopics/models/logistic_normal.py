@@ -17,7 +17,11 @@ from torch import Tensor, nn
 from pyrotopics.corpus import Corpus
 from pyrotopics.distributions.random_walk import normal_path
 from pyrotopics.inference.batch import Batch
-from pyrotopics.inference.logistic_normal_shares import Evidence, LogisticNormalShares, infer_logits
+from pyrotopics.inference.logistic_normal_shares import (
+    Evidence,
+    LogisticNormalShares,
+    infer_batch_logits,
+)
 from pyrotopics.inference.methods import SVI
 from pyrotopics.inference.protocol import Program
 from pyrotopics.models.options import DynamicModel, LogisticNormalModel
@@ -115,8 +119,8 @@ class LogisticNormalProgram(Program):
         beta = self.keep_for_model("beta", alpha, batch, self.batch_beta(alpha, batch))
         with torch.no_grad():
             root = self.share_precision()
-            precision, words = root @ root.T, Evidence.of_words(batch.words, beta, batch.slot)
-        _, loc, information = infer_logits([words, *more], eta, precision, _LOCAL_STEPS)
+            precision = root @ root.T
+        _, loc, information = infer_batch_logits(batch, beta, [*more], eta, precision, _LOCAL_STEPS)
         return self.encoder(loc, precision.diagonal(), information, eta.detach())
 
     def separation(self, alpha: Tensor) -> Tensor:

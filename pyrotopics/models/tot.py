@@ -25,7 +25,7 @@ class ToT(DirichletModel):
         alpha[k]   ~ Gamma(1, scale alpha_scale)
         eta        ~ Gamma(1, scale 0.1)
         phi[k]     ~ Dirichlet(eta)                  (V,) for each topic
-        psi[k]     ~ LogNormal(0, 1.5)               (2,); the paper matches moments instead
+        psi[k]     ~ LogNormal(0, 1.5)               (2,); Wang and McCallum match moments
         theta[d]   ~ Dirichlet(alpha)                (K,) for each document
         z[d, n]    ~ Categorical(theta[d])           for each token
         word[d, n] ~ Categorical(phi[z[d, n]])
@@ -36,11 +36,11 @@ class ToT(DirichletModel):
 
     Args:
         num_topics: K.
-        time_weight: at 1, time can outweigh the words and make topics that are only eras. The
-            default is one over the mean length, so that a document's time counts about once.
+        time_weight: it is 1 in the paper, where time can outweigh the words and make topics that
+            are only eras. The default is one over the mean length, so a date counts about once.
         alpha: fixes every `alpha[k]` at this value.
-        alpha_scale: the scale of alpha's prior; None learns it.
-        eta: fixes eta.
+        alpha_scale: the scale of alpha's prior; None learns it, under LogNormal(log 0.1, 1.5).
+        eta: fixes eta. With over 100 topics, a learned one stays above a floor of up to 0.01.
         keywords: names topics by a few words each, as in `{"trade": ["tariff", "export"]}`. Those
             words get pseudo-counts in the prior of phi, and the other topics stay free.
     """
@@ -86,30 +86,35 @@ class ToTProgram(DirichletProgram):
         self.register()
         priors, size = self.priors, self.num_topics
         scale = self.constant(priors.alpha_scale or constants.TYPICAL_ALPHA_SCALE)
-        if priors.alpha_scale is None:
+        if priors.alpha_scale is None:  # not in the paper
             scale = pyro.sample("alpha_scale", self.scale_prior())
-        if priors.alpha is None:
+        if priors.alpha is None:  # Gamma(1, scale) is this Exponential
             alpha = pyro.sample("alpha", dist.Exponential(1 / scale).expand([size]).to_event(1))
         else:
             alpha = self.constant(priors.alpha).expand(size)
         eta = self.eta_estimate()
         if priors.eta is None:
-            eta = pyro.sample("eta", dist.Exponential(self.constant(constants.ETA_RATE)))
+            eta = pyro.sample("eta", self.eta_prior())
         with pyro.plate("topics", self.num_topics, device=str(self.device)):
-            weights = (eta + self.seeds).expand(-1, self.num_words)  # seeds are for keywords
-            phi = pyro.sample("phi", dist.Dirichlet(weights, validate_args=False))
+            # Not in the paper: the seeds, which are the pseudo-counts of any keywords.
+            concentration = (eta + self.seeds).expand(-1, self.num_words)
+            phi = pyro.sample("phi", dist.Dirichlet(concentration, validate_args=False))
         prior = self.log_normal(0, constants.PSI_LOG_SD)
         psi = pyro.sample("psi", prior.expand([size, 2]).to_event(2))
         with batch.plate():
             theta = pyro.sample("theta", dist.Dirichlet(alpha, validate_args=False))
-            # With z summed out, a token has p(time) p(word | time).
+            # With z summed out, a token has the sum over k of theta * Beta(time) ** weight * phi.
+            # That is split into a factor for its time, and one for its word given the time.
             log_density = self.time_weight * time_log_density(batch.extras["time"], psi)
             joint = theta.log() + log_density
             pyro.factor("times", batch.lengths * joint.logsumexp(-1))
             pyro.sample("words", BagOfWords(joint.softmax(-1), phi, batch.lengths), obs=batch.words)
 
     def guide(self, batch: Batch) -> None:
-        """LogNormals for alpha, its scale and psi, a point for phi, and CVB0 steps for theta."""
+        """LogNormals for alpha, its scale and psi, a point for phi, and local steps for theta.
+
+        This guide is not in the paper. The steps are those of collapsed variational Bayes (CVB0).
+        """
         self.register()
         sites = {}
         for name, guide in self.guides.items():
@@ -118,6 +123,7 @@ class ToTProgram(DirichletProgram):
         if self.priors.eta is None:
             pyro.sample("eta", dist.Delta(self.eta_estimate()))
         log_phi = self.log_phi()
+        # Not in the ELBO: what lets one point stand in for the posterior of phi.
         pyro.factor("softmax_basis", self.phi_penalty(log_phi), has_rsample=True)
         with pyro.plate("topics", self.num_topics, device=str(self.device)):
             phi = pyro.sample("phi", dist.Delta(log_phi.exp(), event_dim=1))

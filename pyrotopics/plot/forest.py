@@ -45,7 +45,7 @@ def draw(
             marker = "o" if verdict == "unclear" else "^" if value > 0 else "v"
             marker = style.MARKERS[place % len(style.MARKERS)] if groups else marker
             ax.plot(value, row + offset, marker, color=color, zorder=3, **look)
-    thin = "\nThe thin line also allows for other topics." * has_reruns
+    thin = "\nThe thin line also allows for the topics coming out otherwise." * has_reruns
     ax.set_xlabel(caption.strip() + thin, **style.literal())
     kinds = ["robust", "less sure", "unclear"] if has_reruns else ["clear", "unclear"]
     _label(ax, [style.topic_name(labels, topic) for topic in order], groups, kinds)

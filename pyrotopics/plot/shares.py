@@ -77,7 +77,8 @@ def forecast(
 
 
 def _bands(result: "Fit", prob: float) -> str:
-    paler = "; the paler ones also allow for other topics" * bool(result.settings.get("reruns"))
+    paler = "; the paler ones also allow for the topics coming out otherwise"
+    paler *= bool(result.settings.get("reruns"))
     return f"Bands are {100 * prob:g}% intervals{paler}."
 
 

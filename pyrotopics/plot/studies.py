@@ -35,14 +35,21 @@ def effects(
     """The coefficients of `Fit.effects` with their intervals, a row for each topic.
 
     Args:
-        terms: up to four, as that table names them. By default those of the formula's first part.
+        terms: up to four, or a column for all of its terms. By default all, or if there are more
+            than four, those of the formula's first part.
         topics: by default all. The verdicts always allow for all.
     """
     selection.check_fit(result)
     table = result.effects(formula, cluster=cluster, weights=weights, prob=prob)
     known = table["term"].unique().tolist()
-    first = [term for term in known if term.split("[")[0] == known[0].split("[")[0]]
-    shown = first[:_MAX_TERMS] if terms is None else selection.listed("terms", terms)
+
+    def levels(name: Any) -> list[str]:
+        return [term for term in known if name in (term, term.split("[")[0])] or [name]
+
+    if terms is not None:
+        shown = [term for name in selection.listed("terms", terms) for term in levels(name)]
+    else:
+        shown = known if len(known) <= _MAX_TERMS else levels(known[0].split("[")[0])[:_MAX_TERMS]
     for term in shown:
         check_choice("A term", term, known)
     if len(shown) > _MAX_TERMS:
@@ -50,6 +57,7 @@ def effects(
     tables = [table[table["term"] == term] for term in shown]
     what = f"effect of {style.shorten(shown[0], 40)}" if len(shown) == 1 else "effects"
     caption = f"{what} on a topic's share\n(percentage points, {100 * prob:g}% interval)"
+    caption += "\nThe effect of time is for each year." * ("time" in shown)
     if len(known) > len(shown):
         caption += f"\nModel: {style.shorten(formula, 55)}"
     order = _ranked(result, tables[0], topics, "effect")
@@ -114,7 +122,7 @@ def predicted(
     figure.supylabel("predicted share", size="small")
     notes = [f"Model: {formula}. Intervals are {100 * prob:g}%."]
     if table["rerun_lower"].notna().any():
-        notes.append("The paler ones also allow for other topics.")
+        notes.append("The paler ones also allow for the topics coming out otherwise.")
     if topics is None and len(chosen) < result.num_topics:
         notes.append(f"The {len(chosen)} of {result.num_topics} topics that vary most.")
     style.add_note(figure, notes)

@@ -106,9 +106,11 @@ def test_covariates_keep_an_effect_on_short_texts_from_shrinking(method):
         return -np.diff(effects[in_planted_order(result, 4)[:2]])[0]
 
     result = pt.fit(pt.LDA(4, covariates="group"), corpus, method=method)
-    assert effect(result) / truth == pytest.approx(1, abs=0.15)
+    # Ten tokens give the gap between two shares a variance of about 0.5 / 10 in one document.
+    error = np.sqrt(0.05 * 4 / len(frame)) / 0.9
+    assert effect(result) == pytest.approx(truth, abs=2.5 * error)
     with pytest.warns(UserWarning, match=r"shrink toward zero: group\[T.b\]"):
-        assert effect(pt.fit(pt.LDA(4), corpus)) / truth < 0.85
+        assert effect(pt.fit(pt.LDA(4), corpus)) / effect(result) < 0.8
 
     gap = result.transform([["t2w0"]] * 2, metadata={"group": ["a", "b"]}).diff().iloc[1]
     assert gap[in_planted_order(result, 4)[0]] > 0.03

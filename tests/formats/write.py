@@ -34,8 +34,30 @@ INTERRUPTED = JOBS | {
     "dsntm-linear": {"model": pt.DSNTM(2, attention=False, embedding_size=4), "method": TRAIN},
 }
 
+ADDED_IN_2 = {
+    "tot": {"model": pt.ToT(2), "method": SAMPLE},
+    "covariates": {
+        "model": pt.UTM(2, covariates="venue", keywords={"a": ["rain"]}),
+        "method": SAMPLE,
+    },
+}
 
-def corpus():
+
+def jobs(version, first=JOBS):
+    return first | (ADDED_IN_2 if version >= 2 else {})
+
+
+def edited():
+    """A fit with document vectors that was extended and combined."""
+    whole = corpus(
+        document_vectors=np.random.default_rng(0).random((37, 2)) + np.resize(np.eye(2), (37, 2))
+    )
+    old, new = whole.split(after=2001)
+    result = pt.fit(pt.UTM(3), old, method=SAMPLE, reruns=2).extend(new, new_topics=1)
+    return result.combine({"both": [1, 2]})
+
+
+def corpus(**options):
     """Text with dates, phrases, references, metadata, an empty period and a dropped record."""
     rng = np.random.default_rng(0)
     themes = ["river delta", "rain", "flood", "café"], ["gene", "cell", "virus", "protein"]
@@ -51,11 +73,12 @@ def corpus():
         for row in range(36)
     ]
     frame = pd.DataFrame([*rows, {"id": "undated", "text": "rain"}])
-    return pt.Corpus.from_frame(frame, text="text", period=1, phrases=["river delta"])
+    return pt.Corpus.from_frame(frame, text="text", period=1, phrases=["river delta"], **options)
 
 
 def answers(result):
     """What a user reads from a fit, as plain lists. A later release may give more."""
+    known = {"metadata": {"venue": ["A"]}, "document_vectors": [[1, 0]]}
     found = {
         "settings": result.settings,
         "labels": result.labels,
@@ -71,10 +94,12 @@ def answers(result):
         "topic_prior": result.topic_prior(),
         "prevalence": result.prevalence()[["share", "lower", "upper"]],
         "trends": result.trends()[["change", "lower", "upper"]],
-        "transform": result.transform(["A river delta and a virus"], times=[2001]),
+        "transform": result.transform(["A river delta and a virus"], times=[2001], **known),
         "forecast": result.forecast().topic_word(),
         "seconds": result.history["seconds"],
     }
+    if result.settings.get("reruns"):
+        found["reruns"] = result.trends()[["rerun_lower", "rerun_upper"]]
     further = {"UTM": "stability", "CUTM": "confusability", "DSNTM": "attention"}
     if name := further.get(result.settings["model"]):
         found[name] = getattr(result, name)()
@@ -90,12 +115,15 @@ def stop_half_way(run, fraction, state):
 def main():
     folder = FOLDER / f"v{FORMAT_VERSION}"
     folder.mkdir()  # the files of a released version are never rewritten
-    for name, job in JOBS.items():
-        result = pt.fit(corpus=corpus(), **job).with_labels({1: "mine"})
+    fits = {
+        name: pt.fit(corpus=corpus(), **job, reruns=2) for name, job in jobs(FORMAT_VERSION).items()
+    }
+    for name, result in (fits | {"edited": edited()}).items():
+        result = result.with_labels({1: "mine"})
         result.save(folder / f"{name}.fit")
         (folder / f"{name}.json").write_text(json.dumps(answers(result)) + "\n")
     unbroken = {}
-    for name, job in INTERRUPTED.items():
+    for name, job in jobs(FORMAT_VERSION, INTERRUPTED).items():
         with patch.object(Run, "reach", stop_half_way), suppress(KeyboardInterrupt):
             pt.fit(corpus=corpus(), **job, threads=1, checkpoint=folder / f"{name}.checkpoint")
         topics = pt.fit(corpus=corpus(), **job).topic_word().values[-1]

@@ -16,6 +16,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
+@pytest.mark.slow
 def test_two_processes_compute_the_gradient_and_the_fit_of_one(tmp_path):
     alone = two_processes.results(ProcessGroup())
     loopback = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]

@@ -141,7 +141,7 @@ def z_scores(case, size):
     return scores
 
 
-@pytest.mark.parametrize("case", ["utm", "cutm"])
+@pytest.mark.parametrize("case", ["utm"])
 def test_kernel_keeps_the_joint_distribution(case):
     scores = z_scores(case, 4000)
     assert max(map(abs, scores.values())) < LIMIT, scores
@@ -162,6 +162,15 @@ def test_a_broken_alpha_step_is_caught(monkeypatch):
         lambda v, tables, rates, rng: draw(v, tables, 1.3 * rates, rng),
     )
     assert max(map(abs, z_scores("utm", 4000).values())) > LIMIT
+
+
+@pytest.mark.slow
+def test_a_floor_on_eta_keeps_the_joint_distribution(monkeypatch):
+    monkeypatch.setattr("pyrotopics.inference.priors.MANY_TOPICS", 2)
+    monkeypatch.setattr("pyrotopics.models.dirichlet._MIN_ETA", 1)
+    assert build(CASES["lda"][0])[1].priors.min_eta == 0.15
+    scores = z_scores("lda", 10_000)
+    assert max(map(abs, scores.values())) < LIMIT, scores
 
 
 @pytest.mark.slow

@@ -163,6 +163,7 @@ def test_a_users_model_gets_the_plots_of_its_own_estimates():
     assert "Bands" not in figure.get_supxlabel() and "too few" in figure.get_supxlabel()
 
 
+@pytest.mark.slow
 def test_a_hundred_topics_in_sixty_periods_stay_legible():
     ax = pt.plot.trends(monthly())
     ax.figure.draw_without_rendering()

@@ -21,7 +21,7 @@ _ROWS_IN_HEAD = 50
 def read_spreadsheet(
     file: File, choices: ColumnOptions, sheet: str | None
 ) -> Iterator[pd.DataFrame]:
-    sheets = _load_sheets(file, sheet)
+    sheets = load_sheets(file, sheet)
     rows = sheets[_choose_sheet(sheets, choices, file.name)]
     if not rows:
         raise ValueError(f"{file.name} is empty. It needs a header and a row for each document.")
@@ -30,7 +30,7 @@ def read_spreadsheet(
     yield from frames(header, enumerate(rows[start + 1 :], start + 2), choices, file.name)
 
 
-def _load_sheets(file: File, wanted: str | None) -> dict[str, list[Row]]:
+def load_sheets(file: File, wanted: str | None) -> dict[str, list[Row]]:
     try:
         with file.bytes() as stream:
             book = CalamineWorkbook.from_filelike(stream)

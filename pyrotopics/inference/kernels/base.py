@@ -109,7 +109,7 @@ class Kernel(MCMCKernel):
         if self.priors.eta is None:
             eta = self.values["eta"]
             self.values["eta"] = hyper.draw_eta(
-                eta, longer_than, totals, seeded, self.num_words, self.rng
+                eta, longer_than, totals, seeded, self.num_words, self.priors.min_eta, self.rng
             )
         return {"log_likelihood": self._word_log_likelihood(longer_than, totals, seeded)}
 

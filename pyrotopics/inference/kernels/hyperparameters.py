@@ -30,7 +30,7 @@ def initial_values(priors: Priors) -> Values:
         "alpha": np.full(priors.alpha_shape, float(priors.alpha or _START_ALPHA)),
         "alpha_scale": priors.alpha_scale or constants.TYPICAL_ALPHA_SCALE,
         "alpha_link": link,
-        "eta": priors.eta or _START_ETA,
+        "eta": priors.eta or max(_START_ETA, priors.min_eta),
     }
     if priors.mixing is not None:
         mean = priors.mixing / priors.mixing.sum(-1, keepdims=True)
@@ -91,15 +91,22 @@ def draw_eta(
     totals: np.ndarray,
     seeded: np.ndarray,
     num_words: int,
+    least: float,
     rng: Generator,
 ) -> float:
     """`longer_than[j]` counts the (word, topic) cells in which a token follows j others.
 
-    Those may be a keyword's pseudo-counts, of which each topic has `seeded`.
+    Those may be a keyword's pseudo-counts, of which each topic has `seeded`. Where the draw falls
+    below `least`, a Metropolis-Hastings step from an exponential tail takes its place.
     """
     tables = rng.binomial(longer_than, eta / (eta + np.arange(len(longer_than)))).sum()
-    rate = num_words * beta_rates(seeded + num_words * eta, totals, rng).sum()
-    return rng.standard_gamma(1 + tables) / (constants.ETA_RATE + rate)
+    rate = constants.ETA_RATE + num_words * beta_rates(seeded + num_words * eta, totals, rng).sum()
+    if (drawn := rng.standard_gamma(1 + tables) / rate) >= least:
+        return drawn
+    slope = max(rate - tables / least, rate / math.sqrt(1 + tables))
+    drawn = least + rng.standard_exponential() / slope
+    log_ratio = tables * np.log(drawn / eta) - (rate - slope) * (drawn - eta)
+    return drawn if accept(np.array(log_ratio), rng) else eta
 
 
 def draw_alpha(values: Values, tables: np.ndarray, rates: np.ndarray, rng: Generator) -> np.ndarray:

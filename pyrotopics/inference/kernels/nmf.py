@@ -16,6 +16,7 @@ from pyrotopics.compiled.lanes import WIDTH, load, splat, store
 
 OVERSAMPLING = 12  # further directions in the randomised SVD
 POWER_STEPS = 4
+_BLOCK_ROWS = 32
 
 Product = Callable[[np.ndarray], np.ndarray]  # of a sparse matrix with a dense one
 
@@ -31,9 +32,19 @@ def factorise(
     start = nndsvd(partial(_times, matrix), partial(_times, transposed), matrix.shape[1], rank, rng)
     left, right = (np.ascontiguousarray(part.T) for part in start)
     for _ in range(steps):
-        _update(left, right @ right.T, _times(matrix, right.T).T.copy())
-        _update(right, left @ left.T, _times(transposed, left.T).T.copy())
+        _update_blocks(left, right @ right.T, _times(matrix, right.T).T.copy())
+        _update_blocks(right, left @ left.T, _times(transposed, left.T).T.copy())
     return left.T, right
+
+
+def _update_blocks(factor: np.ndarray, gram: np.ndarray, target: np.ndarray) -> None:
+    """`_update`, with all that a block of rows needs of the others in one matrix product."""
+    for first in range(0, len(factor), _BLOCK_ROWS):
+        block, others = slice(first, first + _BLOCK_ROWS), gram[first : first + _BLOCK_ROWS].copy()
+        if len(factor) > _BLOCK_ROWS:
+            others[:, block] = 0
+            target[block] -= others @ factor
+        _update(factor[block], gram[block, block].copy(), target[block])
 
 
 def nndsvd(
