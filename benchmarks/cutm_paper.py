@@ -13,6 +13,7 @@ import pyrotopics as pt
 PARTS = ["topics", "revolution", "alpha", "confusability", "proposal", "held_out"]
 MODELS = {
     "LDA": (pt.LDA, {}),
+    "ToT": (pt.ToT, {}),
     "UTM": (pt.UTM, {}),
     "CUTM": (pt.CUTM, {}),
     "Markov UTM": (pt.UTM, {"markov": True}),
