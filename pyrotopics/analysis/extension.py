@@ -66,7 +66,7 @@ def extend(
         result = replace(result, estimates=result.estimates.assign(attention=attention))
     if result.reruns is not None:
         result = _with_new_deviations(result, both, len(corpus), is_added)
-    record = {"documents": len(rows), "topics": int(new_topics)}
+    record: dict[str, Any] = {"documents": len(rows), "topics": int(new_topics)}
     record["taken"] = float(shares[:, size:].sum(1).mean())
     return result, both, record | _misfit(result, both, new, len(corpus), rare)
 
