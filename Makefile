@@ -2,16 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: demo test test-slow test-lowest docs bench gpu
+.PHONY: demo test lint test-quick test-slow test-lowest docs bench gpu
 
 demo: .venv/.library
 	$(BIN)/pyrotopics demo --out pyrotopics-demo
 
-test: docs
+test: .venv/.dev
+	$(MAKE) -j 2 lint test-quick
+
+lint: docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-quick: .venv/.dev
 	$(BIN)/pytest -n 2
 
 test-slow: .venv/.dev .venv/.vectors

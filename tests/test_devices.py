@@ -5,7 +5,7 @@ tensor left on the host, fails. That is no proof that CUDA works.
 """
 
 import numpy as np
-import pyro
+import pyro.infer.inspect
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -121,6 +121,15 @@ def test_batches_of_one_shape_run_the_same_operations(model, planted, monkeypatc
     assert not names & {"lift_fresh", "_local_scalar_dense", "nonzero", "equal", "cumsum"}
     gradients = [call for name, call in records[0] if "dirichlet_grad" in name]
     assert "float32" not in str(gradients)
+
+
+@pytest.mark.parametrize("model", MODELS[:8], ids=NAMES)
+def test_pyro_can_draw_the_parents_of_the_words(model, planted):
+    program = model.build(planted[0])
+    program.uses_param_store = False
+    relations = pyro.infer.inspect.get_model_relations(program.model, (program.batch([0, 399]),))
+    parents = set(relations["sample_sample"]["words"])
+    assert parents >= {"theta", "phi"} or ("logits" in parents and parents & {"alpha", "origin"})
 
 
 def test_the_reruns_are_the_same_by_tensors_as_by_compiled_loops(planted, monkeypatch):

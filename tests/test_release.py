@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-import pyrotopics as pt
 from pyrotopics.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -33,15 +32,6 @@ def run_readme(capsys):
     assert "rising" in capsys.readouterr().out
     reports = {path.as_posix() for path in Path().rglob("*.html")}
     assert reports == {"demo-report.html", "pyrotopics-results/report.html", "report.html"}
-
-
-def test_the_readme_runs_on_a_part_of_its_corpus(tmp_path, monkeypatch, capsys):
-    whole = pt.datasets.state_of_the_union()
-    part = whole.select([row % 40 == 0 for row in range(len(whole))])
-    monkeypatch.setattr("pyrotopics.inference.mcmc._STARTED_TOKEN_VISITS", 0)
-    monkeypatch.setattr(pt.datasets, "state_of_the_union", lambda: part)
-    monkeypatch.chdir(tmp_path)
-    run_readme(capsys)
 
 
 @pytest.mark.slow

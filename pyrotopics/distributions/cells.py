@@ -27,6 +27,8 @@ def fused(values: Tensor) -> Any:
     """The module `compiled.cells`, if its loops can take these values, and otherwise None."""
     if values.device.type not in FUSED_DEVICES or values.dtype != torch.float32:
         return None
+    if type(values) not in (Tensor, torch.nn.Parameter):  # Pyro traces its graph by a subclass
+        return None
     from pyrotopics.compiled import cells  # numba is slow to import
 
     return cells
@@ -80,7 +82,7 @@ class _CellProducts(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, shares: Tensor, document: Tensor, table: Tensor, row: Tensor) -> Tensor:
         ctx.save_for_backward(shares, document, table, row)
-        ctx.loops = shares.shape[1:] == table.shape[1:] and fused(table)
+        ctx.loops = shares.shape[1:] == table.shape[1:] and fused(shares) and fused(table)
         if ctx.loops and _is_inside(document, len(shares)) and _is_inside(row, len(table)):
             return torch.from_numpy(
                 ctx.loops.products(*map(as_array, (shares, document, table, row)))

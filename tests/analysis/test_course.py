@@ -30,6 +30,7 @@ def test_a_course_is_named(curve, course):
     assert curve[int(row["peak"]) - 2000] == max(curve)
 
 
+@pytest.mark.slow
 def test_a_hump_is_found_and_neither_flat_shares_nor_a_plateau_turn():
     rng = np.random.default_rng(0)
     humps = [trends(HUMP, rng)["course"][0] for _ in range(40)]

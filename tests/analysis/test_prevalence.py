@@ -138,6 +138,7 @@ def test_groups_survive_a_name_that_the_table_uses(by):
 
 
 @pytest.mark.parametrize("size", [2, 8, 20])
+@pytest.mark.slow
 def test_thin_groups_of_flat_shares_are_rarely_called_a_trend(size):
     rng, runs, alarms = np.random.default_rng(0), 20, 0
     for _ in range(runs):

@@ -71,6 +71,7 @@ def test_a_sweep_that_counts_the_token_itself_is_caught(monkeypatch):
 
 
 @pytest.mark.parametrize("parallel", [False, True])
+@pytest.mark.slow
 def test_every_source_and_topic_has_its_exact_probability(parallel):
     alpha = np.array([[0.6, 1.2], [0.9, 0.5]])
     mixing = np.array([[[0.7, 0.3], [0.2, 0.8]], [[0.55, 0.45], [0.35, 0.65]]])

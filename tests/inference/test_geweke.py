@@ -154,6 +154,7 @@ def test_kernel_keeps_the_joint_distribution_in_a_long_run(case):
     assert max(map(abs, scores.values())) < LIMIT, scores
 
 
+@pytest.mark.slow
 def test_a_broken_alpha_step_is_caught(monkeypatch):
     draw = hyperparameters.draw_alpha
     monkeypatch.setattr(
