@@ -27,7 +27,7 @@ def fit(tmp_path, monkeypatch):
     [pytest.param(m, marks=[] if m in ("utm", "dsntm") else pytest.mark.slow) for m in MODELS],
 )
 def test_a_model_prints_its_trends_and_writes_everything(fit, model, tmp_path, capsys):
-    length = SAMPLER if model in ("lda", "utm", "cutm") else ["--epochs", "2"]
+    length = SAMPLER if model in ("lda", "utm", "cutm", "tot") else ["--epochs", "2"]
     assert fit("--model", model, "--period", "2", "--seed", "5", *length) == 0
     result, out = pt.load("a/b/fit.zip"), tmp_path / "a" / "b"
     assert (result.settings["model"], result.settings["seed"]) == (

@@ -162,12 +162,9 @@ class EmbeddedModel(LogisticNormalModel):
 
     def word_embeddings(self, corpus: Corpus) -> WordEmbeddings:
         if self.embeddings is None:
-            # From a random start, topics that can reach for the frequent words all do, and die.
-            options = {"with_frequency": self.warm_start}
-            vectors, num_missing = (
-                corpus_vectors(corpus.counts, self._size(corpus), **options),
-                None,
-            )
+            # The published networks would all reach for the frequent words, and their topics die.
+            size, num_missing = self._size(corpus), None
+            vectors = corpus_vectors(corpus.counts, size, with_frequency=not self.published)
         else:
             vectors, num_missing = user_vectors(self.embeddings, corpus.vocabulary, corpus.counts)
         return WordEmbeddings(vectors, trained=self.train_embeddings, num_missing=num_missing)
