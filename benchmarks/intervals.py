@@ -15,7 +15,6 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.analysis import panels
 
 NUM_PERIODS, WORDS_A_TOPIC, LENGTH = 5, 40, 50
-SHORT = pt.Gibbs(warmup=80, draws=50, thin=3)
 OF = ("prevalence", "trends")
 
 
@@ -117,9 +116,7 @@ def effects(name, intervals):
         for seed in range(intervals // 4):
             shares, frame = panels.panel(rng, effect=effect)
             corpus = panels.planted(shares, frame, length, rng)
-            result = pt.fit(
-                getattr(pt, name)(4, covariates="group"), corpus, seed=seed, method=SHORT
-            )
+            result = pt.fit(getattr(pt, name)(4, covariates="group"), corpus, seed=seed)
             table = result.effects("group", cluster="unit")
             tables.append(table.iloc[panels.in_planted_order(result, 4)].assign(truth=truth))
             # The error that the true shares would leave has mean zero, and is taken out.

@@ -199,13 +199,11 @@ def _checkpoints(
     path = Path(path).expanduser()
     if not path.parent.is_dir() or path.is_dir():
         raise ValueError(f"checkpoint must be a file in a folder that exists, not {path}.")
-    digest = hashlib.sha256("\n".join(corpus.vocabulary).encode())
-    counts = corpus.counts
-    for array in (counts.indptr, counts.indices, counts.data, corpus.period_index, corpus.links):
-        digest.update(np.ascontiguousarray(array).data)
+    counts, words = corpus.counts, np.frombuffer("\n".join(corpus.vocabulary).encode(), np.uint8)
+    arrays = [words, counts.indptr, counts.indices, counts.data, corpus.period_index, corpus.links]
     job = {
         "input of vectors, covariates or dates": _digest(model.inputs(corpus)),
-        "corpus": f"{digest.hexdigest()} in {len(corpus.timeline)} periods",
+        "corpus": f"{_digest(arrays)} in {len(corpus.timeline)} periods",
         "model": describe(model, fingerprint=True),
         "method": repr(method),
         "seed": str(seed),

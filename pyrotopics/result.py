@@ -27,6 +27,7 @@ from pyrotopics.analysis.alignment import averaged_draws
 from pyrotopics.analysis.combining import combined, new_numbers
 from pyrotopics.analysis.contrasts import Estimator
 from pyrotopics.analysis.diagnosis import Finding, diagnose
+from pyrotopics.analysis.edges import Edges
 from pyrotopics.analysis.effects import Regression, effects_table, predicted_table
 from pyrotopics.analysis.extension import extend
 from pyrotopics.analysis.forecast import Forecast
@@ -372,7 +373,7 @@ class Fit:
         the part of all that flows from the source which goes here. `num_citations` counts real
         citations between documents whose main topics these are.
         """
-        return self._lineage().edges(min_lift)
+        return pd.concat(Edges(self._lineage()).by_period(min_lift), ignore_index=True)
 
     def merges(self) -> pd.DataFrame:
         """The edges into each topic that has several parents in one period."""

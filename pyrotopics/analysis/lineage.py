@@ -1,4 +1,4 @@
-"""Where topics came from: attention as edges, with the citations behind them."""
+"""Where topics came from: attention, each topic's parents, and the citations behind them."""
 
 from typing import Any
 
@@ -105,30 +105,6 @@ class Lineage:
         earlier = self.is_earlier[:, :, None] * self.mass[self.source]
         self.chance = earlier / earlier.sum((1, 2), keepdims=True).clip(min=1e-30)
 
-    def edges(self, min_lift: float) -> pd.DataFrame:
-        lift = self.attention / self.chance[:, None].clip(min=1e-30)
-        inflow = self.attention * self.mass[:, :, None, None]  # Eq. 43
-        outflow = np.zeros(self.mass.shape)
-        np.add.at(outflow, self.source, inflow.sum(1) * self.is_earlier[..., None])
-        where = np.nonzero(self.is_earlier[:, None, :, None] & (lift >= min_lift))
-        order = np.lexsort((-where[2], -lift[where], where[1], where[0]))
-        period, topic, lag, source_topic = where = tuple(axis[order] for axis in where)
-        source_period = period - 1 - lag
-        influence = inflow[where] / outflow[source_period, source_topic].clip(min=1e-30)  # Eq. 44
-        return pd.DataFrame(
-            {
-                "source_period": self._labels(source_period),
-                "source_topic": source_topic,
-                "period": self._labels(period),
-                "topic": topic,
-                "attention": self.attention[where],
-                "lift": lift[where],
-                "influence": influence,
-                "num_citations": self._citation_counts()[where].astype(np.int64),
-            },
-            copy=False,
-        )
-
     def parents(self) -> pd.DataFrame:
         """Each topic's parents in each period, with a source topic's earlier periods summed."""
         attention, citations = self.attention.sum(2), self._citation_counts().sum(2)
@@ -181,6 +157,3 @@ class Lineage:
         cells: Any = np.stack([period[0], topic[0], period[0] - 1 - period[1], topic[1]])
         np.add.at(counts, tuple(cells[:, cells[2] < self.source.shape[1]]), 1)
         return counts
-
-    def _labels(self, periods: np.ndarray) -> pd.api.extensions.ExtensionArray:
-        return pd.array(self.labels, "str").take(periods)

@@ -1,6 +1,7 @@
 """How well a fit predicts held-out documents, and how readable its topics are."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,7 +11,7 @@ from pyrotopics.analysis.fold_in import FoldIn
 from pyrotopics.analysis.lineage import attention_by_lag
 from pyrotopics.analysis.words import sum_by, top_columns
 from pyrotopics.corpus import Corpus
-from pyrotopics.corpus.matrices import row_sums
+from pyrotopics.corpus.matrices import row_sums, thinned
 from pyrotopics.distributions import BagOfWords
 from pyrotopics.inference.posterior import Posterior
 
@@ -55,10 +56,8 @@ def predict(documents: FoldIn, seen: sp.csr_matrix, scored: sp.csr_matrix) -> Pr
 
 def complete(documents: FoldIn, counts: sp.csr_matrix) -> Prediction:
     """Document completion: a random half of each document's tokens predicts the other half."""
-    seen = counts.copy()
-    seen.data = np.random.default_rng(0).binomial(seen.data, 0.5).astype(seen.dtype)
+    seen = thinned(counts, 0.5, np.random.default_rng(0))
     scored = counts - seen
-    seen.eliminate_zeros()
     if not scored.nnz:
         raise ValueError("These documents have too few words of the fit's vocabulary to score.")
     return predict(documents, seen, scored)
@@ -73,19 +72,20 @@ def _filled_topics(posterior: Posterior, corpus: Corpus) -> np.ndarray:
 def npmi_by_topic(posterior: Posterior, corpus: Corpus, held_out: sp.csr_matrix) -> np.ndarray:
     """The mean NPMI of pairs of top words, by documents of both sets. An unseen pair scores -1."""
     top = top_columns(_filled_topics(posterior, corpus), _COHERENCE_WORDS)
-    words, top = np.unique(top, return_inverse=True)
+    words, top = np.unique(np.sort(top), return_inverse=True)
     occurs = sp.vstack([counts[:, words] > 0 for counts in (corpus.counts, held_out)]).tocsc()
     first, second = np.triu_indices(top.shape[-1], 1)
 
-    def mean_npmi(columns: np.ndarray) -> float:
-        chosen = occurs[:, columns].astype(float)
+    @cache  # a topic has the same top words in many periods
+    def mean_npmi(columns: tuple[int, ...]) -> float:
+        chosen = occurs[:, list(columns)].astype(float)
         joint = (chosen.T @ chosen).toarray() / occurs.shape[0]
         both, each = joint[first, second], joint.diagonal()
         with np.errstate(divide="ignore", invalid="ignore"):
             value = np.log(both / (each[first] * each[second])) / -np.log(both)
         return float(np.select([both == 0, both == 1], [-1, 1], value).mean())
 
-    return np.apply_along_axis(mean_npmi, -1, top).mean(0)
+    return np.apply_along_axis(lambda columns: mean_npmi(tuple(columns)), -1, top).mean(0)
 
 
 def diversity_by_topic(posterior: Posterior, corpus: Corpus) -> np.ndarray:

@@ -12,8 +12,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from pyrotopics.analysis.alignment import match, overlap
-from pyrotopics.corpus.matrices import row_sums
-from pyrotopics.inference.consensus import ALPHA, ETA, fold_in, tf_idf
+from pyrotopics.corpus.matrices import row_sums, thinned, widened
+from pyrotopics.inference.consensus import ALPHA, as_probabilities, fold_in, tf_idf
 from pyrotopics.inference.on_device import CPU, steps_on
 
 MAX_NEW_WORDS = 5000
@@ -107,14 +107,6 @@ def unexplained_words(
     return columns[order], float(excess[columns].sum() / max(counts.sum(), 1))
 
 
-def as_probabilities(counts: np.ndarray) -> np.ndarray:
-    return ((counts + ETA) / (counts + ETA).sum(-1, keepdims=True)).astype(np.float32)
-
-
-def widened(counts: sp.csr_matrix, num_words: int) -> sp.csr_matrix:
-    return sp.csr_matrix((counts.data, counts.indices, counts.indptr), (counts.shape[0], num_words))
-
-
 def _expected(counts: sp.csr_matrix, topics: np.ndarray) -> np.ndarray:
     return row_sums(counts) @ fold_in(counts, topics) @ topics
 
@@ -150,9 +142,8 @@ def _pruned(
     From the smallest on, each topic is tried against joining it to its most alike, and against
     leaving it out. So one theme does not become two, nor an old theme a new one.
     """
-    rng, seen = np.random.default_rng(0), [test.copy() for test in tests]
-    for part in seen:
-        part.data = rng.binomial(part.data, 0.5).astype(part.dtype)
+    rng = np.random.default_rng(0)
+    seen = [thinned(test, 0.5, rng) for test in tests]
     scored = [(test - part).tocoo() for test, part in zip(tests, seen, strict=True)]
 
     def score(fits: np.ndarray, is_kept: np.ndarray) -> float:

@@ -12,7 +12,9 @@ import scipy.sparse as sp
 import xarray as xr
 
 from pyrotopics.analysis.alignment import overlap
-from pyrotopics.analysis.new_topics import NewTopics, as_probabilities, widened
+from pyrotopics.analysis.new_topics import NewTopics
+from pyrotopics.corpus.matrices import widened
+from pyrotopics.inference.consensus import as_probabilities
 from pyrotopics.inference.posterior import Posterior
 
 _TINY = 1e-12

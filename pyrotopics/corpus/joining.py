@@ -12,6 +12,7 @@ from pyrotopics.corpus.building import excerpt_of
 from pyrotopics.corpus.conforming import Conformed
 from pyrotopics.corpus.corpus import Corpus
 from pyrotopics.corpus.links import References, as_keys, join_references, parse_references
+from pyrotopics.corpus.matrices import widened
 from pyrotopics.corpus.metadata import storable_table, text_keys
 from pyrotopics.corpus.records import NO_WORDS, passage_ids
 from pyrotopics.corpus.timeline import Timeline
@@ -64,10 +65,7 @@ def joined(
     more, counts = _as_passages(more, new, corpus), new.counts
     if "parent" in more.strings and "parent" not in corpus.strings:
         corpus = _as_own_parents(corpus)
-    old = sparse.csr_matrix(
-        (corpus.counts.data, corpus.counts.indices, corpus.counts.indptr),
-        (len(corpus), counts.shape[1]),
-    )
+    old = widened(corpus.counts, counts.shape[1])
     ids = [*corpus.ids, *more.ids]
     if type(corpus.ids[0]) is not type(more.ids[0]):
         warn("One part has numbers as ids and the other text, so all ids are now text.")

@@ -68,6 +68,20 @@ def row_sums(counts: sparse.csr_matrix, rows_at_once: int = 20_000) -> np.ndarra
     return sums
 
 
+def widened(counts: sparse.csr_matrix, num_words: int) -> sparse.csr_matrix:
+    """The same cells, with empty columns for further words."""
+    parts = counts.data, counts.indices, counts.indptr
+    return sparse.csr_matrix(parts, (counts.shape[0], num_words))
+
+
+def thinned(counts: sparse.csr_matrix, part: float, rng: np.random.Generator) -> sparse.csr_matrix:
+    """A copy that keeps each token with probability `part`."""
+    kept = counts.copy()
+    kept.data = rng.binomial(kept.data, part).astype(kept.dtype)
+    kept.eliminate_zeros()
+    return kept
+
+
 def _as_matrix(counts: Any, num_words: int) -> sparse.csr_matrix:
     if sparse.issparse(counts):
         return sparse.csr_matrix(counts)

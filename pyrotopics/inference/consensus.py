@@ -16,6 +16,7 @@ import torch
 from scipy.optimize import linear_sum_assignment
 
 from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.matrices import thinned
 from pyrotopics.inference.on_device import CPU, steps_on
 from pyrotopics.inference.priors import MANY_TOPICS
 from pyrotopics.inference.run import Run
@@ -98,7 +99,7 @@ def consensus_memory(corpus: Corpus, num_topics: int, reruns: int, threads: int)
 def find_consensus(
     corpus: Corpus, num_topics: int, num_reruns: int, run: Run, hints: Hints | None = None
 ) -> Consensus:
-    """Fit and cluster the reruns. The result does not depend on `run.threads`."""
+    """Fit and cluster the reruns. The result does not depend on the threads or processes."""
     hints = hints or Hints()
     if hints.coordinates is not None and not _explain_words(hints.coordinates, corpus, num_topics):
         hints = Hints(hints.seeds)
@@ -124,10 +125,15 @@ def period_means(shares: np.ndarray, period: np.ndarray, num_periods: int) -> np
     return totals / totals.sum(1, keepdims=True)
 
 
+def as_probabilities(counts: np.ndarray) -> np.ndarray:
+    """Word probabilities from the tokens by topic and word, under the quick fits' prior."""
+    smoothed = counts + ETA
+    return (smoothed / smoothed.sum(-1, keepdims=True)).astype(np.float32, copy=False)
+
+
 def as_topics(root_counts: np.ndarray) -> np.ndarray:
     """One rerun's word probabilities, (K, V)."""
-    counts = np.square(root_counts, dtype=np.float32) + np.float32(ETA)
-    return counts / counts.sum(1, keepdims=True)
+    return as_probabilities(np.square(root_counts, dtype=np.float32))
 
 
 def fold_in(counts: sp.csr_matrix, topics: np.ndarray, device: torch.device = CPU) -> np.ndarray:
@@ -165,16 +171,19 @@ def _quick_fits(
         counts = corpus.counts[rows]
         rng = run.generator(_QUICK_FIT, number)
         if (kept := _token_budget(num_topics) / max(counts.sum(), 1)) < 0.9:
-            counts.data = rng.binomial(counts.data, kept).astype(counts.dtype)
-            counts.eliminate_zeros()
+            counts = thinned(counts, kept, rng)
         seeds = None if hints.seeds is None else hints.seeds * (counts.sum() / corpus.lengths.sum())
         own = Hints(seeds, None if hints.coordinates is None else hints.coordinates[rows])
         tokens = _quick_fit(counts, num_topics, rng, own, run.device)
         return (np.round(8 * np.sqrt(tokens)) / 8).astype(np.float16, "C")  # eighths compress well
 
-    pool = ThreadPoolExecutor(run.threads)
+    pool, processes = ThreadPoolExecutor(run.threads), run.processes
     try:
-        yield from pool.map(fit, numbers)
+        own = pool.map(fit, filter(processes.owns, numbers))
+        for number in numbers:
+            empty = np.zeros((num_topics, len(corpus.vocabulary)), np.float16)
+            part = torch.from_numpy(next(own) if processes.owns(number) else empty)
+            yield processes.sum(part.to(run.device)).cpu().numpy()
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -208,7 +217,7 @@ def _quick_fit(
     for _ in range(steps):
         by_document, by_word = e_step(counts, topics, alpha, by_document, _LOCAL_STEPS)
         by_word = by_word + seeds
-        topics = (by_word + ETA) / (by_word + ETA).sum(1, keepdims=True)
+        topics = as_probabilities(by_word)
     return by_word
 
 

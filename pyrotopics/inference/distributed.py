@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ class ProcessGroup:
     """The processes that train one program together. A lone process is a group of one.
 
     All of them go through the same batches. Process `rank` holds and computes every `size`-th
-    document of the corpus, and the parts are summed.
+    document of the corpus, and the parts are summed. It also makes every `size`-th rerun.
     """
 
     rank: int = 0
@@ -37,7 +37,7 @@ class ProcessGroup:
             return cls()
         return cls(distributed.get_rank(), distributed.get_world_size())
 
-    def owns(self, rows: np.ndarray) -> np.ndarray:
+    def owns(self, rows: Any) -> Any:
         return rows % self.size == self.rank
 
     def broadcast(self, module: nn.Module) -> None:

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from pyrotopics.analysis.confusability import UNDERSTATED
-from pyrotopics.analysis.lineage import PARENT_LIFT
+from pyrotopics.analysis.edges import Edges
+from pyrotopics.analysis.lineage import PARENT_LIFT, Lineage
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.links import canonical
 from pyrotopics.corpus.times import years_of
 from pyrotopics.corpus.values import strings
 from pyrotopics.plot import edges as edge_tables
 from pyrotopics.plot import mixing, selection, style
-from pyrotopics.reporting.edges import Edges
 from pyrotopics.reporting.topics import title_of
 
 if TYPE_CHECKING:
@@ -42,7 +42,8 @@ def lineage(result: "Fit") -> dict[str, Any] | None:
     """
     if not selection.has_lineage(result):
         return None
-    edges, periods, size = Edges(result), selection.filled_periods(result), result.num_topics
+    edges = Edges(Lineage(result._posterior, result.corpus))
+    periods, size = selection.filled_periods(result), result.num_topics
     most = int(np.clip(_MAX_EDGES // (4 * len(periods) * size), 1, _NEIGHBOURS))
     kept = edges.table(
         np.union1d(*(edges.strongest(by, most) for by in ("attention", "influence")))

@@ -7,9 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from pyrotopics.analysis.edges import Edges
+from pyrotopics.analysis.lineage import Lineage
 from pyrotopics.archive import replacing
 from pyrotopics.plot import mixing, selection, usage
-from pyrotopics.reporting.edges import Edges
 from pyrotopics.reporting.findings import WORDING
 from pyrotopics.reporting.study import Study
 
@@ -46,13 +47,16 @@ def _words_by_period(study: Study) -> pd.DataFrame | None:
 
 
 def _lineage(study: Study) -> Iterator[pd.DataFrame] | None:
-    return Edges(study.result).by_period(1) if selection.has_lineage(study.result) else None
+    if not selection.has_lineage(study.result):
+        return None
+    return Edges(Lineage(study.result._posterior, study.result.corpus)).by_period(1)
 
 
 def _citations(study: Study) -> pd.DataFrame | None:
     if not selection.has_lineage(study.result):
         return None
-    edges, ids = Edges(study.result), study.result.corpus.metadata.index
+    edges = Edges(Lineage(study.result._posterior, study.result.corpus))
+    ids = study.result.corpus.metadata.index
     table = edges.table(edges.link_keys)[["source_period", "source_topic", "period", "topic"]]
     return table.assign(citing=ids[edges.links[:, 0]], cited=ids[edges.links[:, 1]])
 

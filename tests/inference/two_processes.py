@@ -1,4 +1,4 @@
-"""Run by `test_team.py` under torchrun, and by it alone. Saves gradients and fits to compare."""
+"""Run by `test_distributed.py`, under torchrun and alone. Saves gradients and fits to compare."""
 
 import sys
 from pathlib import Path

@@ -8,7 +8,6 @@ import pytest
 
 import pyrotopics as pt
 from pyrotopics.reporting import relations
-from pyrotopics.reporting.edges import Edges
 from pyrotopics.reporting.findings import findings
 from pyrotopics.reporting.study import Questions, Study
 from pyrotopics.reporting.tables import write_tables
@@ -159,12 +158,6 @@ def test_citations_that_do_not_fit_in_the_page_are_cut_evenly(page, monkeypatch)
     assert len(graph["documents"]) <= 150
     assert any(len(places) < 2 * count for *_, count, places in graph["edges"])
     assert all(places for *_, count, places in graph["edges"] if count)
-
-
-@pytest.mark.parametrize("fit", [citing, pytest.param(windowed, marks=pytest.mark.slow)])
-def test_edges_by_period_are_the_fits_lineage(fit):
-    parts = pd.concat(Edges(fit()).by_period(1), ignore_index=True)
-    pd.testing.assert_frame_equal(parts, fit().lineage(min_lift=1), check_dtype=False)
 
 
 def test_the_table_of_citations_has_those_behind_every_edge(tmp_path):

@@ -1,16 +1,12 @@
 """The edges of a lineage a few at a time, since a long series has millions of them."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from pyrotopics.analysis.lineage import PARENT_LIFT, Lineage
 from pyrotopics.analysis.words import top_columns
-
-if TYPE_CHECKING:
-    from pyrotopics.result import Fit
 
 
 class Edges:
@@ -22,20 +18,18 @@ class Edges:
         link_keys: the edge of each.
     """
 
-    def __init__(self, result: "Fit") -> None:
-        self.lineage = lineage = Lineage(result._posterior, result.corpus)
+    def __init__(self, lineage: Lineage) -> None:
+        self.lineage, corpus = lineage, lineage.corpus
         self.shape = lineage.attention.shape
         self.outflow = np.zeros(lineage.mass.shape)
-        inflow = np.einsum("tklj,tk->tlj", lineage.attention, lineage.mass)
+        inflow = np.einsum("tklj,tk->tlj", lineage.attention, lineage.mass)  # Eq. 43
         np.add.at(self.outflow, lineage.source, inflow * lineage.is_earlier[..., None])
 
-        links = lineage.links[
-            -np.diff(result.corpus.period_index[lineage.links])[:, 0] <= self.window
-        ]
-        period, topic = result.corpus.period_index[links].T, lineage.main_topic[links].T
+        links = lineage.links[-np.diff(corpus.period_index[lineage.links])[:, 0] <= self.window]
+        period, topic = corpus.period_index[links].T, lineage.main_topic[links].T
         places = period[0], topic[0], period[0] - 1 - period[1], topic[1]
         keys = np.ravel_multi_index(places, self.shape) if len(links) else np.zeros(0, int)
-        weight = result._posterior.shares.max(1)[links].prod(1)
+        weight = lineage.posterior.shares.max(1)[links].prod(1)
         order = np.lexsort((-weight, keys))
         self.links, self.link_keys = links[order], keys[order]
 
@@ -48,10 +42,11 @@ class Edges:
         """These rows of `Fit.lineage`, indexed by key."""
         period, topic, lag, source_topic = np.unravel_index(keys, np.maximum(self.shape, 1))
         first, last = (np.searchsorted(self.link_keys, keys, side) for side in ("left", "right"))
+        labels = pd.array(self.lineage.labels, "str")
         columns = {
-            "source_period": self.lineage.labels[period - 1 - lag],
+            "source_period": labels.take(period - 1 - lag),
             "source_topic": source_topic,
-            "period": self.lineage.labels[period],
+            "period": labels.take(period),
             "topic": topic,
             **self._measures(period, topic, lag, source_topic),
             "num_citations": last - first,
@@ -106,7 +101,9 @@ class Edges:
         return {
             "attention": attention,
             "lift": attention / lineage.chance[period, lag, source_topic].clip(min=1e-30),
-            "influence": attention * lineage.mass[period, topic] / outflow.clip(min=1e-30),
+            "influence": attention
+            * lineage.mass[period, topic]
+            / outflow.clip(min=1e-30),  # Eq. 44
         }
 
 
