@@ -45,7 +45,7 @@ def resumable(model: TopicModel, corpus: Corpus, checkpoints: list[Checkpoint]) 
 
 @dataclass(frozen=True)
 class _WithFirstGuides(TopicModel):
-    """Builds `model` with the guides that it had in format 1, so that training can go on."""
+    """Builds `model` with the guides and penalties of format 1, so that training can go on."""
 
     model: Any = None
 
@@ -55,6 +55,7 @@ class _WithFirstGuides(TopicModel):
             model = replace(model, window=len(corpus.timeline))
         program: Any = model.build(corpus)
         if isinstance(program, DynamicProgram) and not model.published:
+            program.anchoring_weight = 0
             program.eta_guide = _PeriodEncoderWithOffsets(corpus, program)
             if isinstance(model, DSNTM) and model.attention:
                 program.alpha_guide.__class__ = SelfAttention  # it has the same parameters

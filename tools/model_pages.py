@@ -33,7 +33,7 @@ def graph(name):
     corpus, _ = pt.datasets.simulate(3, 3, 5, 12, 5, citations=2)
     program = getattr(pt, name)(3).build(corpus)
     program.uses_param_store = False
-    factors = ("_prior", "separation")
+    factors = ("_prior", "separation", "anchoring")
     model = pyro.poutine.block(program.model, hide_fn=lambda site: site["name"].endswith(factors))
     return pyro.render_model(model, (program.batch(),))
 

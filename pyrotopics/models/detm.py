@@ -37,7 +37,7 @@ class DETM(DynamicModel, EmbeddedModel):
     Args:
         num_topics: K.
         embeddings, embedding_size, train_embeddings: rho; see `EmbeddedModel`.
-        topic_variance, trend_variance: sigma^2 and delta^2; see `DynamicModel`.
+        topic_variance, trend_variance, anchoring: see `DynamicModel`.
         share_variance, separation, warm_start, published: see `LogisticNormalModel`.
     """
 
@@ -75,12 +75,15 @@ class DETMProgram(DynamicProgram):
             words = BagOfWords(theta, beta, batch.lengths, batch.slot)
             pyro.sample("words", words, obs=batch.words)  # Eq. 9 and 10, with z summed out
 
-        # Not in the paper. With its settings, all four are zero or absent.
+        # Not in the paper. With its settings, all five are zero or absent.
         pyro.factor("topic_variance_prior", self.topic_scale.log_prior())
         pyro.factor("trend_variance_prior", self.trend_scale.log_prior())
         pyro.factor("parameter_prior", self.rho.log_prior() + self.share_precision.log_prior())
+        mean_beta = self.mean_beta(alpha)
         if self.options.separation:
-            pyro.factor("separation", self.separation(alpha))
+            pyro.factor("separation", self.separation(mean_beta))
+        if self.anchoring_weight:
+            pyro.factor("anchoring", self.anchoring(beta, mean_beta, batch))
 
     def guide(self, batch: Batch) -> None:
         """Eq. 24. The networks of Eq. 25 and 26 are in `nn/encoders.py`."""

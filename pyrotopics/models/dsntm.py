@@ -67,7 +67,7 @@ class DSNTM(DynamicModel, EmbeddedModel):
         window: how many earlier periods a topic attends to, which the paper does not limit.
             Older citations are left out. By default all, or 24 if there are over 60 periods.
         embeddings, embedding_size, train_embeddings: rho; see `EmbeddedModel`.
-        topic_variance, trend_variance: sigma^2 and delta^2; see `DynamicModel`.
+        topic_variance, trend_variance, anchoring: see `DynamicModel`.
         share_variance, separation, warm_start, published: see `LogisticNormalModel`.
     """
 
@@ -174,12 +174,15 @@ class DSNTMProgram(DynamicProgram):
                 links = Citations(theta, batch.period, batch.extras["num_links"], attention, cited)
                 pyro.sample("citations", links, obs=batch.extras["links"])
 
-        # Not in the paper. With its settings, all four are zero or absent.
+        # Not in the paper. With its settings, all five are zero or absent.
         pyro.factor("topic_variance_prior", self.topic_scale.log_prior())
         pyro.factor("trend_variance_prior", self.trend_scale.log_prior())
         pyro.factor("parameter_prior", self.rho.log_prior() + self.share_precision.log_prior())
+        mean_beta = self.mean_beta(alpha)
         if self.options.separation:
-            pyro.factor("separation", self.separation(alpha))
+            pyro.factor("separation", self.separation(mean_beta))
+        if self.anchoring_weight:
+            pyro.factor("anchoring", self.anchoring(beta, mean_beta, batch))
 
     def guide(self, batch: Batch) -> None:
         """Eq. 24: q(alpha) q(eta) q(theta | eta, words)."""

@@ -67,7 +67,7 @@ class ETMProgram(LogisticNormalProgram):
         pyro.factor("eta_prior", -self.eta.square().sum() / 2)
         pyro.factor("parameter_prior", self.rho.log_prior() + self.share_precision.log_prior())
         if self.options.separation:
-            pyro.factor("separation", self.separation(alpha))
+            pyro.factor("separation", self.separation(self.mean_beta(alpha)))
 
     def guide(self, batch: Batch) -> None:
         """A point for alpha. The logits are normal, from a network or by default local steps."""

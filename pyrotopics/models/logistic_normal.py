@@ -33,6 +33,8 @@ from pyrotopics.nn.scales import SharePrecision, StepScale
 
 _LEARNING_RATE = 0.015
 _LOCAL_STEPS = 5
+_ANCHORING = 20.0
+_USUAL_MOVE = 0.003  # squared; beyond it the penalty grows only as the logarithm
 _START_LOGIT_SCALE = 0.3  # between topics that start at random
 _START_DRIFT_SCALE = 0.6  # near sqrt(1/2), the best mean-field scale where there are no data
 _START_TREND_VARIANCE = 0.03
@@ -123,14 +125,16 @@ class LogisticNormalProgram(Program):
         _, loc, information = infer_batch_logits(batch, beta, [*more], eta, precision, _LOCAL_STEPS)
         return self.encoder(loc, precision.diagonal(), information, eta.detach())
 
-    def separation(self, alpha: Tensor) -> Tensor:
+    def mean_beta(self, alpha: Tensor) -> Tensor:
+        """beta at the mean of alpha over the periods, (K, V)."""
+        return self.beta(alpha.reshape(-1, *alpha.shape[-2:]).mean(0))
+
+    def separation(self, beta: Tensor) -> Tensor:
         """A penalty, for each token, on the mean squared cosine between two topics' words."""
-        mean = alpha.reshape(-1, *alpha.shape[-2:]).mean(0)
-        beta = self.beta(mean)
         products = beta @ beta.T
         inverse = products.diagonal().reciprocal()
         squares = inverse @ products.triu(1).square() @ inverse
-        return squares * (-self.options.separation * self.num_tokens / math.comb(len(mean), 2))
+        return squares * (-self.options.separation * self.num_tokens / math.comb(len(beta), 2))
 
     def topics(self) -> Tensor:
         return self.beta(self.alpha_mean()).squeeze(0)
@@ -211,6 +215,8 @@ class DynamicProgram(LogisticNormalProgram):
         weight = _PRIOR_WEIGHT * self.num_periods * self.start.numel()
         self.topic_scale = StepScale(options.topic_variance, step_variance / self.gain**2, weight)
         self.trend_scale = StepScale(options.trend_variance, _START_TREND_VARIANCE, weight=1)
+        usual = 0.0 if options.published else _ANCHORING
+        self.anchoring_weight = usual if options.anchoring is None else options.anchoring
         self.eta_guide: Any
         if options.published:
             self.eta_guide = PeriodEncoder(period_frequencies(corpus), self.num_topics)
@@ -230,6 +236,19 @@ class DynamicProgram(LogisticNormalProgram):
         sigma = self.topic_scale()
         return self.origin.addcmul(sigma, loc), (_START_DRIFT_SCALE * sigma) * log_scale.exp()
 
+    def anchoring(self, beta: Tensor, mean_beta: Tensor, batch: Batch) -> Tensor:
+        """A penalty, for each token, on topics that move toward or away from other topics.
+
+        Without it, a topic that takes over another's words looks like one that rises. Each word is
+        split among the mean topics, and a topic's words should split alike in all periods.
+        """
+        split = mean_beta.detach() / mean_beta.detach().sum(0)
+        moved = (beta - mean_beta) @ split.T  # (periods in the batch, K, K)
+        costs = (moved.square().sum(-1) / _USUAL_MOVE).log1p().sum(-1)  # clear evidence prevails
+        weight = self.anchoring_weight * _USUAL_MOVE / self.num_topics
+        tokens = batch.lengths * (batch.corpus_size / len(batch))
+        return -weight * (costs.index_select(0, batch.slot) @ tokens)
+
     def at_documents(self, eta: Tensor, batch: Batch) -> Tensor:
         """eta of each document's period. `Predictive` hands it back with one more axis."""
         return eta.reshape(eta.shape[-2:]).index_select(0, batch.period)
@@ -242,7 +261,8 @@ class DynamicProgram(LogisticNormalProgram):
 
     def estimates(self) -> xr.Dataset:
         scales = {"topic_variance": self.topic_scale(), "trend_variance": self.trend_scale()}
-        return super().estimates().assign({name: s.item() ** 2 for name, s in scales.items()})
+        variances = {name: scale.item() ** 2 for name, scale in scales.items()}
+        return super().estimates().assign(variances | {"anchoring": float(self.anchoring_weight)})
 
     def initialise(self, counts: Tensor, shares: Tensor) -> None:
         if self.rho:

@@ -93,11 +93,15 @@ class DynamicModel(LogisticNormalModel):
     Args:
         topic_variance: sigma squared, of a step of the topics. None learns it.
         trend_variance: delta squared, of a step of eta. None learns it.
+        anchoring: the weight, for each token, of a penalty on words that pass from one topic to
+            another. More gives trends that vary less between fits, at some cost in perplexity;
+            0 turns it off. None is 20, or 0 in the published form.
     """
 
     _: KW_ONLY
     topic_variance: float | None = None
     trend_variance: float | None = None
+    anchoring: float | None = None
 
     over_time = True
     changing_words = True
@@ -106,6 +110,8 @@ class DynamicModel(LogisticNormalModel):
         super().__post_init__()
         _check_variance("topic_variance", self.topic_variance)
         _check_variance("trend_variance", self.trend_variance)
+        if self.anchoring not in (None, 0):
+            check_positive("anchoring, unless it is 0,", self.anchoring)
 
     @classmethod
     def _published(cls, num_topics: int, options: dict[str, Any]) -> Self:

@@ -104,6 +104,11 @@ def _learned(result: "Fit") -> str:
             f"A penalty of weight {result.settings['settings']['separation']:g}, which the "
             "published model lacks, kept the topics' frequent words apart."
         )
+    if weight := float(estimates.get("anchoring", 0)):
+        sentences.append(
+            f"A penalty of weight {weight:g}, which the published model lacks, kept words from "
+            "passing between topics over time."
+        )
     return " ".join(sentences)
 
 

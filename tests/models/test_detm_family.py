@@ -117,7 +117,7 @@ def test_the_loss_of_published_detm_is_equation_27(corpus):
 
 
 def test_the_default_model_has_the_documented_density(corpus):
-    program, rows = pt.DETM(3, separation=0.7).build(corpus), [0, 30, 45]
+    program, rows = pt.DETM(3, separation=0.7, anchoring=9).build(corpus), [0, 30, 45]
     with torch.no_grad():
         for parameter in program.parameters():
             parameter += torch.randn_like(parameter) / 50
@@ -132,7 +132,13 @@ def test_the_default_model_has_the_documented_density(corpus):
     beta = (alpha.mean(0) @ program.rho.vectors.T).softmax(-1)
     cosines = [torch.cosine_similarity(beta[i], beta[j], 0) for i, j in [(0, 1), (0, 2), (1, 2)]]
     shares = MultivariateNormal(eta[corpus.period_index[rows]], program.share_prior().covariance)
+    moved = [
+        ((alpha[period] @ program.rho.vectors.T).softmax(-1) - beta) @ (beta / beta.sum(0)).T
+        for period in corpus.period_index[rows]
+    ]
+    for_a_token = 0.003 * (1 + torch.stack(moved).square().sum(-1) / 0.003).log().mean(-1)
     expected = {
+        "anchoring": -9 * (for_a_token * torch.tensor(corpus.lengths[rows])).mean() * len(corpus),
         "origin": Normal(0, 1).log_prob(origin).sum(),
         "alpha": Normal(previous, step).log_prob(alpha).sum(),
         "logits": shares.log_prob(logits).sum() * len(corpus) / 3,
@@ -188,6 +194,7 @@ def usual(corpus):
         {"topic_variance": 0.1},
         {"trend_variance": 1},
         {"separation": 0},
+        {"anchoring": 0},
         {"warm_start": False},
         {"warm_start": False, "published": True},
         {"embedding_size": 5},
@@ -211,6 +218,7 @@ def test_each_option_has_an_effect_and_a_seed_repeats(options, corpus, usual):
         ({"topic_variance": math.nan}, "topic_variance"),
         ({"trend_variance": -1}, "trend_variance"),
         ({"separation": -1}, "separation"),
+        ({"anchoring": -1}, "anchoring"),
         ({"published": True}, "warm_start=False"),
         ({"embedding_size": 1}, "embedding_size"),
         ({"embedding_size": 5, "embeddings": "file"}, "keep the size"),
@@ -238,6 +246,22 @@ def test_more_topics_than_words_and_batches_of_one(model, corpus):
     few = corpus.take([0, 1, 30, 40, 41])
     result = pt.fit(model, few, method=pt.SVI(epochs=2, batch_size=1), threads=1)
     assert np.isfinite(result.topic_word()).all()
+
+
+def test_anchoring_holds_back_words_that_pass_between_topics():
+    """Five words belong to one topic in the first period, and to the other in the second."""
+    rng, words = np.random.default_rng(0), np.arange(25)
+    period, topic = np.indices((2, 2, 100))[:2].reshape(2, -1, 1)
+    chances = (words // 10 == topic) | (words >= 20) & (topic == period)
+    counts = rng.multinomial(30, chances / chances.sum(1, keepdims=True))
+    corpus = pt.Corpus.from_counts(counts, list(map(str, words)), times=2000 + period[:, 0])
+
+    def passed(anchoring):
+        model = pt.DTM(2, anchoring=anchoring)
+        fitted = pt.fit(model, corpus, method=pt.SVI(epochs=15), reruns=2, threads=1)
+        return np.ptp(fitted.topic_word().values[..., 20:].sum(-1), axis=0).mean()
+
+    assert passed(0) > 0.25 > passed(None) > 0.1 > passed(100)
 
 
 def test_a_learning_rate_of_ten_is_cut(corpus):
