@@ -73,6 +73,8 @@ def test_every_model_keeps_the_past_and_finds_the_new_theme(name, old, with_a_th
         # All new citations go to the first two periods.
         assert attention[4, :4, :2].sum(["source_period", "source_topic"]).mean() > 0.3
         assert after.lineage().query("period == '2004'")["num_citations"].sum() == 80
+        # A new topic has no share of the old periods, where all of these references lie.
+        assert 0.2 < after.evaluate(with_a_theme)["citation_auc"] < 0.8
 
 
 def test_without_new_topics_the_new_words_are_named(fit, with_a_theme):

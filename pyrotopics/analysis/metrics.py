@@ -108,7 +108,7 @@ def citation_auc(new: FoldIn, counts: sp.csr_matrix, links: np.ndarray) -> float
     position, period = order.argsort(), corpus.period_index[order]
     mass = sum_by(corpus.period_index, len(corpus.timeline)) @ posterior.shares
     starts = np.searchsorted(period, np.arange(1, len(mass)))
-    paper_shares = np.split(posterior.shares[order] / mass[period], starts)
+    paper_shares = np.split(posterior.shares[order] / mass[period].clip(min=1e-30), starts)
     attention, ranks = attention_by_lag(posterior), []
     for row, theta in zip(citing, shares, strict=True):
         now = new.period[row]
