@@ -23,9 +23,9 @@ class ToT(DirichletModel):
     """Topics over Time (Wang and McCallum, 2006): LDA in which each token also draws a time.
 
         alpha[k]   ~ Gamma(1, scale alpha_scale)
+        psi[k]     ~ LogNormal(0, 1.5)               (2,); Wang and McCallum match moments
         eta        ~ Gamma(1, scale 0.1)
         phi[k]     ~ Dirichlet(eta)                  (V,) for each topic
-        psi[k]     ~ LogNormal(0, 1.5)               (2,); Wang and McCallum match moments
         theta[d]   ~ Dirichlet(alpha)                (K,) for each document
         z[d, n]    ~ Categorical(theta[d])           for each token
         word[d, n] ~ Categorical(phi[z[d, n]])
@@ -92,6 +92,8 @@ class ToTProgram(DirichletProgram):
             alpha = pyro.sample("alpha", dist.Exponential(1 / scale).expand([size]).to_event(1))
         else:
             alpha = self.constant(priors.alpha).expand(size)
+        prior = self.log_normal(0, constants.PSI_LOG_SD)
+        psi = pyro.sample("psi", prior.expand([size, 2]).to_event(2))
         eta = self.eta_estimate()
         if priors.eta is None:
             eta = pyro.sample("eta", self.eta_prior())
@@ -99,8 +101,6 @@ class ToTProgram(DirichletProgram):
             # Not in the paper: the seeds, which are the pseudo-counts of any keywords.
             concentration = (eta + self.seeds).expand(-1, self.num_words)
             phi = pyro.sample("phi", dist.Dirichlet(concentration, validate_args=False))
-        prior = self.log_normal(0, constants.PSI_LOG_SD)
-        psi = pyro.sample("psi", prior.expand([size, 2]).to_event(2))
         with batch.plate():
             theta = pyro.sample("theta", dist.Dirichlet(alpha, validate_args=False))
             # With z summed out, a token has the sum over k of theta * Beta(time) ** weight * phi.

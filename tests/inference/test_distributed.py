@@ -30,6 +30,7 @@ def test_two_processes_compute_the_gradient_and_the_fit_of_one(tmp_path):
     )
     first, second = (dict(np.load(tmp_path / f"{rank}.npz")) for rank in range(2))
 
+    assert [found.pop("reruns made") for found in (alone, first, second)] == [8, 4, 4]
     assert alone.pop("held") == 1
     assert first.pop("held") == pytest.approx(0.5, abs=0.05) == second.pop("held")
     np.testing.assert_allclose(first["fitted shares"], alone.pop("fitted shares"), atol=0.01)

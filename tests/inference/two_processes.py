@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 import pyrotopics as pt
-from pyrotopics.inference import svi
+from pyrotopics.inference import consensus, svi
 from pyrotopics.inference.distributed import ProcessGroup
 
 # Uneven between the processes, across periods; and all in one process.
@@ -34,10 +34,18 @@ def results(processes):
                 f"{name} {key}": b.numpy() for key, b in program.links.cache.state_dict().items()
             }
 
-        with mock.patch.object(svi, "summarise", side_effect=svi.summarise) as summarise:
-            result = pt.fit(pt.DSNTM(3), corpus, method=method, threads=1)
+        with (
+            mock.patch.object(svi, "summarise", side_effect=svi.summarise) as summarise,
+            mock.patch.object(consensus, "_quick_fit", side_effect=consensus._quick_fit) as rerun,
+        ):
+            result = pt.fit(pt.DSNTM(3), corpus, method=method, threads=1, reruns=8)
+    found["rerun interval"] = result.trends().sort_values("topic")["rerun_upper"].to_numpy()
     held = len(summarise.call_args.args[0].documents.counts.columns) / corpus.counts.nnz
-    return found | {"fitted shares": result.doc_topics().values, "held": np.array(held)}
+    return found | {
+        "fitted shares": result.doc_topics().values,
+        "held": np.array(held),
+        "reruns made": np.array(rerun.call_count),
+    }
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 import io
 from itertools import combinations, pairwise
+from unittest import mock
 
 import matplotlib as mpl
 import numpy as np
@@ -143,9 +144,11 @@ def test_confusability_keeps_its_names_apart_and_on_the_page():
 
 
 def test_the_largest_entry_is_the_darkest_however_small():
-    corpus, method = awkward().corpus, pt.Gibbs(warmup=2, draws=2, thin=1)
-    (image,) = pt.plot.confusability(pt.fit(pt.CUTM(80), corpus, method=method)).images
-    assert image.get_clim()[1] == image.get_array().max() < 0.01
+    result = confused()
+    faint = result.confusability() / 1000
+    with mock.patch.object(type(result), "confusability", return_value=faint):
+        (image,) = pt.plot.confusability(result).images
+    assert image.get_clim()[1] == image.get_array().max() < 0.001
 
 
 def test_entries_can_be_chosen_by_the_table_of_changes():
