@@ -46,9 +46,10 @@ class Paper(Experiment):
 
     def forecast(self):
         """Section 7.2: the last period, forecast from a fit on those before it."""
-        options = {"cutoffs": 1, "threads": self.arguments.threads}
         rows = pd.concat(
-            pt.backtest(pt.DSNTM(self.num_topics), self.corpus, seed=seed, **options)
+            pt.backtest(
+                pt.DSNTM(self.num_topics), self.corpus, cutoffs=1, seed=seed, **self.options
+            )
             for seed in range(self.arguments.seeds)
         )
         rows.to_csv(self.folder / "forecast_by_seed.csv", index=False)

@@ -21,6 +21,7 @@ def parser(description, parts, *, period, topics):
     add("--seq-year", type=int, help="for LDA-C counts: the year of the -seq.dat's first period")
     add("--min-df", type=int, help="the fewest documents that a word may be in")
     add("--topics", type=int, default=topics, help="(default: %(default)s)")
+    add("--reruns", type=int, help="quick fits for the consensus start (default: as in pt.fit)")
     add("--threads", type=int, default=1, help="(default: %(default)s)")
     add("--only", nargs="+", choices=parts, help="run these parts alone")
     add("--out", type=Path, help="the folder for results (default: build/ and the file's name)")
@@ -33,6 +34,7 @@ class Experiment:
     def __init__(self, arguments, paper):
         sys.stdout.reconfigure(line_buffering=True)
         self.arguments, self.num_topics = arguments, arguments.topics
+        self.options = {"threads": arguments.threads, "reruns": arguments.reruns}
         self.folder = arguments.out or Path("build", f"{paper}-{Path(arguments.file).stem}")
         (self.folder / "fits").mkdir(parents=True, exist_ok=True)
         self.corpus = _read(arguments)
@@ -51,7 +53,7 @@ class Experiment:
         if path.exists() and _is_same((kept := pt.load(path)).corpus, self.train):
             return kept, float(clock.read_text())
         start = time.process_time()
-        result = pt.fit(model, self.train, method=method, seed=seed, threads=self.arguments.threads)
+        result = pt.fit(model, self.train, method=method, seed=seed, **self.options)
         seconds = time.process_time() - start
         clock.write_text(str(seconds))
         result.save(path)
