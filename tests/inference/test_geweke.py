@@ -9,7 +9,7 @@ import torch
 from pyro import poutine
 
 import pyrotopics as pt
-from pyrotopics.inference.kernels import hyperparameters
+from pyrotopics.inference.kernels import hyperparameters, times
 
 NUM_WORDS, LENGTHS, YEARS = 4, [3, 5, 2, 4, 4], [2000, 2000, 2001, 2003, 2003]
 LIMIT = 4.5  # standard errors; each case compares about fifteen means
@@ -44,7 +44,7 @@ def gentle_priors(monkeypatch):
     # These make covariates matter, keep ToT's weights even, and give a keyword two pseudo-counts.
     monkeypatch.setattr("pyrotopics.inference.priors.FEATURE_LOG_MEAN", np.log(0.6))
     monkeypatch.setattr("pyrotopics.inference.priors.FEATURE_LOG_SD", 0.4)
-    monkeypatch.setattr("pyrotopics.inference.priors.PSI_LOG_SD", 0.25)
+    monkeypatch.setattr("pyrotopics.inference.priors.PSI_LOG_SD", 0.17)
     monkeypatch.setattr("pyrotopics.models.keywords._WEIGHT", 0.1)
     monkeypatch.setattr("pyrotopics.models.keywords._is_a_theme", lambda *_: True)
 
@@ -84,6 +84,7 @@ def statistics(sites, theta, words):
         logs = np.log(sites["psi"])
         values["psi"], values["size of psi"] = logs.mean(), np.abs(logs).mean()
         values["theta with psi"] = (theta[4] - theta[0]) @ (logs[:, 0] - logs[:, 1])
+        values["early with late"] = (theta[0] + theta[1]) @ (theta[3] + theta[4])
     if "confusability" in sites:
         mixing = sites["confusability"]
         values["diagonal"] = np.trace(mixing, axis1=1, axis2=2).mean()
@@ -105,7 +106,9 @@ def from_the_prior(program, size):
         np.add.at(words, (document, word), count)
         rows.append(statistics(sites, nodes["theta"]["value"].numpy(), words))
         weights.append(nodes["times"]["fn"].log_factor.sum().exp() if "times" in nodes else 1)
-    return rows, np.array(weights) / np.sum(weights)
+    weights = np.array(weights) / np.sum(weights)
+    assert 1 / (weights @ weights) > size / 8  # with uneven weights, the errors come out too small
+    return rows, weights
 
 
 def from_the_kernel(kernel, corpus, size):
@@ -129,7 +132,7 @@ def z_scores(case, size):
     torch.manual_seed(0)
     corpus, program = build(model)
     with torch.no_grad():
-        prior, weights = from_the_prior(program, size // 4)
+        prior, weights = from_the_prior(program, size if case == "tot" else size // 4)
     chain = from_the_kernel(program.kernel(name, **options), corpus, size)
     scores = {}
     for key in prior[0]:
@@ -163,6 +166,12 @@ def test_a_broken_alpha_step_is_caught(monkeypatch):
         lambda v, tables, rates, rng: draw(v, tables, 1.3 * rates, rng),
     )
     assert max(map(abs, z_scores("utm", 4000).values())) > LIMIT
+
+
+@pytest.mark.slow
+def test_a_sweep_that_ignores_the_times_is_caught(monkeypatch):
+    monkeypatch.setattr(times.TimeGibbsKernel, "topic_weights", lambda _: None)
+    assert max(map(abs, z_scores("tot", 15_000).values())) > LIMIT
 
 
 @pytest.mark.slow
