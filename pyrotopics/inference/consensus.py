@@ -36,7 +36,7 @@ _LOCAL_STEPS = 3
 _FOLD_IN_STEPS = 6
 _VECTOR_CONCENTRATION = 5.0
 _MIN_EVIDENCE = 5.0  # standard errors, by which vectors must predict words
-_MAX_CLUSTERING_STEPS = 30
+_MAX_CLUSTERING_STEPS, _MAX_CLUSTERING_STARTS = 30, 32
 _SHUFFLE, _QUICK_FIT = 10, 11  # the purposes of random streams
 
 
@@ -85,7 +85,7 @@ def default_reruns(corpus: Corpus, num_topics: int) -> int:
     """Fewer for many topics, whose quick fits cost about the square of their number."""
     if num_topics > MAX_DEFAULT_TOPICS or corpus.text_index.max() + 1 < MIN_DEFAULT_TEXTS:
         return 0
-    return int(np.clip(3200 // num_topics, 6, 32))
+    return int(np.clip(3200 // num_topics, 6, 96))
 
 
 def consensus_memory(corpus: Corpus, num_topics: int, reruns: int, threads: int) -> int:
@@ -256,8 +256,8 @@ def tf_idf(counts: sp.csr_matrix) -> sp.csr_matrix:
 def _cluster(reruns: np.ndarray, num_named: int) -> tuple[np.ndarray, np.ndarray]:
     """Spherical k-means on the square roots of all topics, which weigh by their tokens.
 
-    It is started from each rerun's topics in turn, and the first `num_named` topics of each stay
-    together. Returns the best clusters' means and sizes.
+    It is started from one rerun's topics after another. The first `num_named` topics of every
+    rerun stay together. Returns the best clusters' means and sizes.
     """
     num_topics = reruns.shape[1]
     roots = np.empty((len(reruns) * num_topics, reruns.shape[2]), np.float32)
@@ -287,6 +287,7 @@ def _cluster(reruns: np.ndarray, num_named: int) -> tuple[np.ndarray, np.ndarray
             similarity /= lengths[:, None]
         return lengths.sum(), members
 
-    best = max(map(from_start, np.split(points, len(reruns))), key=lambda found: found[0])[1]
+    starts = np.split(points, len(reruns))[:_MAX_CLUSTERING_STARTS]
+    best = max(map(from_start, starts), key=lambda found: found[0])[1]
     totals = best @ np.square(roots, out=roots)
     return totals / totals.sum(1, keepdims=True), totals.sum(1) / totals.sum()

@@ -151,7 +151,7 @@ def test_an_interrupted_consensus_resumes_without_repeating_a_rerun(
     failing_after(10)
     with pytest.raises(KeyboardInterrupt):
         pt.fit(pt.UTM(4), planted[0], **job)
-    failing_after(32)
+    failing_after(consensus.default_reruns(planted[0], 4))
     pd.testing.assert_frame_equal(pt.fit(pt.UTM(4), planted[0], **job).trends(), result.trends())
     with pytest.raises(ValueError, match="another reruns"):
         pt.fit(pt.UTM(4), planted[0], **job, reruns=0)

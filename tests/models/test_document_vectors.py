@@ -1,6 +1,7 @@
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import normalized_mutual_info_score
 
@@ -39,7 +40,9 @@ def test_without_vectors_short_texts_are_diagnosed():
 
 
 def test_a_drift_of_the_vectors_is_no_trend():
-    corpus, _ = headlines(np.random.default_rng(1), drift=0.1)
+    corpus, theme = headlines(np.random.default_rng(1), size=800, drift=0.1)
+    corpus = corpus.select(pd.Series(theme).groupby([corpus.times, theme]).cumcount() < 36)
+    assert len(corpus) == 16 * 36  # the same number for each year and theme, so no trend by chance
     assert (pt.fit(pt.UTM(4), corpus).trends()["verdict"] == "unclear").all()
 
 
