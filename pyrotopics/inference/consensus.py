@@ -266,26 +266,26 @@ def _cluster(reruns: np.ndarray, num_named: int) -> tuple[np.ndarray, np.ndarray
     tokens = np.concatenate([np.square(rerun, dtype=np.float32).sum(1) for rerun in reruns]) + 1
     overlap, points = roots @ roots.T, np.arange(len(roots))
     is_named = points % num_topics < num_named
+    first_free, shape = min(num_named, num_topics - 1), (num_topics, len(points))
+
+    def members(labels: np.ndarray) -> sp.csr_matrix:
+        return sp.csc_matrix((tokens, labels, np.arange(len(points) + 1)), shape).tocsr()
 
     def from_start(first: np.ndarray) -> tuple[float, sp.csr_matrix]:
-        similarity, labels = overlap[first], points
+        similarity, sums = overlap[first], np.zeros(shape)
+        clusters = sp.csr_matrix(shape, dtype=np.float32)
         for _ in range(_MAX_CLUSTERING_STEPS):
-            previous, labels = (
-                labels,
-                similarity[min(num_named, num_topics - 1) :].argmax(0)
-                + min(num_named, num_topics - 1),
-            )
-            labels = np.where(is_named, points % num_topics, labels)
-            unused = np.setdiff1d(np.arange(num_topics), labels)
-            if len(unused):  # then every cluster keeps the topic that it started from
-                labels[first] = np.arange(num_topics)
-            if np.array_equal(previous, labels):
+            nearest = similarity[first_free:].argmax(0) + first_free
+            labels = np.where(is_named, points % num_topics, nearest)
+            if not np.bincount(labels, minlength=num_topics).all():
+                labels[first] = np.arange(num_topics)  # every cluster keeps its first topic
+            previous, clusters = clusters, members(labels)
+            if not (moves := clusters - previous).nnz:
                 break
-            members = sp.csr_matrix((tokens, (labels, points)), (num_topics, len(points)))
-            similarity = members @ overlap
-            lengths = np.sqrt(np.bincount(labels, tokens * similarity[labels, points]))
-            similarity /= lengths[:, None]
-        return lengths.sum(), members
+            sums += moves @ overlap
+            lengths = np.sqrt(np.bincount(labels, tokens * sums[labels, points]))
+            similarity = sums / lengths[:, None]
+        return lengths.sum(), clusters
 
     starts = np.split(points, len(reruns))[:_MAX_CLUSTERING_STARTS]
     best = max(map(from_start, starts), key=lambda found: found[0])[1]

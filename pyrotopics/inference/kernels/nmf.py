@@ -82,14 +82,17 @@ def _multiply(
     dense: np.ndarray,
     product: np.ndarray,
 ) -> None:
+    """Two blocks at a time, so that neither sum waits for its own last addition."""
     width = dense.shape[1]
     for row in range(len(product)):
-        for block in range(0, width, WIDTH):
-            total = splat(0)
+        for first in range(0, width, 2 * WIDTH):
+            second, left, right = min(first + WIDTH, width - WIDTH), splat(0), splat(0)
             for cell in range(offsets[row], offsets[row + 1]):
-                other = load(dense, column[uint64(cell)] * width + block)
-                total = total + splat(value[uint64(cell)]) * other
-            store(product, row * width + block, total)
+                start, weight = column[uint64(cell)] * width, splat(value[uint64(cell)])
+                left = left + weight * load(dense, start + first)
+                right = right + weight * load(dense, start + second)
+            store(product, row * width + first, left)
+            store(product, row * width + second, right)
 
 
 @compiled
