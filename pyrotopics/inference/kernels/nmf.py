@@ -17,6 +17,7 @@ from pyrotopics.compiled.lanes import WIDTH, load, splat, store
 OVERSAMPLING = 12  # further directions in the randomised SVD
 POWER_STEPS = 4
 _BLOCK_ROWS = 32
+_TILE = 64
 
 Product = Callable[[np.ndarray], np.ndarray]  # of a sparse matrix with a dense one
 
@@ -30,11 +31,16 @@ def factorise(
     """
     transposed = matrix.T.tocsr()
     start = nndsvd(partial(_times, matrix), partial(_times, transposed), matrix.shape[1], rank, rng)
-    left, right = (np.ascontiguousarray(part.T) for part in start)
+    # The updates take a factor by rows and the products by columns, so each is held both ways.
+    factors = [np.ascontiguousarray(part.T) for part in start]
+    padded, targets = [lanes.copy(part) for part in start], [part.copy() for part in factors]
     for _ in range(steps):
-        _update_blocks(left, right @ right.T, _times(matrix, right.T).T.copy())
-        _update_blocks(right, left @ left.T, _times(transposed, left.T).T.copy())
-    return left.T, right
+        for own, other, rows in (0, 1, matrix), (1, 0, transposed):
+            _multiply(rows.indptr, rows.indices, rows.data, padded[other], padded[own])
+            _transpose(padded[own], targets[own])
+            _update_blocks(factors[own], factors[other] @ factors[other].T, targets[own])
+            _transpose(factors[own], padded[own])
+    return factors[0].T, factors[1]
 
 
 def _update_blocks(factor: np.ndarray, gram: np.ndarray, target: np.ndarray) -> None:
@@ -93,6 +99,17 @@ def _multiply(
                 right = right + weight * load(dense, start + second)
             store(product, row * width + first, left)
             store(product, row * width + second, right)
+
+
+@compiled
+def _transpose(source: np.ndarray, target: np.ndarray) -> None:
+    """Copy all that the two have room for, in tiles that stay in the cache."""
+    rows, columns = min(len(source), target.shape[1]), min(source.shape[1], len(target))
+    for top in range(0, rows, _TILE):
+        for left in range(0, columns, _TILE):
+            for j in range(uint64(left), uint64(min(left + _TILE, columns))):
+                for i in range(uint64(top), uint64(min(top + _TILE, rows))):
+                    target[j, i] = source[i, j]
 
 
 @compiled
