@@ -42,6 +42,16 @@ def test_svi_points_to_the_planted_entry_and_warns_that_it_understates():
         assert control.confusability_changes().empty
 
 
+def test_the_warm_up_frees_source_shares_that_the_proposal_cannot_leave():
+    corpus, _ = pt.datasets.simulate(3, 2, 10, 12, 30, concentration=20)
+    kernel = pt.CUTM(3, alpha=1.0).build(corpus).kernel("mh")
+    kernel.start(corpus.counts, corpus.period_index, np.random.default_rng(0), warmup=90)
+    kernel.latent["source_shares"][:] = [1, 1e-30, 1e-30]
+    for _ in range(5):
+        kernel.step(tuning=True)
+    assert kernel.latent["source_shares"].min() > 1e-6
+
+
 @pytest.mark.slow
 def test_metropolis_hastings_and_gibbs_agree():
     corpus, _ = pt.datasets.simulate(3, 2, 30, 12, 12, concentration=2, overlap=0.02, trends={})

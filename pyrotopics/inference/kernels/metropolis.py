@@ -56,6 +56,8 @@ class MetropolisKernel(Kernel):
         self._update_source_shares()
 
     def update_share_prior(self, tuning: bool) -> None:
+        if tuning:
+            self._draw_source_shares()
         counts, theta = self._document_counts(), self.draw_shares()
         for row in range(self.num_topics):
             for periods in self._independent_periods():
@@ -86,6 +88,19 @@ class MetropolisKernel(Kernel):
         accepted = accept(log_weight(proposal) - log_weight(current), self.rng)
         current[accepted] = proposal[accepted]
         self._accepted["theta"].append(accepted.mean())
+
+    def _draw_source_shares(self) -> None:
+        """Not in the paper: an exact draw, by way of the tokens' sources.
+
+        The paper's proposal never leaves a theta* that is near zero for a topic which the document
+        uses. Such states are rare in the posterior, but a chain can start in one.
+        """
+        period, sources = self.tokens.period, np.zeros(self.latent["source_shares"].shape)
+        for topic, counts in enumerate(self._document_counts().astype(np.int64).T):
+            weights = self.latent["source_shares"] * self.values["confusability"][period, :, topic]
+            sources += self.rng.multinomial(counts, weights / weights.sum(1, keepdims=True))
+        concentration = self.values["alpha"][period] + sources
+        self.latent["source_shares"] = hyper.dirichlet_draw(concentration, self.rng)
 
     def _update_row(
         self, row: int, periods: np.ndarray, counts: np.ndarray, theta: np.ndarray, tuning: bool
