@@ -268,9 +268,6 @@ def _cluster(reruns: np.ndarray, num_named: int) -> tuple[np.ndarray, np.ndarray
     is_named = points % num_topics < num_named
     first_free, shape = min(num_named, num_topics - 1), (num_topics, len(points))
 
-    def members(labels: np.ndarray) -> sp.csr_matrix:
-        return sp.csc_matrix((tokens, labels, np.arange(len(points) + 1)), shape).tocsr()
-
     def from_start(first: np.ndarray) -> tuple[float, sp.csr_matrix]:
         similarity, sums = overlap[first], np.zeros(shape)
         clusters = sp.csr_matrix(shape, dtype=np.float32)
@@ -278,11 +275,11 @@ def _cluster(reruns: np.ndarray, num_named: int) -> tuple[np.ndarray, np.ndarray
             nearest = similarity[first_free:].argmax(0) + first_free
             labels = np.where(is_named, points % num_topics, nearest)
             if not np.bincount(labels, minlength=num_topics).all():
-                labels[first] = np.arange(num_topics)  # every cluster keeps its first topic
-            previous, clusters = clusters, members(labels)
+                labels[first] = np.arange(num_topics)  # each keeps the topic that it started from
+            previous, clusters = clusters, sp.csr_matrix((tokens, (labels, points)), shape)
             if not (moves := clusters - previous).nnz:
                 break
-            sums += moves @ overlap
+            sums += moves @ overlap  # `clusters @ overlap`, from the few topics that moved
             lengths = np.sqrt(np.bincount(labels, tokens * sums[labels, points]))
             similarity = sums / lengths[:, None]
         return lengths.sum(), clusters
