@@ -11,10 +11,11 @@ import torch
 from torch.profiler import ProfilerActivity, profile
 
 import pyrotopics as pt
-from pyrotopics.analysis.alignment import match
-from pyrotopics.inference import isolation, svi
 from pyrotopics.inference.resources import choose_device
-from pyrotopics.inference.run import Run
+from pyrotopics.inference.svi import trainer as svi
+from pyrotopics.posterior.alignment import match
+from pyrotopics.runtime import isolation
+from pyrotopics.runtime.run import Run
 
 MODELS = ["LDA", "UTM", "CUTM", "ToT", "DTM", "ETM", "DETM", "DSNTM"]
 WARM_UP, PROFILED = 30, 10  # steps

@@ -73,9 +73,9 @@ def perplexity(task, topics):
     import torch
 
     from pyrotopics.distributions import BagOfWords
-    from pyrotopics.inference.batch import Documents
-    from pyrotopics.inference.dirichlet_shares import DirichletShares
-    from pyrotopics.inference.share_prior import infer_shares
+    from pyrotopics.shares.batch import Documents
+    from pyrotopics.shares.dirichlet import DirichletShares
+    from pyrotopics.shares.prior import infer_shares
 
     topics = torch.tensor(topics).float().reshape(-1, *topics.shape[-2:]).clamp(min=1e-30)
     seen, scored = (Documents(part, task.held_out_period) for part in (task.seen, task.scored))

@@ -6,9 +6,6 @@ from .comparison import compare as compare
 from .corpus import Corpus as Corpus
 from .corpus import read_corpus as read_corpus
 from .fitting import fit as fit
-from .inference.batch import Batch as Batch
-from .inference.dirichlet_shares import DirichletShares as DirichletShares
-from .inference.logistic_normal_shares import LogisticNormalShares as LogisticNormalShares
 from .inference.methods import SVI as SVI
 from .inference.methods import Gibbs as Gibbs
 from .inference.methods import MetropolisHastings as MetropolisHastings
@@ -26,5 +23,8 @@ from .reporting import report as report
 from .result import Fit as Fit
 from .result import load as load
 from .sensitivity import robustness as robustness
+from .shares.batch import Batch as Batch
+from .shares.dirichlet import DirichletShares as DirichletShares
+from .shares.logistic_normal import LogisticNormalShares as LogisticNormalShares
 
 __version__: str

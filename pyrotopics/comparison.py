@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from pyrotopics.analysis import metrics
-from pyrotopics.analysis.fold_in import FoldIn, without_features
 from pyrotopics.analysis.forecast import future_topics
-from pyrotopics.analysis.provenance import describe
+from pyrotopics.analysis.new_documents.fold_in import FoldIn, without_features
+from pyrotopics.analysis.quality import metrics
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.fitting import check_job, choose_method, fit
 from pyrotopics.inference.protocol import TopicModel
+from pyrotopics.inference.provenance import describe
 from pyrotopics.inference.resources import choose_device
 from pyrotopics.models.lda import LDA
 from pyrotopics.result import Fit

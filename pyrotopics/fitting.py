@@ -16,14 +16,17 @@ import xarray as xr
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from pyrotopics.analysis.alignment import combine_chains
-from pyrotopics.analysis.provenance import Provenance, describe
-from pyrotopics.analysis.reruns import with_reruns
 from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
-from pyrotopics.inference import isolation
-from pyrotopics.inference.checkpoint import VERSION, Checkpoint
-from pyrotopics.inference.consensus import (
+from pyrotopics.inference.methods import METHODS, SVI, Method
+from pyrotopics.inference.protocol import TopicModel
+from pyrotopics.inference.provenance import Provenance, describe
+from pyrotopics.inference.resources import check_memory, choose_device, default_threads
+from pyrotopics.inference.svi.trainer import run_svi
+from pyrotopics.posterior.alignment import combine_chains
+from pyrotopics.posterior.posterior import Posterior
+from pyrotopics.posterior.reruns import with_reruns
+from pyrotopics.reruns.consensus import (
     MAX_RERUNS,
     MIN_RERUNS,
     Consensus,
@@ -31,15 +34,12 @@ from pyrotopics.inference.consensus import (
     default_reruns,
     find_consensus,
 )
-from pyrotopics.inference.distributed import ProcessGroup
-from pyrotopics.inference.methods import METHODS, SVI, Method
-from pyrotopics.inference.posterior import Posterior
-from pyrotopics.inference.protocol import TopicModel
-from pyrotopics.inference.resources import check_memory, choose_device, default_threads
-from pyrotopics.inference.run import Run
-from pyrotopics.inference.svi import run_svi
-from pyrotopics.migrations import resumable
 from pyrotopics.result import Fit
+from pyrotopics.runtime import isolation
+from pyrotopics.runtime.checkpoint import VERSION, Checkpoint
+from pyrotopics.runtime.distributed import ProcessGroup
+from pyrotopics.runtime.run import Run
+from pyrotopics.storage.upgrades import resumable
 
 MAX_CHAINS = 64
 
@@ -232,7 +232,7 @@ def _run_chains(
         if isinstance(method, SVI):
             with isolation.training(run.threads, run.device):
                 return run_svi(model, corpus, method, run, consensus)
-        from pyrotopics.inference.mcmc import run_sampler  # numba is slow to import
+        from pyrotopics.inference.mcmc.sampler import run_sampler  # numba is slow to import
 
         with threadpool_limits(1, "openmp"):
             return run_sampler(model, corpus, method, run, consensus)

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from pyrotopics.corpus import Corpus
-from pyrotopics.corpus.times import Times
-from pyrotopics.corpus.values import some
+from pyrotopics.corpus.time.times import Times
+from pyrotopics.messages import some
 
 MAX_TERMS = 2000
 MAX_CELLS = 400_000_000  # documents times terms

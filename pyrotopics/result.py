@@ -12,32 +12,32 @@ import pandas as pd
 import xarray as xr
 from pandas.api.types import is_list_like
 
-from pyrotopics import storage
-from pyrotopics.analysis import (
-    confusability,
-    export,
-    fold_in,
-    metrics,
-    quality,
-    summary,
-    trends,
-    words,
-)
-from pyrotopics.analysis.alignment import averaged_draws
-from pyrotopics.analysis.combining import combined, new_numbers
-from pyrotopics.analysis.contrasts import Estimator
 from pyrotopics.analysis.diagnosis import Finding, diagnose
-from pyrotopics.analysis.edges import Edges
-from pyrotopics.analysis.effects import Regression, effects_table, predicted_table
-from pyrotopics.analysis.extension import extend
+from pyrotopics.analysis.estimates import trends
+from pyrotopics.analysis.estimates.contrasts import Estimator
+from pyrotopics.analysis.estimates.effects import Regression, effects_table, predicted_table
+from pyrotopics.analysis.estimates.lifespans import lifespans
 from pyrotopics.analysis.forecast import Forecast
-from pyrotopics.analysis.lifespans import lifespans
-from pyrotopics.analysis.lineage import WEAK_EVIDENCE, Lineage, attention_by_period, uses_citations
-from pyrotopics.analysis.provenance import Provenance
+from pyrotopics.analysis.lineage.attention import (
+    WEAK_EVIDENCE,
+    Lineage,
+    attention_by_period,
+    uses_citations,
+)
+from pyrotopics.analysis.lineage.edges import Edges
+from pyrotopics.analysis.new_documents import fold_in
+from pyrotopics.analysis.new_documents.extension import extend
+from pyrotopics.analysis.quality import export, metrics
+from pyrotopics.analysis.quality import topics as quality
+from pyrotopics.analysis.topics import confusability, summary, words
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.metadata import with_metadata
-from pyrotopics.inference.posterior import Posterior
+from pyrotopics.inference.provenance import Provenance
+from pyrotopics.posterior.alignment import averaged_draws
+from pyrotopics.posterior.combining import combined, new_numbers
+from pyrotopics.posterior.posterior import Posterior
+from pyrotopics.storage import fits as storage
 
 Topic = int | str
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from pyrotopics.analysis.alignment import overlap
-from pyrotopics.analysis.words import pooled_topics
+from pyrotopics.posterior.alignment import overlap
+from pyrotopics.posterior.pooling import pooled_topics
 from pyrotopics.result import Fit
 
 _COLUMNS = ["change", "lower", "upper", "verdict", "rerun_lower", "rerun_upper", "robust"]

@@ -13,11 +13,14 @@ from torch.utils._pytree import tree_map_only
 
 import pyrotopics as pt
 from pyrotopics.distributions import CorrelatedDirichlet, cells
-from pyrotopics.inference import isolation, replay, resources, svi
-from pyrotopics.inference.consensus import find_consensus
-from pyrotopics.inference.distributed import ProcessGroup
-from pyrotopics.inference.elbo import negative_elbo
-from pyrotopics.inference.run import Run
+from pyrotopics.inference import resources
+from pyrotopics.inference.svi import cuda_graphs as replay
+from pyrotopics.inference.svi import trainer as svi
+from pyrotopics.inference.svi.elbo import negative_elbo
+from pyrotopics.reruns.consensus import find_consensus
+from pyrotopics.runtime import isolation
+from pyrotopics.runtime.distributed import ProcessGroup
+from pyrotopics.runtime.run import Run
 
 NAMES = ["LDA", "UTM", "CUTM", "ToT", "DTM", "ETM", "DETM", "DSNTM"]
 MODELS = [*(getattr(pt, name)(3) for name in NAMES), pt.CUTM(3, markov=True, alpha_scale=None)]
@@ -91,7 +94,7 @@ def test_a_step_is_the_same_by_compiled_loops_by_tensors_in_chunks_and_padded(
     batch = program.batch(np.arange(0, 300, 7))
     fused = loss_and_gradient(program, batch)
     with monkeypatch.context() as patch:
-        patch.setattr("pyrotopics.inference.logistic_normal_shares.chunk_cells", lambda *_: 100)
+        patch.setattr("pyrotopics.shares.logistic_normal.chunk_cells", lambda *_: 100)
         assert_alike(loss_and_gradient(program, batch), fused)
     monkeypatch.setattr(cells, "FUSED_DEVICES", ())
     plain, longer = loss_and_gradient(program, batch), replay.padded(batch)

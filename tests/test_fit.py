@@ -13,8 +13,10 @@ import pytest
 import torch
 
 import pyrotopics as pt
-from pyrotopics.inference import checkpoint, mcmc, run, svi
+from pyrotopics.inference.mcmc import sampler as mcmc
 from pyrotopics.inference.resources import available_memory
+from pyrotopics.inference.svi import trainer as svi
+from pyrotopics.runtime import checkpoint, run
 
 SHORT = pt.Gibbs(warmup=30, draws=20, thin=1)
 BRIEF = pt.SVI(epochs=3, batch_size=50)
@@ -221,7 +223,7 @@ def test_kept_draws_are_thinned_to_no_fewer_than_diagnose_needs(corpus, monkeypa
 
 
 def test_a_large_corpus_starts_from_a_sample(monkeypatch):
-    monkeypatch.setattr("pyrotopics.inference.kernels.start._MAX_TOKENS", 10_000)
+    monkeypatch.setattr("pyrotopics.inference.mcmc.start._MAX_TOKENS", 10_000)
     corpus, truth = pt.datasets.simulate(4, 4, 200, 120, 50)
     method = pt.Gibbs(warmup=90, draws=20, thin=1, parallel=True)
     result = pt.fit(pt.UTM(4), corpus, method=method, reruns=0)

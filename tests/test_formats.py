@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import pyrotopics as pt
-from pyrotopics.inference.run import Run
-from pyrotopics.storage import FORMAT_VERSION
+from pyrotopics.runtime.run import Run
+from pyrotopics.storage.fits import FORMAT_VERSION
 from tests.formats.write import FOLDER, INTERRUPTED, answers, corpus, jobs
 
 VERSIONS = range(1, FORMAT_VERSION + 1)

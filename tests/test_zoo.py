@@ -105,7 +105,7 @@ def test_arviz_can_judge_it(result, monkeypatch):
     import arviz as az
 
     if result.settings["method"] == "svi":
-        monkeypatch.setattr("pyrotopics.analysis.export._MAX_DRAWS_WITH_DOCUMENTS", 10)
+        monkeypatch.setattr("pyrotopics.analysis.quality.export._MAX_DRAWS_WITH_DOCUMENTS", 10)
     data = result.to_arviz(
         log_likelihood=True,
         posterior_predictive=True,

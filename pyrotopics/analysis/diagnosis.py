@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyrotopics.analysis.alignment import overlap
-from pyrotopics.analysis.fold_in import uses_vectors
-from pyrotopics.analysis.lineage import WEAK_EVIDENCE, uses_citations
-from pyrotopics.analysis.prevalence import Prevalence
-from pyrotopics.analysis.provenance import Provenance
-from pyrotopics.analysis.words import pooled_topics
+from pyrotopics.analysis.estimates.prevalence import Prevalence
+from pyrotopics.analysis.lineage.attention import WEAK_EVIDENCE, uses_citations
+from pyrotopics.analysis.new_documents.fold_in import uses_vectors
 from pyrotopics.corpus import Corpus
-from pyrotopics.inference.consensus import MAX_DEFAULT_TOPICS, MIN_DEFAULT_TEXTS
-from pyrotopics.inference.posterior import MIN_DRAWS, Posterior, stalled_proposals
-from pyrotopics.inference.schedule import MAX_STEPS
+from pyrotopics.inference.provenance import Provenance
+from pyrotopics.inference.svi.schedule import MAX_STEPS
+from pyrotopics.posterior.alignment import overlap
+from pyrotopics.posterior.pooling import pooled_topics
+from pyrotopics.posterior.posterior import MIN_DRAWS, Posterior, stalled_proposals
+from pyrotopics.reruns.consensus import MAX_DEFAULT_TOPICS, MIN_DEFAULT_TEXTS
 
 _HIGH_R_HAT = 1.05
 _TOLERATED = 0.05  # of the shares

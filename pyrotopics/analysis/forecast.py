@@ -7,13 +7,13 @@ import pandas as pd
 import xarray as xr
 from scipy.special import softmax
 
-from pyrotopics.analysis.groups import by_period_and_topic
-from pyrotopics.analysis.prevalence import Prevalence, beta_interval
-from pyrotopics.analysis.trends import line_ends
-from pyrotopics.analysis.words import rank_words, word_counts
+from pyrotopics.analysis.estimates.groups import by_period_and_topic
+from pyrotopics.analysis.estimates.prevalence import Prevalence, beta_interval
+from pyrotopics.analysis.estimates.trends import line_ends
+from pyrotopics.analysis.topics.words import rank_words, word_counts
 from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
-from pyrotopics.inference.posterior import FUTURE_STEPS, Posterior
+from pyrotopics.posterior.posterior import FUTURE_STEPS, Posterior
 
 
 def future_topics(posterior: Posterior, steps: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from pyrotopics.analysis.fold_in import uses_vectors
+from pyrotopics.analysis.new_documents.fold_in import uses_vectors
 from pyrotopics.cli import reading
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.limits import MAX_WORDS

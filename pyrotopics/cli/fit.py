@@ -163,7 +163,7 @@ def _model(arguments: argparse.Namespace, name: str, keywords: Any) -> Any:
 
 def _options(arguments: argparse.Namespace) -> dict[str, Any]:
     from pyrotopics.fitting import MAX_CHAINS
-    from pyrotopics.inference.consensus import MAX_RERUNS, MIN_RERUNS
+    from pyrotopics.reruns.consensus import MAX_RERUNS, MIN_RERUNS
 
     check_count("--seed", arguments.seed, least=0)
     check_count("--chains", arguments.chains, most=MAX_CHAINS)

@@ -52,7 +52,7 @@ def _words(corpus: "Corpus") -> list[str]:
 
 
 def _dropped(corpus: "Corpus") -> Iterator[str]:
-    from pyrotopics.corpus.values import some
+    from pyrotopics.messages import some
 
     for reason, ids in corpus.dropped.groupby("reason", sort=False)["id"]:
         yield f"{reason}: {some(ids.tolist(), MAX_IDS_SHOWN)}"

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pyrotopics.analysis.words import topic_with_label
-from pyrotopics.corpus.columns import normalize_name
+from pyrotopics.analysis.topics.words import topic_with_label
+from pyrotopics.corpus.building.columns import normalize_name
 from pyrotopics.corpus.readers.binary import SPREADSHEETS, load_sheets
 from pyrotopics.corpus.readers.delimited import DELIMITERS
 from pyrotopics.corpus.readers.files import File

@@ -44,7 +44,7 @@ def run_report(arguments: argparse.Namespace) -> None:
 
 
 def run_extend(arguments: argparse.Namespace) -> None:
-    from pyrotopics.analysis.extension import MAX_NEW_TOPICS
+    from pyrotopics.analysis.new_documents.extension import MAX_NEW_TOPICS
     from pyrotopics.cli import additions, naming
 
     folder, asked = Folder(arguments.out, arguments.overwrite), output.questions(arguments)

@@ -7,19 +7,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyrotopics.corpus.abstracts import with_plain_abstracts
-from pyrotopics.corpus.building import TextBuilder
-from pyrotopics.corpus.columns import ColumnName, ColumnOptions, find_columns
-from pyrotopics.corpus.conforming import Conformed, conform_corpus, conform_texts
+from pyrotopics.corpus.building.columns import ColumnName, ColumnOptions, find_columns
+from pyrotopics.corpus.building.conforming import Conformed, conform_corpus, conform_texts
+from pyrotopics.corpus.building.records import Records, assemble
+from pyrotopics.corpus.building.tables import (
+    TableBuilder,
+    frame_ids,
+    needs_dates,
+    with_index_columns,
+)
+from pyrotopics.corpus.building.texts import TextBuilder
 from pyrotopics.corpus.data import CorpusData
 from pyrotopics.corpus.ids import as_metadata, check_order, ids_or_index
 from pyrotopics.corpus.matrices import as_counts, as_vocabulary
-from pyrotopics.corpus.preprocessing import TextOptions
-from pyrotopics.corpus.records import Records, assemble
 from pyrotopics.corpus.state import from_state, to_state
 from pyrotopics.corpus.summary import as_html, as_text
-from pyrotopics.corpus.tables import TableBuilder, frame_ids, needs_dates, with_index_columns
-from pyrotopics.corpus.timeline import Period
+from pyrotopics.corpus.text.abstracts import with_plain_abstracts
+from pyrotopics.corpus.text.preprocessing import TextOptions
+from pyrotopics.corpus.time.timeline import Period
 from pyrotopics.corpus.values import as_list, is_whole
 from pyrotopics.corpus.vectors import as_vectors
 

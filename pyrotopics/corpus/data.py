@@ -11,9 +11,9 @@ from scipy import sparse
 
 from pyrotopics.corpus.links import References, as_keys, distinct_pairs
 from pyrotopics.corpus.matrices import row_sums
-from pyrotopics.corpus.preprocessing import Preprocessing
-from pyrotopics.corpus.timeline import Timeline
-from pyrotopics.corpus.times import Times
+from pyrotopics.corpus.text.preprocessing import Preprocessing
+from pyrotopics.corpus.time.timeline import Timeline
+from pyrotopics.corpus.time.times import Times
 
 _KEPT = ("name", "files", "format", "layout", "pattern", "texts", "chosen_from")
 

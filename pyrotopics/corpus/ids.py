@@ -8,15 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyrotopics.corpus.values import (
-    as_list,
-    as_text,
-    check_length,
-    is_missing,
-    is_whole,
-    some,
-    warn,
-)
+from pyrotopics.corpus.values import as_list, as_text, check_length, is_missing, is_whole
+from pyrotopics.messages import some, warn
 
 _DIGITS = re.compile(r"(?:0|-?[1-9]\d{0,17})(?:\.0)?")
 

@@ -10,8 +10,9 @@ import pandas as pd
 from scipy import sparse
 
 from pyrotopics.corpus.limits import MAX_TOKENS
-from pyrotopics.corpus.values import is_whole, some
-from pyrotopics.corpus.vocabulary import check_size
+from pyrotopics.corpus.text.vocabulary import check_size
+from pyrotopics.corpus.values import is_whole
+from pyrotopics.messages import some
 
 
 def as_vocabulary(vocabulary: Any) -> list[str]:
@@ -132,3 +133,9 @@ def _check_cells(matrix: sparse.csr_matrix, vocabulary: list[str]) -> None:
             f"The count in row {row}, column {column} ({vocabulary[column]!r}) is {data[cell]}. "
             f"Counts must be whole numbers from 0 to {MAX_TOKENS:,}, not weights such as tf-idf."
         )
+
+
+def sum_by(group: np.ndarray, size: int, weights: np.ndarray | None = None) -> sparse.csr_matrix:
+    """The matrix that sums documents' rows, with these weights, into `size` groups."""
+    weights = np.ones(len(group), np.float32) if weights is None else weights
+    return sparse.csr_matrix((weights, (group, np.arange(len(group)))), shape=(size, len(group)))

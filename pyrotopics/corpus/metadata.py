@@ -9,7 +9,8 @@ import pandas as pd
 
 from pyrotopics.corpus.corpus import Corpus
 from pyrotopics.corpus.links import as_keys
-from pyrotopics.corpus.values import as_storable, counted, some, warn
+from pyrotopics.corpus.values import as_storable
+from pyrotopics.messages import counted, some, warn
 
 
 def with_metadata(corpus: Corpus, frame: Any, on: Hashable | None) -> Corpus:

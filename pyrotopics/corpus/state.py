@@ -10,9 +10,9 @@ from scipy import sparse
 
 from pyrotopics.corpus.data import CorpusData
 from pyrotopics.corpus.links import References
-from pyrotopics.corpus.preprocessing import Preprocessing
-from pyrotopics.corpus.timeline import Timeline
-from pyrotopics.corpus.times import TIMESTAMP, UNITS, Times
+from pyrotopics.corpus.text.preprocessing import Preprocessing
+from pyrotopics.corpus.time.timeline import Timeline
+from pyrotopics.corpus.time.times import TIMESTAMP, UNITS, Times
 from pyrotopics.corpus.values import as_text, is_missing, strings
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyrotopics.corpus.data import CorpusData
 from pyrotopics.corpus.links import as_keys
-from pyrotopics.corpus.values import counted, some
+from pyrotopics.messages import counted, some
 
 
 def headline(corpus: CorpusData) -> str:

@@ -2,9 +2,7 @@
 
 import ast
 import json
-import sys
-import warnings
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from typing import Any
 
@@ -89,23 +87,3 @@ def strings(values: Iterable[str | bytes]) -> pa.Array:
 def is_whole(value: Any) -> bool:
     """Whether a value is an integer, and not a bool."""
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
-
-
-def some(values: Sequence[Any], most: int = 5) -> str:
-    """The first few values, for a message."""
-    shown = ", ".join(str(value)[:80] for value in values[:most])
-    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
-
-
-def counted(number: int, noun: str) -> str:
-    """A number with its noun, such as "1 word" or "2,000 words"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn at the first line outside this library."""
-    frame: Any = sys._getframe()
-    level = 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("pyrotopics."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)

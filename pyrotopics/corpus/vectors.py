@@ -11,8 +11,9 @@ import pandas as pd
 import platformdirs
 
 from pyrotopics import archive
-from pyrotopics.corpus.tokens import Document
-from pyrotopics.corpus.values import check_length, some
+from pyrotopics.corpus.text.tokens import Document
+from pyrotopics.corpus.values import check_length
+from pyrotopics.messages import some
 
 _TEXTS_IN_A_FILE = 2048
 

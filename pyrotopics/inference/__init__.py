@@ -1,1 +1,1 @@
-"""Engines that fit any model through the protocol, and what they hand back."""
+"""The protocol, and the engines that fit any model through it."""

@@ -15,13 +15,13 @@ from torch import Tensor, nn
 
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
-from pyrotopics.inference.batch import Batch, Documents
-from pyrotopics.inference.consensus import Hints
 from pyrotopics.inference.methods import SVI, Method
-from pyrotopics.inference.share_prior import SharePrior, infer_shares
+from pyrotopics.reruns.consensus import Hints
+from pyrotopics.shares.batch import Batch, Documents
+from pyrotopics.shares.prior import SharePrior, infer_shares
 
 if TYPE_CHECKING:
-    from pyrotopics.inference.kernels.base import Kernel
+    from pyrotopics.inference.mcmc.base import Kernel
 
 MAX_TOPICS = 5000
 

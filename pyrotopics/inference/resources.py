@@ -9,10 +9,10 @@ import psutil
 import torch
 
 from pyrotopics.corpus import Corpus
-from pyrotopics.corpus.values import warn
 from pyrotopics.inference.methods import SVI, Method
-from pyrotopics.inference.posterior import DRAW_BUDGET
 from pyrotopics.inference.protocol import TopicModel
+from pyrotopics.messages import warn
+from pyrotopics.posterior.posterior import DRAW_BUDGET
 
 _THREADS_PAY_FROM = 4_000_000  # tokens times topics
 _CGROUP_FILES = {  # the limit and the use, in version 2 and in version 1

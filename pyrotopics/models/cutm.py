@@ -13,14 +13,14 @@ from pyrotopics.checks import check_positive
 from pyrotopics.corpus import Corpus
 from pyrotopics.distributions import BagOfWords, CorrelatedDirichlet
 from pyrotopics.distributions.markov import DirichletChain, GammaChain
-from pyrotopics.inference import priors as constants
-from pyrotopics.inference.batch import Batch
 from pyrotopics.inference.methods import SVI, Method
-from pyrotopics.inference.posterior import MIN_DRAWS
-from pyrotopics.inference.priors import Priors
 from pyrotopics.models.dirichlet import DirichletProgram
 from pyrotopics.models.utm import UTM
 from pyrotopics.nn.guides import DirichletRows
+from pyrotopics.posterior.posterior import MIN_DRAWS
+from pyrotopics.shares import hyperpriors
+from pyrotopics.shares.batch import Batch
+from pyrotopics.shares.hyperpriors import Priors
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class CUTM(UTM):
     "confusability", and as an argument it is `mixing`. The paper puts B's prior now on its rows and
     now on its columns, and gives no values for it, nor a prior for eta.
 
-    `method="mh"` is the paper's sampler (Appendix A), in `inference/kernels/metropolis.py`. The
-    default is an exact Gibbs sampler that the paper lacks, in `inference/kernels/gibbs.py`.
+    `method="mh"` is the paper's sampler (Appendix A), in `inference/mcmc/metropolis.py`. The
+    default is an exact Gibbs sampler that the paper lacks, in `inference/mcmc/gibbs.py`.
 
     Args:
         num_topics: K.
@@ -98,7 +98,7 @@ class CUTMProgram(DirichletProgram):
     def model(self, batch: Batch) -> None:
         self.register()
         priors, shape = self.priors, self.priors.alpha_shape
-        scale = self.constant(priors.alpha_scale or constants.TYPICAL_ALPHA_SCALE)
+        scale = self.constant(priors.alpha_scale or hyperpriors.TYPICAL_ALPHA_SCALE)
         if priors.alpha_scale is None:  # not in the paper
             scale = pyro.sample("alpha_scale", self.scale_prior())
         if priors.markov:  # not in the paper, which names it as its next step
@@ -161,8 +161,8 @@ class CUTMProgram(DirichletProgram):
             )
 
     def kernels(self) -> dict[str, Any]:
-        from pyrotopics.inference.kernels.gibbs import SourceGibbsKernel
-        from pyrotopics.inference.kernels.metropolis import MetropolisKernel
+        from pyrotopics.inference.mcmc.gibbs import SourceGibbsKernel
+        from pyrotopics.inference.mcmc.metropolis import MetropolisKernel
 
         return {"gibbs": SourceGibbsKernel, "mh": MetropolisKernel}
 

@@ -12,11 +12,11 @@ from pyrotopics.corpus import Corpus
 from pyrotopics.distributions import BagOfWords
 from pyrotopics.distributions.precision_normal import PrecisionNormal
 from pyrotopics.distributions.random_walk import RandomWalk, normal_path
-from pyrotopics.inference.batch import Batch
 from pyrotopics.inference.methods import SVI
 from pyrotopics.models.logistic_normal import DynamicProgram
 from pyrotopics.models.options import EMBEDDED_STEP_VARIANCE, DynamicModel, EmbeddedModel
 from pyrotopics.nn.guides import TopicMeanField
+from pyrotopics.shares.batch import Batch
 
 
 @dataclass(frozen=True)

@@ -16,20 +16,20 @@ from torch import Tensor, nn
 from pyrotopics import formulas
 from pyrotopics.checks import check_choice, check_positive
 from pyrotopics.corpus import Corpus
-from pyrotopics.inference import priors as constants
-from pyrotopics.inference.batch import Batch
-from pyrotopics.inference.consensus import Hints
-from pyrotopics.inference.dirichlet_shares import DirichletShares
-from pyrotopics.inference.features import Features, features_of
 from pyrotopics.inference.methods import SVI, Method
-from pyrotopics.inference.posterior import MIN_DRAWS
-from pyrotopics.inference.priors import Priors
 from pyrotopics.inference.protocol import Program, TopicModel
 from pyrotopics.models.keywords import Seeds, checked, seeds_for
 from pyrotopics.nn.guides import MeanField
+from pyrotopics.posterior.posterior import MIN_DRAWS
+from pyrotopics.reruns.consensus import Hints
+from pyrotopics.shares import hyperpriors
+from pyrotopics.shares.batch import Batch
+from pyrotopics.shares.dirichlet import DirichletShares
+from pyrotopics.shares.features import Features, features_of
+from pyrotopics.shares.hyperpriors import Priors
 
 if TYPE_CHECKING:
-    from pyrotopics.inference.kernels.base import Kernel
+    from pyrotopics.inference.mcmc.base import Kernel
 
 _LOCAL_STEPS = 10
 _GUIDE_ETA = 0.1
@@ -43,7 +43,7 @@ class DirichletModel(TopicModel):
 
     _: KW_ONLY
     alpha: float | None = None
-    alpha_scale: float | None = constants.TYPICAL_ALPHA_SCALE
+    alpha_scale: float | None = hyperpriors.TYPICAL_ALPHA_SCALE
     eta: float | None = None
     keywords: Mapping[str, Iterable[str]] | None = field(default=None, hash=False)
 
@@ -54,7 +54,7 @@ class DirichletModel(TopicModel):
         for name in ("alpha", "alpha_scale", "eta"):
             if getattr(self, name) is not None:
                 check_positive(name, getattr(self, name))
-        if self.alpha is not None and self.alpha_scale != constants.TYPICAL_ALPHA_SCALE:
+        if self.alpha is not None and self.alpha_scale != hyperpriors.TYPICAL_ALPHA_SCALE:
             raise ValueError("alpha_scale is the prior of a learned alpha: set one or the other.")
         if self.keywords is not None:
             object.__setattr__(self, "keywords", checked(self.keywords, self.num_topics))
@@ -62,7 +62,7 @@ class DirichletModel(TopicModel):
     def priors(self, corpus: Corpus) -> Priors:
         """This model's place in the family, without its keywords and features."""
         priors = Priors(self.num_topics, None, self.alpha, self.alpha_scale, self.eta)
-        if self.num_topics <= constants.MANY_TOPICS:
+        if self.num_topics <= hyperpriors.MANY_TOPICS:
             return priors
         # Many topics drive a learned eta so low that they fit their own tokens and little else.
         tokens_in_a_cell = corpus.lengths.sum() / (self.num_topics * len(corpus.vocabulary))
@@ -148,11 +148,11 @@ class DirichletProgram(Program):
 
         alpha_shape = priors.alpha_shape if priors.num_periods else (self.num_topics,)
         starts = {
-            "alpha_scale": (math.log(constants.TYPICAL_ALPHA_SCALE), ()),
-            "alpha_link": (constants.LINK_LOG_MEAN, ()),
+            "alpha_scale": (math.log(hyperpriors.TYPICAL_ALPHA_SCALE), ()),
+            "alpha_link": (hyperpriors.LINK_LOG_MEAN, ()),
             "alpha": (math.log(0.2), alpha_shape),
-            "confusability_link": (constants.LINK_LOG_MEAN, ()),
-            "feature_scale": (math.log(constants.START_FEATURE_SCALE), (priors.num_features,)),
+            "confusability_link": (hyperpriors.LINK_LOG_MEAN, ()),
+            "feature_scale": (math.log(hyperpriors.START_FEATURE_SCALE), (priors.num_features,)),
             "coefficients": (0, (priors.num_features, self.num_topics)),
             "psi": (0, (self.num_topics, 2)),
         }
@@ -174,14 +174,14 @@ class DirichletProgram(Program):
 
     def scale_prior(self) -> LogNormal:
         """The prior of alpha's scale, where that is learned."""
-        return self.log_normal(math.log(constants.TYPICAL_ALPHA_SCALE), constants.SCALE_LOG_SD)
+        return self.log_normal(math.log(hyperpriors.TYPICAL_ALPHA_SCALE), hyperpriors.SCALE_LOG_SD)
 
     def link_prior(self) -> LogNormal:
         """The prior of the strength of a Markov link."""
-        return self.log_normal(constants.LINK_LOG_MEAN, constants.LINK_LOG_SD)
+        return self.log_normal(hyperpriors.LINK_LOG_MEAN, hyperpriors.LINK_LOG_SD)
 
     def eta_prior(self) -> Any:
-        prior, least = Exponential(self.constant(constants.ETA_RATE)), self.priors.min_eta
+        prior, least = Exponential(self.constant(hyperpriors.ETA_RATE)), self.priors.min_eta
         return TransformedDistribution(prior, AffineTransform(least, 1.0)) if least else prior
 
     def eta_estimate(self) -> Tensor:

@@ -20,19 +20,19 @@ from torch import Tensor
 
 from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
-from pyrotopics.corpus.values import warn
 from pyrotopics.distributions import BagOfWords
 from pyrotopics.distributions.citations import Citations
 from pyrotopics.distributions.precision_normal import PrecisionNormal
 from pyrotopics.distributions.random_walk import RandomWalk, normal_path
-from pyrotopics.inference.batch import Batch
-from pyrotopics.inference.linked_shares import Links
 from pyrotopics.inference.methods import SVI, Method
-from pyrotopics.inference.posterior import FUTURE_STEPS
-from pyrotopics.inference.share_prior import SharePrior
+from pyrotopics.messages import warn
 from pyrotopics.models.logistic_normal import DynamicProgram
 from pyrotopics.models.options import EMBEDDED_STEP_VARIANCE, DynamicModel, EmbeddedModel
 from pyrotopics.nn.attention import LinearRecurrence, ParallelAttention, SelfAttention, TopicStates
+from pyrotopics.posterior.posterior import FUTURE_STEPS
+from pyrotopics.shares.batch import Batch
+from pyrotopics.shares.linked import Links
+from pyrotopics.shares.prior import SharePrior
 
 _PUBLISHED_HEADS = 10
 _HEADS, _STATE_SIZE = 4, 128  # by default

@@ -11,12 +11,12 @@ from pyrotopics.corpus import Corpus
 from pyrotopics.distributions import BagOfWords
 from pyrotopics.distributions.precision_normal import PrecisionNormal
 from pyrotopics.distributions.random_walk import RandomWalk, normal_path
-from pyrotopics.inference.batch import Batch
 from pyrotopics.inference.methods import SVI
 from pyrotopics.models.logistic_normal import DynamicProgram
 from pyrotopics.models.options import DynamicModel
 from pyrotopics.nn.corpus_vectors import log_frequency
 from pyrotopics.nn.guides import TopicMeanField
+from pyrotopics.shares.batch import Batch
 
 _ORIGIN_SCALE = 2.0
 _STEP_VARIANCE = 0.06  # the usual one of a word's logit, from one period to the next

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from pyrotopics.corpus import Corpus
 from pyrotopics.distributions import BagOfWords
 from pyrotopics.distributions.precision_normal import PrecisionNormal
-from pyrotopics.inference.batch import Batch
 from pyrotopics.inference.methods import SVI
 from pyrotopics.models.logistic_normal import LogisticNormalProgram, centred_log
 from pyrotopics.models.options import EmbeddedModel
+from pyrotopics.shares.batch import Batch
 
 
 @dataclass(frozen=True)

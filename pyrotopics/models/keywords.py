@@ -14,8 +14,8 @@ import scipy.sparse as sp
 import xarray as xr
 
 from pyrotopics.corpus import Corpus
-from pyrotopics.corpus.values import some, warn
-from pyrotopics.inference.consensus import tf_idf
+from pyrotopics.messages import some, warn
+from pyrotopics.reruns.consensus import tf_idf
 
 Keywords = dict[str, list[str]]
 

@@ -9,10 +9,10 @@ import pyro.distributions as dist
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.distributions import BagOfWords
-from pyrotopics.inference import priors as constants
-from pyrotopics.inference.batch import Batch
-from pyrotopics.inference.dirichlet_shares import with_features
 from pyrotopics.models.dirichlet import DirichletProgram, RegressionModel
+from pyrotopics.shares import hyperpriors
+from pyrotopics.shares.batch import Batch
+from pyrotopics.shares.dirichlet import with_features
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class LDAProgram(DirichletProgram):
     def model(self, batch: Batch) -> None:
         self.register()
         priors, size = self.priors, self.num_topics
-        scale = self.constant(priors.alpha_scale or constants.TYPICAL_ALPHA_SCALE)
+        scale = self.constant(priors.alpha_scale or hyperpriors.TYPICAL_ALPHA_SCALE)
         if priors.alpha_scale is None:  # not in the paper
             scale = pyro.sample("alpha_scale", self.scale_prior())
         if priors.alpha is None:  # Gamma(1, scale) is this Exponential
@@ -64,7 +64,7 @@ class LDAProgram(DirichletProgram):
         else:
             alpha = self.constant(priors.alpha).expand(size)
         if priors.num_features:  # not in the paper: covariates and document vectors
-            prior = self.log_normal(constants.FEATURE_LOG_MEAN, constants.FEATURE_LOG_SD)
+            prior = self.log_normal(hyperpriors.FEATURE_LOG_MEAN, hyperpriors.FEATURE_LOG_SD)
             sd = pyro.sample("feature_scale", prior.expand([priors.num_features]).to_event(1))
             prior = dist.Normal(self.constant(0), sd.reshape(-1, 1).expand(-1, self.num_topics))
             coefficients = pyro.sample("coefficients", prior.to_event(2))
@@ -104,6 +104,6 @@ class LDAProgram(DirichletProgram):
             pyro.sample("theta", dist.Dirichlet(concentration, validate_args=False))
 
     def kernels(self) -> dict[str, Any]:
-        from pyrotopics.inference.kernels.gibbs import GibbsKernel
+        from pyrotopics.inference.mcmc.gibbs import GibbsKernel
 
         return {"gibbs": GibbsKernel}

@@ -16,12 +16,6 @@ from torch import Tensor, nn
 
 from pyrotopics.corpus import Corpus
 from pyrotopics.distributions.random_walk import normal_path
-from pyrotopics.inference.batch import Batch
-from pyrotopics.inference.logistic_normal_shares import (
-    Evidence,
-    LogisticNormalShares,
-    infer_batch_logits,
-)
 from pyrotopics.inference.methods import SVI
 from pyrotopics.inference.protocol import Program
 from pyrotopics.models.options import DynamicModel, LogisticNormalModel
@@ -30,6 +24,8 @@ from pyrotopics.nn.embeddings import WordEmbeddings
 from pyrotopics.nn.encoders import Correction, PeriodEncoder, WordEncoder
 from pyrotopics.nn.guides import TrendMeanField
 from pyrotopics.nn.scales import SharePrecision, StepScale
+from pyrotopics.shares.batch import Batch
+from pyrotopics.shares.logistic_normal import Evidence, LogisticNormalShares, infer_batch_logits
 
 _LEARNING_RATE = 0.015
 _LOCAL_STEPS = 5

@@ -10,12 +10,12 @@ import pyro.distributions as dist
 from pyrotopics.checks import check_count, check_positive
 from pyrotopics.corpus import Corpus
 from pyrotopics.distributions import BagOfWords
-from pyrotopics.inference import priors as constants
-from pyrotopics.inference.batch import Batch
-from pyrotopics.inference.dirichlet_shares import time_log_density
-from pyrotopics.inference.features import scaled_times, time_range
-from pyrotopics.inference.priors import Priors
 from pyrotopics.models.dirichlet import DirichletModel, DirichletProgram
+from pyrotopics.shares import hyperpriors
+from pyrotopics.shares.batch import Batch
+from pyrotopics.shares.dirichlet import time_log_density
+from pyrotopics.shares.features import scaled_times, time_range
+from pyrotopics.shares.hyperpriors import Priors
 
 
 @dataclass(frozen=True)
@@ -85,14 +85,14 @@ class ToTProgram(DirichletProgram):
     def model(self, batch: Batch) -> None:
         self.register()
         priors, size = self.priors, self.num_topics
-        scale = self.constant(priors.alpha_scale or constants.TYPICAL_ALPHA_SCALE)
+        scale = self.constant(priors.alpha_scale or hyperpriors.TYPICAL_ALPHA_SCALE)
         if priors.alpha_scale is None:  # not in the paper
             scale = pyro.sample("alpha_scale", self.scale_prior())
         if priors.alpha is None:  # Gamma(1, scale) is this Exponential
             alpha = pyro.sample("alpha", dist.Exponential(1 / scale).expand([size]).to_event(1))
         else:
             alpha = self.constant(priors.alpha).expand(size)
-        prior = self.log_normal(0, constants.PSI_LOG_SD)
+        prior = self.log_normal(0, hyperpriors.PSI_LOG_SD)
         psi = pyro.sample("psi", prior.expand([size, 2]).to_event(2))
         eta = self.eta_estimate()
         if priors.eta is None:
@@ -132,6 +132,6 @@ class ToTProgram(DirichletProgram):
             pyro.sample("theta", dist.Dirichlet(concentration, validate_args=False))
 
     def kernels(self) -> dict[str, Any]:
-        from pyrotopics.inference.kernels.times import TimeGibbsKernel
+        from pyrotopics.inference.mcmc.times import TimeGibbsKernel
 
         return {"gibbs": TimeGibbsKernel}

@@ -10,11 +10,11 @@ from pyrotopics.checks import check_choice
 from pyrotopics.corpus import Corpus
 from pyrotopics.distributions import BagOfWords
 from pyrotopics.distributions.markov import GammaChain
-from pyrotopics.inference import priors as constants
-from pyrotopics.inference.batch import Batch
-from pyrotopics.inference.dirichlet_shares import with_features
-from pyrotopics.inference.priors import Priors
 from pyrotopics.models.dirichlet import DirichletProgram, RegressionModel
+from pyrotopics.shares import hyperpriors
+from pyrotopics.shares.batch import Batch
+from pyrotopics.shares.dirichlet import with_features
+from pyrotopics.shares.hyperpriors import Priors
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class UTMProgram(DirichletProgram):
     def model(self, batch: Batch) -> None:
         self.register()
         priors, shape = self.priors, self.priors.alpha_shape
-        scale = self.constant(priors.alpha_scale or constants.TYPICAL_ALPHA_SCALE)
+        scale = self.constant(priors.alpha_scale or hyperpriors.TYPICAL_ALPHA_SCALE)
         if priors.alpha_scale is None:  # not in the paper
             scale = pyro.sample("alpha_scale", self.scale_prior())
         if priors.markov:  # not in the paper, which names it as its next step
@@ -81,7 +81,7 @@ class UTMProgram(DirichletProgram):
             alpha = self.constant(priors.alpha)
         alpha = self.by_period(alpha).index_select(0, batch.period)
         if priors.num_features:  # not in the paper: covariates and document vectors
-            prior = self.log_normal(constants.FEATURE_LOG_MEAN, constants.FEATURE_LOG_SD)
+            prior = self.log_normal(hyperpriors.FEATURE_LOG_MEAN, hyperpriors.FEATURE_LOG_SD)
             sd = pyro.sample("feature_scale", prior.expand([priors.num_features]).to_event(1))
             prior = dist.Normal(self.constant(0), sd.reshape(-1, 1).expand(-1, self.num_topics))
             coefficients = pyro.sample("coefficients", prior.to_event(2))
@@ -121,6 +121,6 @@ class UTMProgram(DirichletProgram):
             pyro.sample("theta", dist.Dirichlet(concentration, validate_args=False))
 
     def kernels(self) -> dict[str, Any]:
-        from pyrotopics.inference.kernels.gibbs import GibbsKernel
+        from pyrotopics.inference.mcmc.gibbs import GibbsKernel
 
         return {"gibbs": GibbsKernel}

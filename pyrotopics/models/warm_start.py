@@ -5,11 +5,11 @@ import torch
 from torch import Tensor
 
 from pyrotopics.corpus import Corpus
-from pyrotopics.inference.consensus import period_means
-from pyrotopics.inference.mcmc import run_sampler
+from pyrotopics.inference.mcmc.sampler import run_sampler
 from pyrotopics.inference.methods import Gibbs
-from pyrotopics.inference.run import Run
 from pyrotopics.models.lda import LDA
+from pyrotopics.reruns.consensus import period_means
+from pyrotopics.runtime.run import Run
 
 MAX_TOKENS = 3_000_000
 _SWEEPS = Gibbs(warmup=200, draws=10, thin=4, parallel=False)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pyrotopics.analysis.lineage import PARENT_LIFT, uses_citations
+from pyrotopics.analysis.lineage.attention import PARENT_LIFT, uses_citations
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_hashable, is_list_like
 
-from pyrotopics.analysis.groups import group_rows
+from pyrotopics.analysis.estimates.groups import group_rows
 from pyrotopics.corpus import Corpus
 
 if TYPE_CHECKING:

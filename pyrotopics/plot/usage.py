@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pyrotopics.analysis.words import top_columns
+from pyrotopics.analysis.topics.words import top_columns
 from pyrotopics.checks import check_count
 
 if TYPE_CHECKING:

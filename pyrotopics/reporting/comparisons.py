@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from pyrotopics import formulas
-from pyrotopics.analysis.trends import in_words
+from pyrotopics.analysis.estimates.trends import in_words
 from pyrotopics.plot.style import shorten
 from pyrotopics.reporting.charts import Axis
 from pyrotopics.reporting.findings import disagreeing_ends, with_widest

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from pyrotopics.analysis.trends import in_words
-from pyrotopics.corpus.values import counted
+from pyrotopics.analysis.estimates.trends import in_words
+from pyrotopics.messages import counted
 from pyrotopics.reporting.charts import percent, points
 
 SURE = "These findings held when the topics were found again on other samples of the documents."

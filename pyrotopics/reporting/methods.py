@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyrotopics.analysis.fold_in import uses_vectors
+from pyrotopics.analysis.new_documents.fold_in import uses_vectors
 from pyrotopics.corpus import summary
-from pyrotopics.corpus.values import counted
+from pyrotopics.messages import counted
 from pyrotopics.plot import edges, selection
 from pyrotopics.reporting import sources, used
 from pyrotopics.reporting.sources import listed

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pyrotopics.analysis.confusability import UNDERSTATED
-from pyrotopics.analysis.edges import Edges
-from pyrotopics.analysis.lineage import PARENT_LIFT, Lineage
+from pyrotopics.analysis.lineage.attention import PARENT_LIFT, Lineage
+from pyrotopics.analysis.lineage.edges import Edges
+from pyrotopics.analysis.topics.confusability import UNDERSTATED
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.links import canonical
-from pyrotopics.corpus.times import years_of
+from pyrotopics.corpus.time.times import years_of
 from pyrotopics.corpus.values import strings
 from pyrotopics.plot import edges as edge_tables
 from pyrotopics.plot import mixing, selection, style

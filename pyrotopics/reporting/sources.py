@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from pyrotopics.corpus import Corpus
-from pyrotopics.corpus.preprocessing import Preprocessing
-from pyrotopics.corpus.stop_words import LANGUAGES, stop_list
-from pyrotopics.corpus.values import counted
+from pyrotopics.corpus.text.preprocessing import Preprocessing
+from pyrotopics.corpus.text.stop_words import LANGUAGES, stop_list
+from pyrotopics.messages import counted
 
 
 def describe(corpus: Corpus) -> str:

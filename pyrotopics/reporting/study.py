@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from pyrotopics import formulas
-from pyrotopics.analysis.clusters import MIN_CLUSTERS, ClusterWarning, cluster_codes
-from pyrotopics.analysis.contrasts import Contrast, Estimator
 from pyrotopics.analysis.diagnosis import Finding
-from pyrotopics.analysis.estimates import Estimate, judged
-from pyrotopics.analysis.groups import group_rows
+from pyrotopics.analysis.estimates.clusters import MIN_CLUSTERS, ClusterWarning, cluster_codes
+from pyrotopics.analysis.estimates.contrasts import Contrast, Estimator
+from pyrotopics.analysis.estimates.estimate import Estimate, judged
+from pyrotopics.analysis.estimates.groups import group_rows
 from pyrotopics.checks import check_positive
 from pyrotopics.corpus import Corpus
-from pyrotopics.corpus.values import some, warn
+from pyrotopics.messages import some, warn
 from pyrotopics.plot.selection import has_trends
 from pyrotopics.reporting.findings import findings
 

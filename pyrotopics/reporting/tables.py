@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from pyrotopics.analysis.edges import Edges
-from pyrotopics.analysis.lineage import Lineage
+from pyrotopics.analysis.lineage.attention import Lineage
+from pyrotopics.analysis.lineage.edges import Edges
 from pyrotopics.archive import replacing
 from pyrotopics.plot import mixing, selection, usage
 from pyrotopics.reporting.findings import WORDING

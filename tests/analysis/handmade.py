@@ -5,8 +5,8 @@ import pandas as pd
 import xarray as xr
 
 import pyrotopics as pt
-from pyrotopics.analysis.provenance import Provenance
-from pyrotopics.inference.posterior import Posterior
+from pyrotopics.inference.provenance import Provenance
+from pyrotopics.posterior.posterior import Posterior
 
 
 def handmade(corpus, shares, topics=None, **estimates):

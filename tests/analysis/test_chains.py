@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import pyrotopics as pt
-from pyrotopics.analysis.alignment import combine_chains
 from pyrotopics.analysis.diagnosis import split_r_hat
-from pyrotopics.analysis.provenance import Provenance
+from pyrotopics.inference.provenance import Provenance
+from pyrotopics.posterior.alignment import combine_chains
 from tests.analysis.handmade import dated, handmade
 from tests.plot import own_model
 

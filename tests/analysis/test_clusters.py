@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import linalg, stats
 
-from pyrotopics.analysis.clusters import ClusterMeans
-from pyrotopics.analysis.contrasts import Contrast
+from pyrotopics.analysis.estimates.clusters import ClusterMeans
+from pyrotopics.analysis.estimates.contrasts import Contrast
 from tests.analysis.handmade import dated, handmade
 from tests.analysis.panels import panel
 

@@ -10,13 +10,14 @@ import torch
 from scipy import stats
 
 import pyrotopics as pt
-from pyrotopics.analysis import reruns
-from pyrotopics.inference import checkpoint, consensus
-from pyrotopics.inference.batch import Documents
-from pyrotopics.inference.kernels.cvb0 import e_step
-from pyrotopics.inference.kernels.nmf import factorise
-from pyrotopics.inference.posterior import Reruns
-from pyrotopics.inference.run import Run
+from pyrotopics.posterior import reruns
+from pyrotopics.posterior.posterior import Reruns
+from pyrotopics.reruns import consensus
+from pyrotopics.reruns.cvb0 import e_step
+from pyrotopics.reruns.nmf import factorise
+from pyrotopics.runtime import checkpoint
+from pyrotopics.runtime.run import Run
+from pyrotopics.shares.batch import Documents
 from tests.analysis.handmade import dated, handmade
 from tests.plot import own_model
 

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pyrotopics.corpus import Corpus, counting, tokens
-from pyrotopics.corpus.cleaning import clean, excerpt
+from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.text import counting, tokens
+from pyrotopics.corpus.text.cleaning import clean, excerpt
 
 
 def words(text, **options):
@@ -182,7 +183,7 @@ def test_given_phrases(content):
 
 @pytest.mark.parametrize("batch", [1, 700, 10**6])
 def test_found_phrases_and_the_commoner_of_two_that_overlap(batch, monkeypatch):
-    monkeypatch.setattr("pyrotopics.corpus.counting.BATCH_CHARACTERS", batch)
+    monkeypatch.setattr("pyrotopics.corpus.text.counting.BATCH_CHARACTERS", batch)
     random = np.random.default_rng(0)
     pool = [f"w{number}" for number in range(50)]
     endings = ["machine translation", "statistical machine translation"] * 15

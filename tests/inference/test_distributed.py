@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from pyrotopics.inference.distributed import ProcessGroup
+from pyrotopics.runtime.distributed import ProcessGroup
 from tests.inference import two_processes
 
 

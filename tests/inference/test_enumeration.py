@@ -8,9 +8,9 @@ import torch
 from scipy.special import gammaln, logsumexp, softmax
 
 import pyrotopics as pt
-from pyrotopics.inference.batch import Documents
-from pyrotopics.inference.dirichlet_shares import DirichletShares
-from pyrotopics.inference.kernels import gibbs
+from pyrotopics.inference.mcmc import gibbs
+from pyrotopics.shares.batch import Documents
+from pyrotopics.shares.dirichlet import DirichletShares
 
 COUNTS = np.array([[2, 1], [0, 1]])
 WORD, DOCUMENT, ETA = np.array([0, 0, 1, 1]), np.array([0, 0, 0, 1]), 0.4

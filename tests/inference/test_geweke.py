@@ -9,7 +9,7 @@ import torch
 from pyro import poutine
 
 import pyrotopics as pt
-from pyrotopics.inference.kernels import hyperparameters, metropolis, times
+from pyrotopics.inference.mcmc import hyperparameters, metropolis, times
 
 NUM_WORDS, LENGTHS, YEARS = 4, [3, 5, 2, 4, 4], [2000, 2000, 2001, 2003, 2003]
 LIMIT = 4.5  # standard errors; each case compares about fifteen means
@@ -39,12 +39,12 @@ CASES = {
 @pytest.fixture(autouse=True)
 def gentle_priors(monkeypatch):
     """With links near 200 the periods move as one, and a short chain could show nothing."""
-    monkeypatch.setattr("pyrotopics.inference.priors.LINK_LOG_MEAN", np.log(4))
-    monkeypatch.setattr("pyrotopics.inference.priors.LINK_LOG_SD", 0.7)
+    monkeypatch.setattr("pyrotopics.shares.hyperpriors.LINK_LOG_MEAN", np.log(4))
+    monkeypatch.setattr("pyrotopics.shares.hyperpriors.LINK_LOG_SD", 0.7)
     # These make covariates matter, keep ToT's weights even, and give a keyword two pseudo-counts.
-    monkeypatch.setattr("pyrotopics.inference.priors.FEATURE_LOG_MEAN", np.log(0.6))
-    monkeypatch.setattr("pyrotopics.inference.priors.FEATURE_LOG_SD", 0.4)
-    monkeypatch.setattr("pyrotopics.inference.priors.PSI_LOG_SD", 0.17)
+    monkeypatch.setattr("pyrotopics.shares.hyperpriors.FEATURE_LOG_MEAN", np.log(0.6))
+    monkeypatch.setattr("pyrotopics.shares.hyperpriors.FEATURE_LOG_SD", 0.4)
+    monkeypatch.setattr("pyrotopics.shares.hyperpriors.PSI_LOG_SD", 0.17)
     monkeypatch.setattr("pyrotopics.models.keywords._WEIGHT", 0.1)
     monkeypatch.setattr("pyrotopics.models.keywords._is_a_theme", lambda *_: True)
 
@@ -184,7 +184,7 @@ def test_a_sweep_that_ignores_the_times_is_caught(monkeypatch):
 
 @pytest.mark.slow
 def test_a_floor_on_eta_keeps_the_joint_distribution(monkeypatch):
-    monkeypatch.setattr("pyrotopics.inference.priors.MANY_TOPICS", 2)
+    monkeypatch.setattr("pyrotopics.shares.hyperpriors.MANY_TOPICS", 2)
     monkeypatch.setattr("pyrotopics.models.dirichlet._MIN_ETA", 1)
     assert build(CASES["lda"][0])[1].priors.min_eta == 0.15
     scores = z_scores("lda", 10_000)

@@ -6,8 +6,8 @@ import scipy.sparse as sp
 import torch
 
 from pyrotopics.distributions import cells
-from pyrotopics.inference.batch import Documents
-from pyrotopics.inference.logistic_normal_shares import LogisticNormalShares
+from pyrotopics.shares.batch import Documents
+from pyrotopics.shares.logistic_normal import LogisticNormalShares
 
 K, WORDS, DOCUMENTS, DRAWS = 4, 30, 200, 100_000
 CPU = torch.device("cpu")

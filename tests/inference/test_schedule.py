@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from pyrotopics.inference.schedule import Schedule
+from pyrotopics.inference.svi.schedule import Schedule
 
 
 def run(schedule, loss):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pyrotopics.inference.kernels.topic_draws import draw_weights
+from pyrotopics.inference.mcmc.topic_draws import draw_weights
 
 
 @pytest.mark.parametrize("eta", [0.2, 0.9, 1.0])

@@ -8,8 +8,9 @@ import numpy as np
 import torch
 
 import pyrotopics as pt
-from pyrotopics.inference import consensus, svi
-from pyrotopics.inference.distributed import ProcessGroup
+from pyrotopics.inference.svi import trainer as svi
+from pyrotopics.reruns import consensus
+from pyrotopics.runtime.distributed import ProcessGroup
 
 # Uneven between the processes, across periods; and all in one process.
 BATCHES = {"shared": np.array([0, 41, 43, 77, 85, 100, 119]), "one-sided": np.array([50, 90])}

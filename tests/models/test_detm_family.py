@@ -12,7 +12,7 @@ from pyro import poutine
 from torch.distributions import Multinomial, MultivariateNormal, Normal, kl_divergence
 
 import pyrotopics as pt
-from pyrotopics.inference.elbo import negative_elbo
+from pyrotopics.inference.svi.elbo import negative_elbo
 from pyrotopics.models import warm_start
 from pyrotopics.models.logistic_normal import DynamicProgram
 

@@ -8,7 +8,7 @@ from pyro import poutine
 from scipy import special, stats
 
 import pyrotopics as pt
-from pyrotopics.inference.elbo import negative_elbo
+from pyrotopics.inference.svi.elbo import negative_elbo
 
 MODELS = [
     pt.LDA(3),

@@ -8,7 +8,7 @@ from pyro import poutine
 from scipy.special import softmax
 
 import pyrotopics as pt
-from pyrotopics.inference.run import Run
+from pyrotopics.runtime.run import Run
 
 BRIEF = pt.SVI(epochs=4, batch_size=32)
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from pyrotopics.corpus.columns import ColumnName, ColumnOptions, Columns, find_columns
+from pyrotopics.corpus.building.columns import ColumnName, ColumnOptions, Columns, find_columns
+from pyrotopics.corpus.building.records import REPEATED, UNMATCHED
+from pyrotopics.corpus.building.tables import TableBuilder, needs_dates
 from pyrotopics.corpus.corpus import Corpus
-from pyrotopics.corpus.preprocessing import TextOptions
 from pyrotopics.corpus.readers.binary import SPREADSHEETS
 from pyrotopics.corpus.readers.counts import counts_format, read_counts, sequence_file
 from pyrotopics.corpus.readers.dtypes import infer_dtypes
@@ -24,10 +25,9 @@ from pyrotopics.corpus.readers.formats import (
     sort_files,
 )
 from pyrotopics.corpus.readers.names import match_names
-from pyrotopics.corpus.records import REPEATED, UNMATCHED
-from pyrotopics.corpus.tables import TableBuilder, needs_dates
-from pyrotopics.corpus.timeline import Period
-from pyrotopics.corpus.values import some, warn
+from pyrotopics.corpus.text.preprocessing import TextOptions
+from pyrotopics.corpus.time.timeline import Period
+from pyrotopics.messages import some, warn
 
 
 def read_corpus(

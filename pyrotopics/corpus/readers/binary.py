@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
-from pyrotopics.corpus.columns import ColumnOptions, count_known_names
+from pyrotopics.corpus.building.columns import ColumnOptions, count_known_names
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.readers.rows import CHUNK_CHARACTERS, Row, find_header, frames
-from pyrotopics.corpus.values import as_text, some, warn
+from pyrotopics.corpus.values import as_text
+from pyrotopics.messages import some, warn
 
 SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 

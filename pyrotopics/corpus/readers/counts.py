@@ -14,8 +14,9 @@ from scipy import sparse
 from pyrotopics.corpus.limits import MAX_DOCUMENTS
 from pyrotopics.corpus.matrices import as_vocabulary
 from pyrotopics.corpus.readers.files import File
-from pyrotopics.corpus.values import as_list, is_whole, warn
-from pyrotopics.corpus.vocabulary import check_size
+from pyrotopics.corpus.text.vocabulary import check_size
+from pyrotopics.corpus.values import as_list, is_whole
+from pyrotopics.messages import warn
 
 _LDA_C_LINE = re.compile(r"\d+(?:\s+\d+:[^\s:]+)*")
 _BANNER = b"%%MatrixMarket matrix coordinate real general\n"

@@ -9,11 +9,11 @@ from typing import Any
 
 import pandas as pd
 
-from pyrotopics.corpus.columns import ColumnOptions, count_known_names, recognise
+from pyrotopics.corpus.building.columns import ColumnOptions, count_known_names, recognise
 from pyrotopics.corpus.limits import MAX_CHARACTERS
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.readers.rows import Row, find_header, frames
-from pyrotopics.corpus.values import some, warn
+from pyrotopics.messages import some, warn
 
 DELIMITERS = ",;\t|"
 

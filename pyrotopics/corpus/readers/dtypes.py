@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from pyrotopics.corpus.values import warn
+from pyrotopics.messages import warn
 
 _NUMBER = r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]\d+)?"
 _WITH_SEPARATORS = r"-?(?:\d+,\d+|\d{1,3}(?:[,. ]\d{3})+(?:[.,]\d+)?)"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyrotopics.corpus.columns import TABLE, Columns
+from pyrotopics.corpus.building.columns import TABLE, Columns
 from pyrotopics.corpus.values import as_text, is_missing
 
 

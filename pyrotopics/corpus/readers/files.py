@@ -24,7 +24,7 @@ import chardet
 import pyarrow as pa
 
 from pyrotopics.corpus.limits import MAX_CHARACTERS
-from pyrotopics.corpus.values import some
+from pyrotopics.messages import some
 
 if sys.version_info >= (3, 14):
     from compression import zstd

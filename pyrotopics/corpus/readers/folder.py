@@ -8,12 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from pyrotopics.corpus.columns import ColumnOptions, find_columns, normalize_name
+from pyrotopics.corpus.building.columns import ColumnOptions, find_columns, normalize_name
 from pyrotopics.corpus.limits import MAX_CHARACTERS
 from pyrotopics.corpus.readers.files import File, composed
 from pyrotopics.corpus.readers.names import Fields, find_dates
 from pyrotopics.corpus.readers.structured import Record
-from pyrotopics.corpus.values import as_text, some
+from pyrotopics.corpus.values import as_text
+from pyrotopics.messages import some
 
 TEXTS = {".txt", ".text", ".md"}
 

@@ -8,8 +8,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-from pyrotopics.corpus.abstracts import with_plain_abstracts
-from pyrotopics.corpus.columns import ColumnOptions
+from pyrotopics.corpus.building.columns import ColumnOptions
 from pyrotopics.corpus.readers.binary import SPREADSHEETS, read_parquet, read_spreadsheet
 from pyrotopics.corpus.readers.counts import counts_format, sequence_file, vocabulary_files
 from pyrotopics.corpus.readers.delimited import has_header, read_delimited
@@ -24,7 +23,8 @@ from pyrotopics.corpus.readers.structured import (
     read_json,
 )
 from pyrotopics.corpus.readers.tagged import find_dialect, read_tagged
-from pyrotopics.corpus.values import some, warn
+from pyrotopics.corpus.text.abstracts import with_plain_abstracts
+from pyrotopics.messages import some, warn
 
 _TABLES = {".csv", ".tsv", ".tab", *JSON, *PARQUET, *SPREADSHEETS}
 _TAGGED = {".ris", ".nbib", ".ciw"}

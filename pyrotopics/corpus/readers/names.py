@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from string import Formatter
 
-from pyrotopics.corpus.columns import normalize_name
+from pyrotopics.corpus.building.columns import normalize_name
 from pyrotopics.corpus.readers.files import File, composed
-from pyrotopics.corpus.values import some, warn
+from pyrotopics.messages import some, warn
 
 Fields = dict[str, str]
 

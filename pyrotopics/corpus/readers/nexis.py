@@ -5,10 +5,10 @@ import zipfile
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
-from pyrotopics.corpus.months import find_date
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.readers.structured import Record
-from pyrotopics.corpus.values import warn
+from pyrotopics.corpus.time.months import find_date
+from pyrotopics.messages import warn
 
 # "1 of 500 DOCUMENTS" or "Dokument 1 von 500" starts an article in a text file.
 _START = re.compile(

@@ -7,14 +7,14 @@ from statistics import median_low
 
 import pandas as pd
 
-from pyrotopics.corpus.columns import (
+from pyrotopics.corpus.building.columns import (
     ColumnOptions,
     Columns,
     count_known_names,
     find_columns,
     normalize_name,
 )
-from pyrotopics.corpus.values import counted, some, warn
+from pyrotopics.messages import counted, some, warn
 
 Row = list[str]
 

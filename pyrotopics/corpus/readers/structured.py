@@ -7,10 +7,15 @@ from typing import Any
 
 import pandas as pd
 
-from pyrotopics.corpus.abstracts import INVERTED_ABSTRACT, as_abstract
-from pyrotopics.corpus.columns import TABLE, ColumnOptions, count_known_names, normalize_name
+from pyrotopics.corpus.building.columns import (
+    TABLE,
+    ColumnOptions,
+    count_known_names,
+    normalize_name,
+)
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.readers.rows import CHUNK_CHARACTERS
+from pyrotopics.corpus.text.abstracts import INVERTED_ABSTRACT, as_abstract
 
 Record = dict[str, Any]
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pyrotopics.corpus.months import find_date
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.readers.structured import Record
-from pyrotopics.corpus.values import warn
+from pyrotopics.corpus.time.months import find_date
+from pyrotopics.messages import warn
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Documents that a fit has not seen."""

@@ -1,0 +1,167 @@
+"""A fit that takes in new documents, and leaves what it said of the old ones as it was."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import xarray as xr
+
+from pyrotopics.analysis.lineage.attention import extended_attention
+from pyrotopics.analysis.new_documents import padding
+from pyrotopics.analysis.new_documents.fold_in import FoldIn, sample_by_period, uses_vectors
+from pyrotopics.analysis.new_documents.new_topics import (
+    NewTopics,
+    find_new_topics,
+    unexplained_words,
+)
+from pyrotopics.checks import check_count
+from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.building import joining
+from pyrotopics.corpus.building.conforming import Conformed
+from pyrotopics.corpus.matrices import sum_by
+from pyrotopics.inference.protocol import MAX_TOPICS
+from pyrotopics.messages import counted, warn
+from pyrotopics.posterior.posterior import Posterior
+from pyrotopics.posterior.reruns import deviations, quantised
+from pyrotopics.shares.period_shares import PeriodShares
+
+MAX_NEW_TOPICS = 100
+
+_SAMPLED = 150  # old documents of each period, where all of them would cost too much
+_SHOWN_WORDS = 30
+
+
+def extend(
+    posterior: Posterior, corpus: Corpus, more: Corpus, new_topics: int, over_time: bool
+) -> tuple[Posterior, Corpus, dict[str, Any]]:
+    """The posterior and the corpus with the documents of `more`, and a record of what was added."""
+    if not isinstance(more, Corpus):
+        raise TypeError("extend takes a pt.Corpus. Read the new documents as you read the old.")
+    size = posterior.num_topics
+    check_count("new_topics", new_topics, least=0, most=min(MAX_NEW_TOPICS, MAX_TOPICS - size))
+    more = joining.with_own_ids(more, corpus)
+    timeline, new = joining.extended_timeline(corpus, more), corpus.conform(more)
+    new = replace(new, vectors=new.vectors_like(corpus) if uses_vectors(posterior) else None)
+    # A word that was too rare for the vocabulary is likely to be in no more documents than this.
+    rare = 2 + 2 * (corpus.preprocessing.min_df or 1) * len(new.source) / len(corpus)
+    found = _new_topics(posterior, corpus, new, new_topics, rare)
+    words = [new.unknown_words[place] for place in found.words]
+    more, new = joining.without_empty(more, joining.with_words(new, found.words))
+    both = joining.joined(corpus, more, new, words, timeline)
+
+    rows = np.arange(len(corpus), len(both))
+    padded = padding.padded(posterior, len(timeline), found)
+    is_added = np.concatenate([np.zeros(size, bool), found.is_theme])
+    is_fresh = np.bincount(corpus.period_index, minlength=len(timeline)) == 0
+    is_used = padded.shares.any(0) | is_added
+    is_free = is_added | np.outer(is_fresh & over_time, is_used)
+    documents = FoldIn.of_fitted(padded, both, rows).with_fitted_prior(new.counts, is_free)
+    shares, uncertainty = documents.infer(new.counts)
+    shares *= is_used
+
+    result = replace(
+        documents.posterior,
+        shares=np.concatenate([padded.shares, shares]),
+        uncertainty=np.concatenate([padded.uncertainty, uncertainty]),
+    )
+    result = replace(result, draws=_with_new_draws(result, both, rows, is_free))
+    if "attention" in posterior.estimates:
+        attention = extended_attention(posterior, result.shares, both)
+        result = replace(result, estimates=result.estimates.assign(attention=attention))
+    if result.reruns is not None:
+        result = _with_new_deviations(result, both, len(corpus), is_added)
+    record: dict[str, Any] = {"documents": len(rows), "topics": int(new_topics)}
+    record["taken"] = float(shares[:, size:].sum(1).mean())
+    return result, both, record | _misfit(result, both, new, len(corpus), rare)
+
+
+def refolded(
+    posterior: Posterior, corpus: Corpus, rows: np.ndarray, is_added: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The shares and uncertainty of these documents, were they free to use the added topics."""
+    counts, is_free = corpus.counts[rows], np.tile(is_added, (len(corpus.timeline), 1))
+    return (
+        FoldIn.of_fitted(posterior, corpus, rows).with_fitted_prior(counts, is_free).infer(counts)
+    )
+
+
+def _new_topics(
+    posterior: Posterior, corpus: Corpus, new: Conformed, size: int, rare: float
+) -> NewTopics:
+    if not size:
+        none = np.zeros((1, 0, len(corpus.vocabulary)), np.float32)
+        return NewTopics(np.zeros(0, int), none[0], none, np.zeros(0, bool))
+    old = corpus.counts[sample_by_period(corpus.period_index, _SAMPLED)]
+    found = find_new_topics(
+        new.counts, new.unknown, new.source, old, posterior.topics[-1], size, rare
+    )
+    if not found.is_theme.all():
+        warn(
+            f"The new documents have {counted(found.is_theme.sum(), 'clear new theme')}, not "
+            f"{size}. The other new topics stay empty."
+        )
+    return found
+
+
+def _with_new_draws(
+    posterior: Posterior, corpus: Corpus, rows: np.ndarray, is_free: np.ndarray
+) -> xr.Dataset:
+    """The draws with the shares of the new documents, and with the prior fitted to them."""
+    draws, shares = posterior.draws.copy(), posterior.shares[rows]
+    variance = posterior.uncertainty[rows] * (1 - np.einsum("dk,dk->d", shares, shares))
+    periods, rng = PeriodShares(corpus.period_index[rows], len(is_free)), np.random.default_rng(0)
+    moments, old = periods.moments(shares, variance, shares.mean(0)), draws["share"].values
+    new = np.reshape([periods.draw(*moments, rng) for _ in np.ndindex(old.shape[:2])], old.shape)
+    part = periods.sizes / np.bincount(corpus.period_index, minlength=len(is_free)).clip(min=1)
+    draws["share"] = draws["share"].dims, (old + part[:, None] * (new - old)).astype(np.float32)
+    is_fitted = xr.DataArray(is_free & (part > 0)[:, None], dims=("period", "topic"))
+    if (name := posterior.prior().location) in draws and is_fitted.any():
+        fitted = draws[name].where(~is_fitted, posterior.estimates[name])
+        draws[name] = fitted.transpose(..., "period", "topic")
+    return draws
+
+
+def _with_new_deviations(
+    posterior: Posterior, corpus: Corpus, num_old: int, is_added: np.ndarray
+) -> Posterior:
+    """An old document's deviations gain what its period would give to the added topics.
+
+    So no change is robust only because old documents could not use them.
+    """
+    reruns, rows = posterior.reruns, np.arange(num_old, len(corpus))
+    assert reruns is not None
+    old, each = reruns.deviations, reruns.deviations.shape[1]
+    block = (rows % (len(reruns.topics) // each)).astype(np.uint8)
+    is_used = posterior.shares[rows].any(0)
+    new = np.zeros((len(rows), *old.shape[1:]), np.int8)
+    new[..., is_used] = deviations(
+        corpus, block, posterior.topics[:, is_used], reruns.topics[:, is_used], each
+    )
+    if is_added.any():
+        period = corpus.period_index[:num_old]
+        sample = sample_by_period(period, _SAMPLED)
+        taken = refolded(posterior, corpus, sample, is_added)[0] * is_added
+        gaps = taken - taken.sum(1, keepdims=True) * posterior.shares[sample]
+        mean = PeriodShares(period[sample], len(corpus.timeline)).average @ gaps
+        shifts = quantised(mean[period], np.random.default_rng(0))[:, None].astype(np.int16)
+        old = (old + shifts).clip(-127, 127).astype(np.int8)
+    both = np.concatenate([old, new]), np.append(reruns.block, block)
+    return replace(posterior, reruns=replace(reruns, deviations=both[0], block=both[1]))
+
+
+def _misfit(
+    posterior: Posterior, corpus: Corpus, new: Conformed, num_old: int, rare: float
+) -> dict[str, Any]:
+    """The words that the new documents use far more than the topics explain."""
+    period = corpus.period_index[num_old:].clip(max=len(posterior.topics) - 1)
+    tokens = sum_by(period, len(posterior.topics), corpus.lengths[num_old:].astype(np.float32))
+    expected = np.einsum("tk,tkv->v", tokens @ posterior.shares[num_old:], posterior.topics)
+    counts, words = (
+        sp.hstack([new.counts, new.unknown], "csr"),
+        corpus.vocabulary + new.unknown_words,
+    )
+    expected = np.pad(expected, (0, len(new.unknown_words)))
+    columns, part = unexplained_words(counts, expected, rare)
+    named = [words[column] for column in columns[:_SHOWN_WORDS]]
+    return {"unexplained": part, "words": named}

@@ -1,0 +1,227 @@
+"""The shares of documents that a fit has not seen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+import torch
+import xarray as xr
+from scipy.special import softmax
+from scipy.stats import beta
+from torch import Tensor
+
+from pyrotopics import formulas
+from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.building.conforming import Conformed, conform_corpus
+from pyrotopics.corpus.matrices import row_sums, sum_by
+from pyrotopics.messages import some, warn
+from pyrotopics.posterior.pooling import pooled_topics
+from pyrotopics.posterior.posterior import Posterior
+from pyrotopics.reruns.consensus import period_means
+from pyrotopics.shares import features
+from pyrotopics.shares.batch import Batch, Documents
+from pyrotopics.shares.prior import SharePrior, map_documents, shares_and_uncertainty
+from pyrotopics.shares.vector_clusters import VectorClusters, memberships
+
+Question = Callable[[SharePrior, Batch, Tensor], Tensor]
+
+_SAMPLED = 500  # documents of each period, to which its prior is fitted
+_PRIOR_STEPS = 5
+_START_SHARE = 0.005
+_POOLED_DOCUMENTS = 5
+
+
+@dataclass(frozen=True)
+class FoldIn:
+    """A fit, and all but the words of some documents whose shares it is to infer.
+
+    Attributes:
+        period: of each document. One of period -1 has no date, and gets the average of the periods.
+        extras: their "features" or "time", if the fit's prior has any.
+    """
+
+    posterior: Posterior
+    corpus: Corpus
+    period: np.ndarray
+    extras: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, posterior: Posterior, corpus: Corpus, new: Conformed) -> "FoldIn":
+        estimates, period, extras = posterior.estimates, new.periods(corpus.timeline), {}
+        if "time_range" in estimates and new.dates is not None:
+            extras["time"] = features.scaled_times(new.dates, estimates["time_range"].values)
+        parts = []
+        if "covariates" in estimates:
+            metadata = (
+                pd.DataFrame(index=range(len(period))) if new.metadata is None else new.metadata
+            )
+            labels = pd.Categorical.from_codes(period, corpus.timeline.labels)
+            frame = formulas.variables(metadata, labels, new.dates)
+            parts.append(features.covariates_like(corpus, estimates, frame))
+        if uses_vectors(posterior):
+            clusters = VectorClusters.from_dataset(estimates)
+            coordinates = clusters.coordinates(new.vectors_like(corpus), period)
+            parts.append(memberships(coordinates, clusters.centres))
+        if parts:
+            extras["features"] = features.standardised(np.hstack(parts), estimates)
+        return cls(posterior, corpus, period, extras)
+
+    @classmethod
+    def of_fitted(cls, posterior: Posterior, corpus: Corpus, rows: np.ndarray) -> "FoldIn":
+        part = replace(corpus.take(rows), originals=None)
+        plain = replace(corpus, preprocessing=replace(corpus.preprocessing, passage_words=None))
+        return cls.of(posterior, corpus, conform_corpus(plain, part))
+
+    @classmethod
+    def for_scoring(cls, posterior: Posterior, corpus: Corpus, new: Conformed) -> "FoldIn":
+        """Without document vectors, which have seen the very words that are to be predicted."""
+        return cls.of(
+            without_features(posterior, corpus) if uses_vectors(posterior) else posterior,
+            corpus,
+            new,
+        )
+
+    def take(self, rows: np.ndarray) -> "FoldIn":
+        extras = {name: values[rows] for name, values in self.extras.items()}
+        return replace(self, period=self.period[rows], extras=extras)
+
+    def ask(self, question: Question, counts: sp.csr_matrix) -> np.ndarray:
+        """`question(prior, batch, topics)` for the documents, if these are their words."""
+        prior, topics, period = self.posterior.prior(), self.posterior.topics, self.period
+        if (period < 0).any():
+            prior, topics = _with_average_period(self.posterior, self.corpus)
+            period = np.where(period < 0, len(self.corpus.timeline), period)
+        return map_documents(
+            lambda batch, table: question(prior, batch, table),
+            torch.from_numpy(topics),
+            Documents(counts, period, self.extras),
+        )
+
+    def shares(self, counts: sp.csr_matrix) -> np.ndarray:
+        return self.ask(lambda prior, batch, topics: prior.infer(batch, topics)[0], counts)
+
+    def infer(self, counts: sp.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
+        """The shares, and each document's uncertainty."""
+        summary = self.ask(shares_and_uncertainty, counts)
+        return summary[:, :-1], summary[:, -1]
+
+    def with_fitted_prior(self, counts: sp.csr_matrix, is_free: np.ndarray) -> "FoldIn":
+        """With the prior moved until its mean is that of the documents' shares, by period.
+
+        Only the entries that are `is_free` move, (periods, K). A thin period stays near its start.
+        """
+        is_free = is_free & np.isin(np.arange(len(is_free)), self.period)[:, None]
+        rows = sample_by_period(self.period, _SAMPLED)
+        rows = rows[is_free.any(1)[self.period[rows]]]
+        if not len(rows):
+            return self
+        sample, counts, start = self.take(rows), counts[rows], None
+        by_period = sum_by(sample.period, len(is_free))
+        for _ in range(_PRIOR_STEPS):
+            usual = (
+                by_period @ sample.shares(sp.csr_matrix(counts.shape, dtype=counts.dtype)) + 1e-30
+            )
+            mean = usual / usual.sum(1, keepdims=True)
+            if start is None:  # a topic that has next to no share could never gain one
+                start = np.maximum(mean, _START_SHARE)
+                ratio = start / mean
+            else:
+                found = by_period @ sample.shares(counts) + _POOLED_DOCUMENTS * start
+                ratio = found / (usual + _POOLED_DOCUMENTS * mean)
+            prior = sample.posterior.prior().tilted(torch.tensor(np.where(is_free, ratio, 1)))
+            moved = {prior.location: prior.to_dataset()[prior.location].astype(np.float32)}
+            estimates = sample.posterior.estimates.assign(moved)
+            sample = replace(sample, posterior=replace(sample.posterior, estimates=estimates))
+        return replace(self, posterior=sample.posterior)
+
+
+def sample_by_period(period: np.ndarray, size: int) -> np.ndarray:
+    """The rows of at most `size` documents of each period, in order."""
+    rows = np.random.default_rng(0).permutation(len(period))
+    rows = rows[np.argsort(period[rows], kind="stable")]
+    place = np.arange(len(rows)) - np.searchsorted(period[rows], period[rows])
+    return np.sort(rows[place < size])
+
+
+def uses_vectors(posterior: Posterior) -> bool:
+    return "vector_centres" in posterior.estimates
+
+
+def without_features(posterior: Posterior, corpus: Corpus) -> Posterior:
+    """The fit with a plain Dirichlet prior, which has the moments of each period's shares."""
+    shares, period = posterior.shares, corpus.period_index
+    mean = period_means(shares, period, len(corpus.timeline))
+    squares = np.einsum("dk,dk->d", shares, shares)
+    usual = np.square(mean).sum(1)[period]
+    spread = (squares + posterior.uncertainty * (1 - squares) - usual).sum() / (1 - usual).sum()
+    alpha = (mean * (1 / np.clip(spread, 1e-3, 0.99) - 1)).clip(min=1e-6)
+    others = ["coefficients", "covariates", "vector_centres"]
+    estimates = posterior.estimates.drop_vars(others, errors="ignore")
+    return replace(posterior, estimates=estimates.assign(alpha=(("period", "topic"), alpha)))
+
+
+def prior_mean(posterior: Posterior, corpus: Corpus) -> np.ndarray:
+    """The model's own mean share of each topic in each period, (periods, K)."""
+    estimates = posterior.estimates
+    if "coefficients" in estimates:
+        posterior = without_features(posterior, corpus)
+    mean = posterior.prior().mean().double().numpy()
+    if "time_range" in estimates:  # by Bayes' rule, at the middle of each period
+        edges, ends = corpus.timeline.edges.astype(np.int64), estimates["time_range"].values
+        time = (((edges[1:] + edges[:-1]) / 2 - ends[0]) / (ends[1] - ends[0])).clip(0.005, 0.995)
+        mean = softmax(np.log(mean) + beta.logpdf(time[:, None], *estimates["psi"].values.T), 1)
+    return mean
+
+
+def _with_average_period(posterior: Posterior, corpus: Corpus) -> tuple[SharePrior, np.ndarray]:
+    prior, topics = posterior.prior(), posterior.topics
+    values = prior.to_dataset()
+    sizes = xr.DataArray(corpus.periods["num_documents"].to_numpy(), dims="period")
+    extended = {
+        name: xr.concat([value, value.weighted(sizes).mean("period")], "period")
+        for name, value in values.items()
+        if "period" in value.dims
+    }
+    if len(topics) > 1:
+        topics = np.concatenate([topics, pooled_topics(posterior, corpus)[None]])
+    return prior.from_dataset(xr.Dataset(dict(values) | extended), len(sizes) + 1), topics
+
+
+def shares_table(shares: np.ndarray, ids: pd.Index) -> pd.DataFrame:
+    values = shares.astype(float)
+    values /= values.sum(1, keepdims=True)
+    topics = pd.RangeIndex(shares.shape[1], name="topic")
+    return pd.DataFrame(values, index=ids.rename("id"), columns=topics, copy=False)
+
+
+def transform(
+    posterior: Posterior, corpus: Corpus, new: Conformed, groups: np.ndarray | None
+) -> pd.DataFrame:
+    """A row for each document: the mean of its passages, weighted by their tokens.
+
+    `groups` gives the column that each topic is added to, in a fit whose topics were combined.
+    """
+    shares, size = FoldIn.of(posterior, corpus, new).shares(new.counts), len(new.ids)
+    shares *= posterior.shares.any(0)  # a topic that `extend` left empty stays so
+    if groups is not None:
+        shares = shares @ np.eye(groups.max() + 1)[groups]
+    tokens = row_sums(new.counts)
+    table = shares_table(sum_by(new.source, size, tokens + 1e-6) @ shares, pd.Index(new.ids))
+    is_empty = (np.bincount(new.source, tokens, size) == 0) & (not uses_vectors(posterior))
+    table.loc[is_empty] = np.nan
+    unknown, empty = int(new.unknown_tokens.sum()), table.index[is_empty].tolist()
+    table.attrs = {"unknown_tokens": unknown, "without_known_words": empty}
+
+    notes = []
+    if unknown:
+        total = unknown + int(tokens.sum())
+        notes.append(f"{unknown:,} of {total:,} tokens are unknown words, which were left out.")
+    if empty:
+        notes.append(
+            f"Documents with no known word have NaN shares: {some(list(map(repr, empty)))}."
+        )
+    if notes:
+        warn(" ".join(notes))
+    return table

@@ -1,0 +1,65 @@
+"""Which entries of CUTM's B really change over time."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from pyrotopics.checks import check_positive
+from pyrotopics.corpus import Corpus
+from pyrotopics.posterior.alignment import averaged_draws
+from pyrotopics.posterior.posterior import Posterior
+
+UNDERSTATED = (
+    "SVI understates confusability, since its bound is tightest without mixing, so it can miss a "
+    "real change. Fit with method='gibbs' before you report B."
+)
+
+_MIN_CHANGE = 0.02
+_MIN_DRAWS = 10
+
+
+def interval(draws: np.ndarray, prob: float) -> np.ndarray:
+    """The central interval along the first axis."""
+    check_positive("prob", prob, below=1)
+    return np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
+
+
+def changes(posterior: Posterior, corpus: Corpus, prob: float) -> pd.DataFrame:
+    """The off-diagonal entries that differ, in some period, from their own mean over the periods.
+
+    The data pin the level of B only weakly, so the level itself is no finding. An entry is listed
+    if its change is at least 0.02, and clear at the level `1 - prob` divided by the number of
+    entries that are tested (Bonferroni). The tail is Student's t on the effective number of draws.
+    """
+    filled = np.unique(corpus.period_index)
+    draws = averaged_draws(posterior, "confusability")[:, filled]
+    if len(draws) < _MIN_DRAWS:
+        raise ValueError(f"Judging changes takes {_MIN_DRAWS} draws; this fit has {len(draws)}.")
+    change = draws - draws.mean(1, keepdims=True)
+    mean, sd = change.mean(0), change.std(0, ddof=1)
+    is_tested = np.broadcast_to(~np.eye(posterior.num_topics, dtype=bool), mean.shape)
+    where = np.nonzero(is_tested & (np.abs(mean) >= _MIN_CHANGE))
+
+    series = change[(slice(None), *where)]
+    freedom = (_effective_draws(series) - 1).clip(min=1)
+    p_values = 2 * stats.t.sf(np.abs(mean[where]) / sd[where], freedom)
+    lower, upper = interval(series, prob)
+    table = pd.DataFrame(
+        {
+            "period": np.array(corpus.timeline.labels, object)[filled[where[0]]],
+            "source_topic": where[1],
+            "topic": where[2],
+            "confusability": draws.mean(0)[where].astype(float),
+            "change": mean[where].astype(float),
+            "lower": lower,
+            "upper": upper,
+        }
+    )
+    return table[p_values * is_tested.sum() <= 1 - prob].reset_index(drop=True)
+
+
+def _effective_draws(series: np.ndarray) -> np.ndarray:
+    """For each column, as if it were a first-order autoregression."""
+    centred = series - series.mean(0)
+    correlation = ((centred[1:] * centred[:-1]).sum(0) / (centred**2).sum(0)).clip(min=0)
+    return len(series) * (1 - correlation) / (1 + correlation)

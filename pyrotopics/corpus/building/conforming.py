@@ -1,0 +1,218 @@
+"""New documents, put onto a corpus's vocabulary and timeline."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from pyrotopics.corpus.data import CorpusData
+from pyrotopics.corpus.ids import as_metadata, check_distinct, ids_or_index, normalize_ids
+from pyrotopics.corpus.matrices import row_sums
+from pyrotopics.corpus.text.counting import WordCounter, as_document, stack_blocks
+from pyrotopics.corpus.text.tokens import Document, Tokenizer, cut_passages
+from pyrotopics.corpus.time.timeline import Timeline
+from pyrotopics.corpus.time.times import Times, as_column, parse_times
+from pyrotopics.corpus.values import as_list, check_length
+from pyrotopics.corpus.vectors import Encoder, as_vectors, check_finite, model_name
+from pyrotopics.messages import counted, some, warn
+
+
+@dataclass(frozen=True, eq=False)
+class Conformed:
+    """Documents in another corpus's terms: a row for each, or for each of its passages."""
+
+    counts: sparse.csr_matrix
+    unknown: sparse.csr_matrix
+    """The counts of the words that are neither in the vocabulary nor left out on purpose."""
+    unknown_words: list[str]
+    ids: list[Any]
+    """Those of the documents that were given."""
+    source: np.ndarray
+    """The place in `ids` of each row's document."""
+    texts: list[Document] | None = None
+    dates: Times | None = None
+    metadata: pd.DataFrame | None = None
+    vectors: np.ndarray | None = None
+    vector_model: str | None = None
+    """The model that gives the vectors, if they are not at hand."""
+
+    @property
+    def unknown_tokens(self) -> np.ndarray:
+        return row_sums(self.unknown)
+
+    def periods(self, timeline: Timeline) -> np.ndarray:
+        """The nearest period of each row; -1 for one without a time."""
+        if self.dates is None:
+            return np.full(len(self.source), -1, np.int64)
+        dated = ~np.isnat(self.dates.timestamps)
+        found = timeline.locate(self.dates.timestamps) * timeline.dated
+        nearest = found.clip(0, len(timeline) - 1)
+        if outside := [
+            repr(self.ids[d]) for d in np.unique(self.source[dated & (found != nearest)])
+        ]:
+            warn(
+                f"The nearest period is used for {counted(len(outside), 'document')} dated outside "
+                f"{timeline.labels[0]} to {timeline.labels[-1]}: {some(outside)}."
+            )
+        return np.where(dated, nearest, -1)
+
+    def vectors_like(self, target: CorpusData) -> np.ndarray:
+        """A vector for each row, of the kind that `target` has."""
+        assert target.document_vectors is not None
+        vectors, size = self.vectors, target.document_vectors.shape[1]
+        model = self.vector_model or target.preprocessing.vector_model
+        if vectors is None and model and self.texts is not None:
+            vectors = Encoder(model)(self.texts)
+        if vectors is None or vectors.shape[1] != size:
+            raise ValueError(
+                f"This fit uses document vectors of size {size}, so new documents need them too, "
+                "from the same model. Pass them as `document_vectors`."
+            )
+        check_finite(vectors, [self.ids[document] for document in self.source])
+        return vectors
+
+
+def conform_corpus(target: CorpusData, other: CorpusData) -> Conformed:
+    """A corpus that still has its texts is counted again, by the rules that `target` had."""
+    ours, theirs, rows = target.preprocessing, other.preprocessing, np.arange(len(other))
+    if (
+        None not in (ours.vector_model, theirs.vector_model)
+        and ours.vector_model != theirs.vector_model
+    ):
+        raise ValueError(
+            f"The fit's document vectors are from {ours.vector_model!r}, and these from "
+            f"{theirs.vector_model!r}. Use the same model."
+        )
+    size = None if "parent" in other.strings else ours.passage_words
+    has_rules = "excerpt" in target.strings and ours.custom_tokenizer == theirs.custom_tokenizer
+    if other.vocabulary == target.vocabulary and not size:
+        new = Conformed(other.counts, sparse.csr_matrix((len(other), 0)), [], other.ids, rows)
+    elif other.originals is not None and has_rules:
+        tokenizer = ours.tokenizer or theirs.tokenizer
+        new = _counted(target, other.originals.tolist(), other.ids, tokenizer, size)
+    else:
+        _warn_of_other_rules(target, other)
+        new = Conformed(*_matched(target, [other.counts], other.vocabulary), other.ids, rows)
+    was_cut = len(new.source) > len(other) and theirs.vector_model is not None
+    vectors = None if was_cut else other.document_vectors
+    return _described(new, other.dates, other.metadata, vectors, theirs.vector_model)
+
+
+def conform_texts(
+    target: CorpusData,
+    texts: Any,
+    times: Any = None,
+    ids: Any = None,
+    tokenizer: Tokenizer | None = None,
+    day_first: bool | None = None,
+    metadata: Any = None,
+    document_vectors: Any = None,
+) -> Conformed:
+    ids = ids_or_index(texts, ids, times=times)
+    cells = [texts] if isinstance(texts, str) else as_list(texts, "texts")
+    ids = (
+        list(range(len(cells)))
+        if ids is None
+        else normalize_ids(as_list(_broadcast(ids, 1), "ids"))
+    )
+    check_length(ids, len(cells), "ids")
+    check_distinct(ids)
+    dates = _read_times(_broadcast(times, len(cells)), ids, day_first)
+    model = model_name(document_vectors)
+    vectors = None if model else as_vectors(document_vectors, len(cells))
+    tokenizer = tokenizer or target.preprocessing.tokenizer
+    has_text = any(isinstance(cell, str) for cell in cells)
+    if target.preprocessing.custom_tokenizer and tokenizer is None and has_text:
+        raise ValueError(
+            "The corpus was made with a custom tokenizer, and a function cannot be saved. "
+            "Pass the same one again as tokenizer=..., or pass lists of tokens."
+        )
+    new = _counted(target, cells, ids, tokenizer, target.preprocessing.passage_words)
+    return _described(new, dates, as_metadata(metadata, texts, ids), vectors, model)
+
+
+def _counted(
+    target: CorpusData,
+    cells: list[Any],
+    ids: list[Any],
+    tokenizer: Tokenizer | None,
+    passage_words: int | None,
+) -> Conformed:
+    preprocessing = replace(target.preprocessing, tokenizer=tokenizer, stop_words=frozenset())
+    texts, source = [as_document(cell, preprocessing) for cell in cells], np.arange(len(cells))
+    if passage_words:
+        passages = [cut_passages(text, passage_words) for text in texts]
+        texts, source = (
+            [p for own in passages for p in own],
+            source.repeat(list(map(len, passages))),
+        )
+    counter = WordCounter(preprocessing, tokens_given=True)
+    counter.add(texts)
+    blocks = counter.finish(target.vocabulary)
+    return Conformed(*_matched(target, blocks, counter.words), ids, source, texts)
+
+
+def _described(
+    new: Conformed,
+    dates: Times | None,
+    metadata: pd.DataFrame | None,
+    vectors: np.ndarray | None,
+    vector_model: str | None,
+) -> Conformed:
+    """Each row gets what is known of its document."""
+    return replace(
+        new,
+        dates=None if dates is None else dates.take(new.source),
+        metadata=None if metadata is None else metadata.take(new.source),
+        vectors=None if vectors is None else vectors[new.source],
+        vector_model=vector_model,
+    )
+
+
+def _warn_of_other_rules(target: CorpusData, other: CorpusData) -> None:
+    ours, theirs = target.preprocessing, other.preprocessing
+    if not set(theirs.phrases) >= set(ours.phrases):
+        warn(
+            "The new corpus was built without the phrases that the model knows, so they are not "
+            "counted. Pass the texts themselves instead."
+        )
+    if ours.passage_words and "parent" not in other.strings:
+        warn(
+            "The fitted texts were cut into passages, and these can no longer be cut. Read them "
+            f"with passage_words={ours.passage_words}."
+        )
+    if (theirs.min_df or 1) > 1 and other.originals is None:
+        warn("The new corpus has lost its own rare words. Read it with min_df=1 to keep them.")
+
+
+def _broadcast(value: Any, size: int) -> Any:
+    """Repeat a scalar `size` times, and leave a list as it is."""
+    is_single = value is not None and (isinstance(value, str) or not np.iterable(value))
+    return [value] * size if is_single else value
+
+
+def _matched(
+    target: CorpusData, blocks: list[sparse.csr_matrix], words: list[str]
+) -> tuple[sparse.csr_matrix, sparse.csr_matrix, list[str]]:
+    """The counts of the known words and of the unknown ones, and those words."""
+    known, ignores = set(target.vocabulary), target.preprocessing.ignores
+    unknown = sorted({word for word in words if word and word not in known and not ignores(word)})
+    columns = pd.Index([*target.vocabulary, *unknown]).get_indexer(words)
+    counts = stack_blocks(blocks, columns, len(known) + len(unknown))
+    return counts[:, : len(known)], counts[:, len(known) :], unknown
+
+
+def _read_times(values: Any, ids: list[Any], day_first: bool | None) -> Times | None:
+    if values is None:
+        return None
+    column = as_column(values)
+    check_length(column, len(ids), "times")
+    times, unreadable = parse_times(column, day_first)
+    if unreadable.any():
+        raise ValueError(
+            f"These times are not years or dates: {some(column[unreadable].tolist())}. "
+            "Write them like 2015 or '2015-06-30', or give None."
+        )
+    return times

@@ -1,0 +1,106 @@
+"""The options for text, and what a corpus remembers of them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
+from typing import Any
+
+from pyrotopics.corpus.limits import MAX_WORDS
+from pyrotopics.corpus.text.cleaning import RULES
+from pyrotopics.corpus.text.phrases import Phrase
+from pyrotopics.corpus.text.stop_words import normalize_word, stop_list
+from pyrotopics.corpus.text.tokens import Tokenizer, is_too_short
+from pyrotopics.corpus.values import is_whole
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """How texts become counts. See `Corpus.from_texts`."""
+
+    stop_words: str | Iterable[str] | None = "auto"
+    extra_stop_words: Iterable[str] | None = None
+    min_df: float | None = None
+    max_df: float | None = None
+    max_words: int | None = None
+    phrases: bool | Iterable[str] | None = False
+    tokenizer: Tokenizer | None = None
+    passage_words: int | None = None
+    clean: bool = True
+    document_vectors: Any = None
+    drop_copies: bool = False
+
+    @classmethod
+    def from_keywords(cls, options: dict[str, Any]) -> "TextOptions":
+        """The options, or an error that names the one which was probably meant."""
+        known = [option.name for option in fields(cls)]
+        for name in options.keys() - known:
+            others = {*known, "period", "time", "times", "text", "id", "ids"} - {name}
+            close = get_close_matches(name, others)
+            hint = f"Did you mean `{close[0]}`?" if close else f"Try {', '.join(known)}."
+            raise TypeError(f"There is no option `{name}` here. {hint}")
+        return cls(**options)
+
+    def __post_init__(self) -> None:
+        for name in ("min_df", "max_df"):
+            value = getattr(self, name)
+            is_share = isinstance(value, float) and 0 <= value <= 1
+            if not (value is None or is_share or (is_whole(value) and value >= 0)):
+                raise ValueError(
+                    f"`{name}` must be a whole number of documents, or a share of them from "
+                    f"0.0 to 1.0: got {value!r}."
+                )
+        for name in ("max_words", "passage_words"):
+            value = getattr(self, name)
+            if not (value is None or (is_whole(value) and 1 <= value <= MAX_WORDS)):
+                raise ValueError(
+                    f"`{name}` must be a whole number, 1 to {MAX_WORDS:,}: got {value!r}."
+                )
+        extra = self.extra_stop_words
+        if isinstance(extra, str) or not isinstance(extra, Iterable | None):
+            raise TypeError("`extra_stop_words` must be a list such as ['paper', 'results'].")
+        if self.tokenizer is not None and not callable(self.tokenizer):
+            raise TypeError("`tokenizer` must be a function from a text to a list of strings.")
+        if isinstance(self.phrases, str) or not isinstance(self.phrases, bool | Iterable | None):
+            raise TypeError("`phrases` must be True, False or a list such as ['climate change'].")
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """How a corpus's text was treated, so that new text can be treated in the same way.
+
+    The fields from `stop_language` on hold the values that were really used, with defaults filled
+    in. They are None where nothing applied, and in a corpus from counts or from format 1.
+    """
+
+    stop_words: frozenset[str] = field(default_factory=lambda: stop_list("en"))
+    common_words: frozenset[str] = frozenset()
+    """Words that `max_df` removed."""
+    phrases: tuple[Phrase, ...] = ()
+    clean: bool = True
+    rules: int = RULES
+    """The version of the rules for cutting text into words."""
+    custom_tokenizer: bool = False
+    tokenizer: Tokenizer | None = field(default=None, compare=False)
+    """None after loading, as a function cannot be saved."""
+    stop_language: str | None = None
+    """The code of the built-in stop list, such as "en" or "en+fr"; None for the user's own.
+
+    It also selects the language's rules of spelling, such as the Turkish lower case of I.
+    """
+    min_df: int | None = None
+    max_df: int | None = None
+    """Like `min_df`, a number of documents (or passages) and never a share."""
+    max_words: int | None = None
+    passage_words: int | None = None
+    vector_model: str | None = None
+    """The sentence-transformers model that gave the document vectors, if one did."""
+
+    def normalize(self, word: str) -> str:
+        """A word in the spelling that the built-in tokenizer gives it."""
+        return normalize_word(word, self.stop_language)
+
+    def ignores(self, word: str) -> bool:
+        """Whether a word is left out on purpose, and so is not unknown."""
+        if word in self.common_words or self.normalize(word) in self.stop_words:
+            return True
+        return not self.custom_tokenizer and is_too_short(word)

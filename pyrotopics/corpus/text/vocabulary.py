@@ -1,0 +1,121 @@
+"""Which of the words that were met are kept."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import regex
+
+from pyrotopics.corpus.limits import MAX_WORDS
+from pyrotopics.corpus.text.preprocessing import TextOptions
+from pyrotopics.corpus.text.stop_words import LANGUAGES, stop_list
+from pyrotopics.messages import warn
+
+DEFAULT_MAX_WORDS = 50_000
+MIN_DOCUMENTS_TO_FILTER = 50
+"""In fewer documents, no word is too rare or too common by default."""
+MIN_TOKENS_TO_FILTER = 10_000
+"""In a smaller corpus most words are rare, so the default `min_df` would empty documents."""
+
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー]{7}|[\p{Thai}\p{Lao}\p{Khmer}]{20}")
+_KATAKANA = regex.compile(r"[\p{Katakana}ー]+")
+
+
+def default_min_df(num_documents: int) -> int:
+    """How many documents must have a word: 1 under 50 documents, 5 from 2,000, 50 at a million."""
+    for size, min_df in ((MIN_DOCUMENTS_TO_FILTER, 1), (500, 2), (2_000, 3)):
+        if num_documents < size:
+            return min_df
+    return max(5, num_documents // 20_000)
+
+
+def choose_words(
+    words: Sequence[str], frequency: np.ndarray, num_documents: int, options: TextOptions, raw: bool
+) -> tuple[list[int], dict[str, Any]]:
+    """The words to keep, in alphabetical order, and the fields of `Preprocessing` that say why.
+
+    `frequency` is how many documents have each word. Only `raw` text is filtered by default.
+    """
+    min_df = default_min_df(num_documents) if raw and frequency.sum() >= MIN_TOKENS_TO_FILTER else 1
+    if options.min_df is not None:
+        min_df = max(1, math.ceil(_in_documents(options.min_df, num_documents)))
+    frequent = frequency >= min_df
+    max_df = None
+    if options.max_df is not None:
+        max_df = math.floor(_in_documents(options.max_df, num_documents))
+    elif raw and num_documents >= MIN_DOCUMENTS_TO_FILTER:
+        # If over 2% of the vocabulary is this common, such words carry the topics: keep them.
+        is_small_part = (frequency > num_documents // 2).sum() * 50 <= frequent.sum()
+        max_df = num_documents // 2 if is_small_part else None
+    common = frequency > (num_documents if max_df is None else max_df)
+    kept = sorted(np.flatnonzero(frequent & ~common).tolist(), key=words.__getitem__)
+    if frequency.any() and not kept:
+        raise ValueError(
+            f"No word is left: none is in at least {min_df:,} of the {num_documents:,} documents "
+            "without being too common. Lower `min_df`, or raise `max_df`."
+        )
+    max_words = options.max_words or (DEFAULT_MAX_WORDS if raw else None)
+    commonest = np.sort(np.argsort(-frequency[kept], kind="stable")[:max_words])
+    check_size(len(commonest))
+    return [kept[index] for index in commonest], {
+        "common_words": frozenset(words[index] for index in np.flatnonzero(common).tolist()),
+        "min_df": min_df,
+        "max_df": max_df,
+        "max_words": max_words and int(max_words),
+    }
+
+
+def _in_documents(limit: float, num_documents: int) -> float:
+    return round(limit * num_documents, 9) if isinstance(limit, float) else limit
+
+
+def check_size(num_words: int) -> None:
+    if num_words > MAX_WORDS:
+        raise ValueError(
+            f"The vocabulary has {num_words:,} words, and the limit is {MAX_WORDS:,}. "
+            "Leave out the rare ones, as `min_df` or `max_words` do for text."
+        )
+
+
+def check_spacing(words: Sequence[str], frequency: np.ndarray) -> None:
+    """Refuse text in a script without spaces, whose "words" would be whole clauses."""
+    letters = frequency * np.fromiter(map(len, words), np.int64, len(words))
+    clauses = [
+        index
+        for index, word in enumerate(words)
+        if not word.isascii() and _UNSPACED.search(word) and not _KATAKANA.fullmatch(word)
+    ]
+    share = letters[clauses].sum() / max(1, letters.sum())
+    message = (
+        f"{share:.0%} of the text is in a script without spaces between words, such as Chinese or "
+        "Japanese, and needs a tokenizer. For Chinese: `import jieba`, then pass "
+        "tokenizer=jieba.lcut, stop_words='zh'. For Japanese: `tagger = fugashi.Tagger()`, then "
+        "pass tokenizer=lambda text: [word.surface for word in tagger(text)], stop_words='ja'."
+    )
+    if share > 0.5:
+        raise ValueError(message)
+    if share > 0.02:
+        warn(message)
+
+
+def check_tokens(words: Sequence[str]) -> None:
+    """Warn if lists that were taken for tokens hold sentences or paragraphs."""
+    long = [word for word in words if word.count(" ") > 5]
+    if 2 * len(long) >= len(words):
+        warn(
+            f"A list is taken as a document's words, but most here are like {long[0][:60]!r}. "
+            "Join each document's sentences or paragraphs into one string."
+        )
+
+
+def check_language(words: Sequence[str], frequency: np.ndarray) -> None:
+    """Warn if the commonest words are another language's stop words."""
+    commonest = {words[index] for index in np.argsort(-frequency)[:30] if frequency[index]}
+    hits = {code: len(commonest & stop_list(code)) for code in LANGUAGES}
+    code = max(hits, key=hits.__getitem__)
+    if hits[code] >= 10:
+        warn(
+            f"The text looks {LANGUAGES[code].title()}, but English stop words were removed. "
+            f"Pass stop_words='{code}', or stop_words='en+{code}' for a mixture."
+        )

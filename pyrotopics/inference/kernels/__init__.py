@@ -1,1 +1,0 @@
-"""Markov chain kernels for the models with Dirichlet shares."""

@@ -1,0 +1,233 @@
+"""The exact Gibbs sampler of LDA, UTM and CUTM."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from pyrotopics.compiled import lanes, new_key
+from pyrotopics.inference.mcmc import counting, regression
+from pyrotopics.inference.mcmc import hyperparameters as hyper
+from pyrotopics.inference.mcmc.base import Kernel
+from pyrotopics.inference.mcmc.sweeps import Tokens, Topics, sweep, sweep_with_sources
+from pyrotopics.inference.mcmc.topic_draws import MIN_WEIGHT, draw_weights
+from pyrotopics.shares.hyperpriors import Priors
+
+_SETTLING_UPDATES = 30
+_WORD_BLOCKS = 64  # sums over words go by block, so that no number of threads changes them
+_CHEAP_MIXING = 10_000  # entries of B
+_WORKER_MEMORY = 2**30  # bytes for the threads' own count tables
+
+
+class GibbsKernel(Kernel):
+    """Draws each token's topic with theta integrated out, then alpha and eta.
+
+    Args:
+        parallel: draw phi before each sweep instead of integrating it out. Documents are then
+            independent, and `threads` of them are swept at once with the same result.
+    """
+
+    def __init__(
+        self, priors: Priors, num_words: int, extras: dict[str, np.ndarray], parallel: bool = False
+    ) -> None:
+        super().__init__(priors, num_words, extras)
+        self.parallel = parallel
+        self._pool: ThreadPoolExecutor | None = None
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The draws from each document's Dirichlet shares, one a token."""
+        return self.tokens.topic
+
+    def sweep(self) -> None:
+        num_documents = len(self.lengths)
+        if not self.parallel:
+            self._sweeper(self._collapsed_topics())(self.word_counts, 0, num_documents)
+            return
+        sweeper = self._sweeper(self._drawn_topics())
+        tables = [self.word_counts, *self._changes]
+        cuts = np.linspace(0, self.tokens.offsets[-1], len(tables) + 1)
+        bounds = [*np.searchsorted(self.tokens.offsets, cuts[:-1]).tolist(), num_documents]
+        self._map(sweeper, tables, bounds, bounds[1:])
+        words = np.linspace(0, self.num_words, len(tables) + 1, dtype=int).tolist()
+        self._map(self._gather_changes, words, words[1:])
+
+    def settle(self, sweeps: int) -> int:
+        """Coefficients first catch up with the start, which a sweep without them would blur."""
+        for _ in range(_SETTLING_UPDATES * bool(self.priors.num_features)):
+            self.update_share_prior(tuning=True)
+        return 0
+
+    def topic_weights(self) -> np.ndarray | None:
+        """Further factors on each topic in each document, (documents, K), if there are any."""
+        return None
+
+    def update_share_prior(self, tuning: bool) -> None:
+        if self.priors.alpha is not None and not self.priors.num_features:
+            return
+        values, period, (alpha, row) = self.values, self.tokens.period, self._concentrations()
+        key = new_key(self.rng)
+        tables = counting.document_tables(self.tokens.offsets, row, self.labels, alpha, key)
+        rates = hyper.beta_rates(alpha.sum(1, dtype=float)[row], self.lengths, self.rng)[:, None]
+        if self.priors.num_features:
+            tables, rates = self._update_coefficients(tables, rates.astype(np.float32))
+        else:
+            rates = np.bincount(period, rates[:, 0], len(alpha))[:, None]
+        if self.priors.alpha is None:
+            values["alpha"] = hyper.draw_alpha(values, tables.astype(np.int64), rates, self.rng)
+            hyper.update_alpha_prior(values, self.priors, self.rng)
+
+    def _update_coefficients(self, tables: np.ndarray, rates: np.ndarray) -> tuple[np.ndarray, ...]:
+        """From each document's tables and rate. Returns those of alpha, by period and topic."""
+        values, features = self.values, self.extras["features"]
+        exposure = rates * values["alpha"].astype(np.float32)[self.tokens.period]
+        scale, tables = values["feature_scale"], tables.astype(np.float32)
+        values["coefficients"] = drawn = regression.draw_coefficients(
+            values["coefficients"], scale, features, tables, exposure, self.rng
+        )
+        values["feature_scale"] = regression.draw_scale(scale, drawn, self.rng)
+        rates = rates * np.exp(regression.log_ratios(features, drawn))
+        return self._by_period(tables), self._by_period(rates)
+
+    def _concentrations(self) -> tuple[np.ndarray, np.ndarray]:
+        """The priors of the shares, and the row of each document among them."""
+        alpha, period = self.values["alpha"], self.tokens.period
+        if not self.priors.num_features:
+            return alpha, period
+        logs = regression.log_ratios(self.extras["features"], self.values["coefficients"])
+        return alpha.astype(np.float32)[period] * np.exp(logs, out=logs), np.arange(len(period))
+
+    def shares(self) -> tuple[np.ndarray, np.ndarray]:
+        mean, total = self._source_shares()
+        return mean, (1 - np.einsum("dk,dk->d", mean, mean)) / (total + 1)
+
+    def draw_shares(self) -> np.ndarray:
+        mean, total = self._source_shares()
+        return hyper.dirichlet_draw(mean * total[:, None].astype(float), self.rng)
+
+    def cleanup(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown()
+            self._pool = None
+
+    def _source_shares(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and total concentration of each document's Dirichlet."""
+        alpha, row = self._concentrations()
+        concentration = alpha.astype(np.float32, copy=False).take(row, axis=0)
+        counting.add_labels(concentration, self.tokens.offsets, self.labels)
+        total = (alpha.sum(1)[row] + self.lengths).astype(np.float32)
+        concentration /= total[:, None]
+        return concentration, total
+
+    def _sweeper(self, topics: Topics) -> Callable[[np.ndarray, int, int], None]:
+        """One sweep, as a function of the table to update and the range of documents."""
+        (alpha, row), tilts, key = self._concentrations(), self.topic_weights(), new_key(self.rng)
+        tokens, alpha = self.tokens._replace(period=row), alpha.astype(np.float32, copy=False)
+        return lambda counts, start, stop: sweep(
+            tokens, topics, counts, alpha, True, start, stop, key, tilts
+        )
+
+    def _adopt(self, tokens: Tokens) -> None:
+        super()._adopt(tokens)
+        if not self.parallel:
+            return
+        shape = self.num_words, self.num_topics
+        workers = max(min(self.threads, _WORKER_MEMORY // self.word_counts.nbytes), 1)
+        self._changes = [lanes.zeros(shape, np.int32) for _ in range(workers - 1)]
+        self._phi = lanes.zeros(shape, np.float32)
+
+    def _drawn_topics(self) -> Topics:
+        """phi given the counts, as Gamma draws and their sums."""
+        eta, key = float(self.values["eta"]), new_key(self.rng)
+        totals = np.zeros((_WORD_BLOCKS, self.num_topics))
+        self._map(
+            lambda blocks: draw_weights(self.word_counts, eta, self._phi, totals, blocks, key),
+            np.array_split(np.arange(_WORD_BLOCKS), self.threads),
+        )
+        return Topics(self._phi, 0.0, totals.sum(0), False)
+
+    def _gather_changes(self, start: int, stop: int) -> None:
+        for changes in self._changes:
+            self.word_counts[start:stop] += changes[start:stop]
+            changes[start:stop] = 0
+
+    def _map(self, function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
+        """Like `map`, with the first call in this thread and the others in a pool."""
+        first, *others = zip(*arguments, strict=False)
+        if others:
+            self._pool = self._pool or ThreadPoolExecutor(self.threads - 1)
+        futures = [self._pool.submit(function, *call) for call in others if self._pool]
+        return [function(*first), *(future.result() for future in futures)]
+
+
+class SourceGibbsKernel(GibbsKernel):
+    """CUTM's exact sampler: a token has a source y ~ theta* and a topic z ~ B[y].
+
+    With theta* integrated out, alpha takes the counts of y, and B is conjugate to the pairs.
+    """
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.latent["source"]
+
+    def initial_latent(self) -> dict[str, np.ndarray]:
+        return {"source": self.tokens.topic.copy()}
+
+    def settle(self, sweeps: int) -> int:
+        """A small Markov B first settles without its link.
+
+        B starts the same in all periods. On so few entries the link can grow in a few steps, and
+        then holds the periods together for a thousand sweeps, whatever the data say.
+        """
+        link = "confusability_link"
+        if not (self.priors.markov and self._mixing_is_cheap):
+            return 0
+        strength, self.values[link] = self.values[link], 0.0
+        for _ in range(sweeps):
+            self.sweep()
+        self.values[link] = strength
+        return sweeps
+
+    def sweep(self) -> None:
+        """B moves slowly, since the sources hold it. While it is cheap, it follows each sweep."""
+        super().sweep()
+        if self._mixing_is_cheap:
+            self._update_mixing()
+
+    def update_share_prior(self, tuning: bool) -> None:
+        super().update_share_prior(tuning)
+        if not self._mixing_is_cheap:
+            self._update_mixing()
+        hyper.update_confusability_prior(self.values, self.priors, self.rng)
+
+    @property
+    def _mixing_is_cheap(self) -> bool:
+        return self.values["confusability"].size <= _CHEAP_MIXING
+
+    def _update_mixing(self) -> None:
+        assert self.priors.mixing is not None
+        offsets, period, _, topic = self.tokens
+        pairs = np.zeros(self.values["confusability"].shape, np.int64)
+        counting.add_transitions(pairs, offsets, period, self.labels, topic)
+        mixing = hyper.draw_confusability(self.values, self.priors.mixing, pairs, self.rng)
+        self.values["confusability"] = mixing
+
+    def shares(self) -> tuple[np.ndarray, np.ndarray]:
+        source, total = self._source_shares()
+        mixing = self.values["confusability"]
+        mean = self._mixed(source, mixing)
+        second_moment = self._mixed(source, (mixing**2).sum(-1, keepdims=True))[:, 0]
+        return mean, (second_moment - np.einsum("dk,dk->d", mean, mean)).clip(0) / (total + 1)
+
+    def draw_shares(self) -> np.ndarray:
+        return self._mixed(super().draw_shares(), self.values["confusability"])
+
+    def _sweeper(self, topics: Topics) -> Callable[[np.ndarray, int, int], None]:
+        alpha, key = self.values["alpha"].astype(np.float32), new_key(self.rng)
+        mixing = lanes.zeros(self.values["confusability"].shape, np.float32)
+        mixing[..., : self.num_topics] = self.values["confusability"] + MIN_WEIGHT
+        into = np.ascontiguousarray(mixing[..., : self.num_topics].swapaxes(1, 2))
+        return lambda counts, start, stop: sweep_with_sources(
+            self.tokens, self.labels, topics, counts, alpha, mixing, into, start, stop, key
+        )

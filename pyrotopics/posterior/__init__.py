@@ -1,0 +1,1 @@
+"""What an engine hands back, and how it is aligned and combined."""

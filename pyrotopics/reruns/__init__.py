@@ -1,0 +1,1 @@
+"""Quick fits on subsamples, and their consensus."""

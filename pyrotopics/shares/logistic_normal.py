@@ -1,0 +1,280 @@
+"""Logistic-normal shares: the prior of DTM, ETM, D-ETM and DSNTM."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import pairwise
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.distributions import MultivariateNormal
+
+from pyrotopics.distributions.bag_of_words import cell_likelihood
+from pyrotopics.distributions.cells import DocumentSums, chunk_cells, fused, in_chunks, in_lanes
+from pyrotopics.shares.batch import Batch
+from pyrotopics.shares.prior import SharePrior
+
+_STEPS = 20
+_PRIOR_DRAWS = 4096
+_ELBO_DRAWS = 64
+_IMPORTANCE_DRAWS = 256
+
+
+class Evidence(NamedTuple):
+    """Observations, each of which is explained by one topic drawn from its document's shares.
+
+    Attributes:
+        document: the document of each, in rising order, (cells,).
+        repeats: how often it was made, (cells,).
+        likelihood: its probability under each topic, (cells, K).
+    """
+
+    document: Tensor
+    repeats: Tensor
+    likelihood: Tensor
+
+    @classmethod
+    def of_words(cls, words: Tensor, topics: Tensor, period: Tensor) -> "Evidence":
+        return cls(words[0], words[2], cell_likelihood(topics, words, period))
+
+    def of_documents(self, first: int, stop: int) -> "Evidence":
+        """That of these documents, numbered from zero."""
+        cells = slice(*np.searchsorted(self.document.numpy(), [first, stop]))
+        return Evidence(self.document[cells] - first, self.repeats[cells], self.likelihood[cells])
+
+
+class LogitPosterior(NamedTuple):
+    """The approximate posterior of the documents' logits. Each field is (documents, K).
+
+    Attributes:
+        shares: the posterior mean of theta.
+        loc: the posterior mean of the logits.
+        information: the precision that the words add to each logit.
+    """
+
+    shares: Tensor
+    loc: Tensor
+    information: Tensor
+
+
+@dataclass(frozen=True)
+class LogisticNormalShares(SharePrior):
+    """`theta = softmax(x)`, with `x ~ MultivariateNormal(eta[t], covariance)`.
+
+    Args:
+        eta: (periods, K).
+        covariance: (K, K).
+    """
+
+    eta: Tensor
+    covariance: Tensor
+
+    dims: ClassVar = {"eta": ("period", "topic"), "covariance": ("source_topic", "topic")}
+    location: ClassVar = "eta"
+
+    def mean(self) -> Tensor:
+        return self._moments[0]
+
+    def tilted(self, ratio: Tensor) -> Self:
+        return replace(self, eta=self.eta + ratio.log())
+
+    def sample(self, period: Tensor) -> Tensor:
+        return self._prior(period).sample().softmax(-1)
+
+    def infer(self, batch: Batch, topics: Tensor) -> tuple[Tensor, Tensor]:
+        precision = self._precision()
+        shares, _, information = self.logits(batch, topics)
+        # The delta method, for independent logits.
+        spread = shares.square() / (precision.diagonal() + information)
+        variance = (1 - 2 * shares) * spread + shares.square() * spread.sum(-1, keepdim=True)
+        variance = variance.clamp(min=0).minimum(shares * (1 - shares))
+
+        is_empty = (batch.lengths == 0).unsqueeze(-1)
+        prior_mean, prior_variance = (moment[batch.period] for moment in self._moments)
+        return prior_mean.where(is_empty, shares), prior_variance.where(is_empty, variance)
+
+    def elbo(self, batch: Batch, topics: Tensor) -> Tensor:
+        """The bound of a normal posterior for the logits, by quasi-Monte Carlo."""
+        return self._log_weights(batch, topics, _ELBO_DRAWS).mean(0)
+
+    def log_likelihood(self, batch: Batch, topics: Tensor) -> Tensor:
+        """Importance sampling from the same normal posterior."""
+        log_weights = self._log_weights(batch, topics, _IMPORTANCE_DRAWS)
+        return log_weights.logsumexp(0) - math.log(_IMPORTANCE_DRAWS)
+
+    def logits(self, batch: Batch, topics: Tensor, steps: int = _STEPS) -> LogitPosterior:
+        """Each document's posterior; fewer `steps` give a rougher one."""
+        eta = self.eta.index_select(0, batch.period)
+        return infer_logits(self.evidence(batch, topics), eta, self._precision(), steps)
+
+    def evidence(self, batch: Batch, topics: Tensor) -> list[Evidence]:
+        """What is known of the documents: their words."""
+        return [Evidence.of_words(batch.words, topics, batch.period)]
+
+    def _log_weights(self, batch: Batch, topics: Tensor, num_draws: int) -> Tensor:
+        """log p(tokens, x) - log q(x) at fixed draws of x from q, (draws, documents)."""
+        document, count, likelihood = Evidence.of_words(batch.words, topics, batch.period)
+        prior, posterior = self._prior(batch.period), self._posterior(batch, topics)
+        entropy = posterior.entropy()
+
+        def log_weight(noise: Tensor) -> Tensor:
+            logits = posterior.loc + posterior.scale_tril @ noise
+            chance = (likelihood * logits.softmax(-1).index_select(0, document)).sum(-1)
+            log_ratio = prior.log_prob(logits) + entropy + (noise.square().sum() - len(noise)) / 2
+            return log_ratio.index_add(0, document, torch.xlogy(count, chance))
+
+        return torch.stack([log_weight(noise) for noise in self._fixed_noise(num_draws)])
+
+    def _posterior(self, batch: Batch, topics: Tensor) -> MultivariateNormal:
+        """Words say nothing of the logits' common level, so there the prior alone holds."""
+        _, loc, information = self.logits(batch, topics)
+        weights = information / information.sum(-1, keepdim=True).clamp(min=1e-30)
+        curvature = information.diag_embed() - information.unsqueeze(-1) * weights.unsqueeze(-2)
+        precision = self._precision().double() + curvature.double()
+        scale = torch.linalg.cholesky_ex(torch.linalg.inv_ex(precision).inverse).L.to(loc.dtype)
+        return MultivariateNormal(loc, scale_tril=scale, validate_args=False)
+
+    def _prior(self, period: Tensor) -> MultivariateNormal:
+        eta = self.eta.index_select(0, period)
+        return MultivariateNormal(eta, scale_tril=self._scale(), validate_args=False)
+
+    @cached_property
+    def _moments(self) -> tuple[Tensor, Tensor]:
+        """The prior mean and variance of theta, each (periods, K), which have no closed form."""
+        offsets = self._fixed_noise(_PRIOR_DRAWS) @ self._scale().mT
+        moments = [torch.var_mean((eta + offsets).softmax(-1), 0) for eta in self.eta]
+        variance, mean = map(torch.stack, zip(*moments, strict=True))
+        return mean, variance
+
+    def _fixed_noise(self, num_draws: int) -> Tensor:
+        """Standard normal points that fill the space evenly and never change, (draws, K)."""
+        engine = torch.quasirandom.SobolEngine(self.eta.shape[-1], scramble=True, seed=0)
+        points = torch.special.ndtri(engine.draw(num_draws // 2, dtype=torch.float64) + 2**-32)
+        return torch.cat([points, -points]).to(self.eta)
+
+    def _scale(self) -> Tensor:
+        return torch.linalg.cholesky_ex(self.covariance).L
+
+    def _tensors(self) -> dict[str, Tensor]:
+        return {name: getattr(self, name) for name in self.dims}
+
+    def _precision(self) -> Tensor:
+        return torch.linalg.inv_ex(self.covariance).inverse
+
+
+@torch.no_grad()
+def infer_batch_logits(
+    batch: Batch, topics: Tensor, more: list[Evidence], eta: Tensor, precision: Tensor, steps: int
+) -> LogitPosterior:
+    """`infer_logits` under the topics of `batch.periods`.
+
+    A CPU takes long documents a few at a time, so that their tables of cells by topics stay small.
+    """
+    words, size = batch.words, 2 * chunk_cells(eta.shape[-1], eta.device)
+    if eta.device.type != "cpu" or words.shape[1] <= size:
+        evidence = [Evidence.of_words(words, topics, batch.slot), *more]
+        return infer_logits(evidence, eta, precision, steps)
+    parts, document = [], words[0].numpy()
+    for first, stop in pairwise(np.union1d([0, len(eta)], document[size::size]).tolist()):
+        own = words[:, slice(*np.searchsorted(document, [first, stop]))]
+        evidence = [Evidence.of_words(own, topics, batch.slot), *more]
+        evidence = [part.of_documents(first, stop) for part in evidence]
+        parts.append(infer_logits(evidence, eta[first:stop], precision, steps))
+    return LogitPosterior(*map(torch.cat, zip(*parts, strict=True)))
+
+
+@torch.no_grad()
+def infer_logits(
+    evidence: list[Evidence], eta: Tensor, precision: Tensor, steps: int
+) -> LogitPosterior:
+    """Approximate each document's posterior by fixed-point steps that cost O(cells x K).
+
+    Each logit gets a normal posterior. A step computes each token's responsibilities, with that
+    token's own effect on the posterior left out, and then moves the logits toward the point at
+    which the expected counts balance the prior. No gradient passes through it.
+
+    Args:
+        evidence: the documents' words, and anything else that their shares explain.
+        eta: the prior mean of each document's logits, (documents, K).
+        precision: their prior precision, (K, K).
+        steps: how many steps to take.
+    """
+    kind = _FusedEStep if all(fused(part.likelihood) for part in evidence) else _EStep
+    e_steps = [kind(part, len(eta)) for part in evidence]
+    lengths = _summed(e_step.total(torch.ones_like(e_step.likelihood[:, :1])) for e_step in e_steps)
+    level = precision.sum(-1) / precision.sum()
+    contrast = precision - torch.outer(precision.sum(-1), level)  # blind to the common level
+    own, stiffness, at_eta = precision.diagonal(), precision.abs().sum(-1), eta @ contrast
+
+    # The state is the log of the mean shares, which lies half a variance above the logits' mean.
+    log_shares = eta + (0.5 / own).log1p()
+    for _ in range(steps):
+        shares = log_shares.softmax(-1)
+        expected = lengths * shares
+        variance = (own + expected).reciprocal()
+        counts = _summed(e_step.update(shares, variance) for e_step in e_steps)
+        pull = torch.addmm(at_eta, log_shares.sub(variance, alpha=0.5), contrast, beta=-1)
+        damping = stiffness.addcmul(stiffness * variance, variance * expected, value=0.5)
+        # A pull toward the prior adds to one side of the ratio, so that both stay positive.
+        damping += pull.relu()
+        log_shares = log_shares + ((counts - pull + damping) / (expected + damping)).log()
+
+    shares = log_shares.softmax(-1)
+    loc = log_shares - 0.5 / (own + lengths * shares)
+    count_variance = _summed(e_step.count_variance() for e_step in e_steps)
+    information = (lengths * shares - count_variance).clamp(min=0)
+    return LogitPosterior(shares, loc - ((loc - eta) @ level).unsqueeze(-1), information)
+
+
+class _EStep:
+    """`weights` holds the responsibilities: the topic probabilities of each observation."""
+
+    def __init__(self, evidence: Evidence, num_documents: int) -> None:
+        self.document, count, self.likelihood = evidence
+        self.total = DocumentSums(self.document, count.to(self.likelihood.dtype), num_documents)
+
+    @cached_property
+    def weights(self) -> Tensor:
+        return torch.zeros_like(self.likelihood)
+
+    def update(self, shares: Tensor, variance: Tensor) -> Tensor:
+        """Update the weights, and return each document's expected counts, (documents, K).
+
+        A token raised a logit by about its weight times the logit's variance, which is undone.
+        """
+        by_cell = self.weights, self.likelihood, self.document
+        both = torch.stack([shares.log(), variance], 1)
+        for weights, likelihood, document in in_chunks(shares.shape[-1], *by_cell):
+            log_shares, spread = both.index_select(0, document).unbind(1)
+            joint = log_shares.addcmul(weights, spread, value=-1).exp_().mul_(likelihood)
+            torch.div(joint, joint.sum(-1, keepdim=True), out=weights)
+        return self.total(self.weights)
+
+    def count_variance(self) -> Tensor:
+        """The variance of each document's counts, (documents, K)."""
+        return self.total(self.weights.addcmul(self.weights, self.weights, value=-1))
+
+
+class _FusedEStep(_EStep):
+    """The same for the CPU, in one compiled pass."""
+
+    def __init__(self, evidence: Evidence, num_documents: int) -> None:
+        super().__init__(evidence, num_documents)
+        table = in_lanes(self.likelihood)
+        self.cells = *self.total.arrays(), table, np.zeros_like(table)
+        self.weights = torch.from_numpy(self.cells[-1])
+
+    def update(self, shares: Tensor, variance: Tensor) -> Tensor:
+        step = fused(self.likelihood).logistic_step
+        counts = step(*self.cells, in_lanes(shares), in_lanes(variance))
+        return torch.from_numpy(counts)[:, : shares.shape[1]]
+
+    def count_variance(self) -> Tensor:
+        return super().count_variance()[:, : self.likelihood.shape[1]]
+
+
+def _summed(parts: Iterable[Tensor]) -> Tensor:
+    return reduce(torch.add, parts)

@@ -1,0 +1,113 @@
+"""The prior of a document's topic shares, which is all a fit needs for new documents."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar, Self
+
+import numpy as np
+import torch
+import xarray as xr
+from torch import Tensor
+
+from pyrotopics.distributions.cells import chunk_cells
+from pyrotopics.shares.batch import Batch, Documents
+
+
+@dataclass(frozen=True)
+class SharePrior(ABC):
+    """A family of priors for theta, with its parameters for every period.
+
+    In each method `topics` has shape (1, K, V) or (periods, K, V). Answers depend on the
+    document alone, not on its neighbours in the batch or on any global random state.
+
+    Attributes:
+        dims: the axes of each field. A field with the name of a site in `Program.site_dims`
+            takes that site's value in each draw.
+        location: the name of the field, by period and topic, that sets the mean shares.
+    """
+
+    dims: ClassVar[dict[str, tuple[str, ...]]]
+    location: ClassVar[str]
+
+    @abstractmethod
+    def mean(self) -> Tensor:
+        """The mean share of each topic, (periods, K)."""
+
+    @abstractmethod
+    def tilted(self, ratio: Tensor) -> Self:
+        """The prior whose mean shares are about `ratio` times these, (periods, K)."""
+
+    @abstractmethod
+    def sample(self, period: Tensor) -> Tensor:
+        """Shares for new documents of these periods, from torch's generator: (documents, K)."""
+
+    @abstractmethod
+    def infer(self, batch: Batch, topics: Tensor) -> tuple[Tensor, Tensor]:
+        """The posterior mean and variance of the documents' shares, each (documents, K)."""
+
+    @abstractmethod
+    def elbo(self, batch: Batch, topics: Tensor) -> Tensor:
+        """A variational lower bound on `log_likelihood`, (documents,)."""
+
+    @abstractmethod
+    def log_likelihood(self, batch: Batch, topics: Tensor) -> Tensor:
+        """An estimate of log p(tokens), in one fixed order, with theta integrated out."""
+
+    def to(self, device: torch.device) -> Self:
+        return replace(self, **{name: value.to(device) for name, value in self._tensors().items()})
+
+    def to_dataset(self) -> xr.Dataset:
+        arrays = {name: value.detach().cpu().numpy() for name, value in self._tensors().items()}
+        return xr.Dataset({name: (self.dims[name], value) for name, value in arrays.items()})
+
+    @classmethod
+    def from_dataset(cls, dataset: xr.Dataset, num_periods: int) -> Self:
+        """The inverse of `to_dataset`. A value without a period holds in all of them."""
+
+        def tensor(name: str) -> Tensor:
+            array = dataset[name]
+            if "period" in cls.dims[name] and "period" not in array.dims:
+                array = array.expand_dims(period=num_periods)
+            return torch.tensor(array.transpose(*cls.dims[name]).values, dtype=torch.float32)
+
+        return cls(**{name: tensor(name) for name in cls.dims if name in dataset})
+
+    def _tensors(self) -> dict[str, Tensor]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+def infer_shares(
+    prior: SharePrior, topics: Tensor, documents: Documents
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each document's mean shares (documents, K), and its uncertainty (documents,).
+
+    Uncertainty u runs from 0 to 1: the posterior variance of a share s is about u * s * (1 - s).
+    """
+
+    summary = map_documents(partial(shares_and_uncertainty, prior), topics, documents)
+    return summary[:, :-1], summary[:, -1]
+
+
+def shares_and_uncertainty(prior: SharePrior, batch: Batch, topics: Tensor) -> Tensor:
+    """Both side by side, (documents, K + 1)."""
+    mean, variance = prior.infer(batch, topics)
+    uncertainty = variance.sum(-1, keepdim=True) / (mean * (1 - mean)).sum(-1, keepdim=True)
+    return torch.cat([mean, uncertainty.nan_to_num(0, 0).clamp(0, 1)], -1)
+
+
+@torch.no_grad()
+def map_documents(
+    function: Callable[[Batch, Tensor], Tensor], topics: Tensor, documents: Documents
+) -> np.ndarray:
+    """`function(batch, topics)` for all documents, a chunk at a time."""
+    topics = topics.mT.contiguous().mT
+    result = None
+    for rows in documents.chunks(chunk_cells(topics.shape[-2], topics.device)):
+        part = function(documents.batch(rows, topics.device), topics).cpu().numpy()
+        if result is None:
+            result = np.empty((len(documents), *part.shape[1:]), part.dtype)
+        result[rows] = part
+    assert result is not None
+    return result

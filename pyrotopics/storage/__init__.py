@@ -1,0 +1,1 @@
+"""Saved fits, and the upgrades of old formats."""
