@@ -12,10 +12,12 @@ import pandas as pd
 import xarray as xr
 from pandas.api.types import is_list_like
 
+from pyrotopics.analysis.details import Details, details
 from pyrotopics.analysis.diagnosis import Finding, diagnose
 from pyrotopics.analysis.estimates import trends
 from pyrotopics.analysis.estimates.contrasts import Estimator
 from pyrotopics.analysis.estimates.effects import Regression, effects_table, predicted_table
+from pyrotopics.analysis.estimates.group_shares import group_shares
 from pyrotopics.analysis.estimates.lifespans import lifespans
 from pyrotopics.analysis.forecast import Forecast
 from pyrotopics.analysis.lineage.attention import (
@@ -29,7 +31,7 @@ from pyrotopics.analysis.new_documents import fold_in
 from pyrotopics.analysis.new_documents.extension import extend
 from pyrotopics.analysis.quality import export, metrics
 from pyrotopics.analysis.quality import topics as quality
-from pyrotopics.analysis.topics import confusability, summary, words
+from pyrotopics.analysis.topics import confusability, summary, usage, words
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.metadata import with_metadata
@@ -130,6 +132,26 @@ class Fit:
         """
         return words.top_words(self._posterior, self.corpus, n, self._period(period), rank)
 
+    def words_by_period(self, n: int = 10, periods: Iterable[Any] | None = None) -> pd.DataFrame:
+        """Each topic's `n` top words in each period, with the `num_documents` that use it there.
+
+        If the model's topics do not change, these are the words that a period drew most from the
+        topic. A topic has no rows in a period in which no document uses it.
+        """
+        labels = self.corpus.timeline.labels if periods is None else periods
+        numbers = list(map(self.corpus.timeline.find, labels))
+        return usage.words_by_period(self._posterior, self.corpus, n, numbers)
+
+    def word_history(self, words: str | Iterable[str], topic: Topic | None = None) -> pd.DataFrame:
+        """Each word's `rate` in each period: its part of all tokens, or of those of one `topic`.
+
+        `num_tokens` is the word's count in the period. `num_documents` counts the period's
+        documents, or those that use the topic, and without any the rate is NaN.
+        """
+        chosen = [words] if isinstance(words, str) else list(words)
+        number = None if topic is None else self._topic(topic)
+        return usage.word_history(self._posterior, self.corpus, chosen, number)
+
     def word_changes(
         self, topic: Topic | None = None, start: Any = None, end: Any = None, n: int = 10
     ) -> pd.DataFrame:
@@ -218,6 +240,15 @@ class Fit:
             cluster: a metadata column, such as the author, whose values are the independent units.
         """
         return trends.prevalence_table(self._estimator(prob, weight, cluster), by, self.labels)
+
+    def group_shares(
+        self, by: Hashable, *, prob: float = 0.9, cluster: Hashable | None = None
+    ) -> pd.DataFrame:
+        """Each topic's share of each `group` of the column `by`, over all periods.
+
+        The arguments and the intervals are those of `prevalence`.
+        """
+        return group_shares(self._estimator(prob, "documents", cluster), by, self.labels)
 
     def trends(
         self,
@@ -439,6 +470,11 @@ class Fit:
         """How the fit was made: the model, the method, the seed, the reruns and the versions."""
         settings = asdict(self._provenance)
         return {name: value for name, value in settings.items() if value is not None}
+
+    @cached_property
+    def details(self) -> Details:
+        """What the fit used and learned beside its `settings`, as the report's methods give it."""
+        return details(self._fitted, self.corpus, self._provenance, self._groups, self._names)
 
     # Handing it on
 

@@ -3,7 +3,6 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from pyrotopics.analysis.new_documents.fold_in import uses_vectors
 from pyrotopics.cli import reading
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.limits import MAX_WORDS
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 
 def read(arguments: argparse.Namespace, result: "Fit") -> Corpus:
     """The new documents with all of their words. Options that were given override the fit's."""
-    old, has_vectors = result.corpus, uses_vectors(result._fitted)
+    old, has_vectors = result.corpus, result.details.uses_vectors
     if arguments.document_vectors is not None and not has_vectors:
         raise ValueError("This fit uses no document vectors. Leave out --document-vectors.")
     with find_files(expand_paths(arguments.files), arguments.encoding) as files:

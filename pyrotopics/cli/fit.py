@@ -136,7 +136,7 @@ def _job(arguments: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
 
 def _read(arguments: argparse.Namespace, model: Any) -> tuple[Any, "Corpus"]:
     """The corpus, and LDA in place of the default model if it has only one period."""
-    from pyrotopics.plot.selection import has_trends
+    from pyrotopics.study import has_trends
 
     corpus = reading.read(arguments)
     if arguments.model is None and not has_trends(corpus):

@@ -3,10 +3,11 @@
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 NAMES = ("report.html", "trends.png", "prevalence.png", "topics.png", "tables", "fit.zip")
 
@@ -84,21 +85,13 @@ class Folder:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        """Held only while files are moved. Making a folder is atomic on any file system."""
-        lock, deadline = self.path / ".pyrotopics-lock", time.monotonic() + _LOCK_SECONDS
-        while True:
+        """The system frees the lock of a killed process, and a waiter sees that its file went."""
+        with FileLock(path := self.path / ".pyrotopics-lock", _LOCK_SECONDS):
             try:
-                lock.mkdir()
-                break
-            except FileExistsError:
-                if time.monotonic() > deadline:
-                    message = f"{lock} is in the way. Remove it, unless a command is writing there."
-                    raise ValueError(message) from None
-                time.sleep(0.05)
-        try:
-            yield
-        finally:
-            lock.rmdir()
+                yield
+            finally:
+                with suppress(OSError):  # Windows removes no open file
+                    path.unlink()
 
 
 def _files() -> list[str]:

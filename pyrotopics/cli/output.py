@@ -13,8 +13,8 @@ from pyrotopics.cli.folder import Folder
 from pyrotopics.cli.messages import in_flags
 
 if TYPE_CHECKING:
-    from pyrotopics.reporting.study import Questions, Study
     from pyrotopics.result import Fit
+    from pyrotopics.study import Questions, Study
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def questions(arguments: argparse.Namespace) -> "Questions":
-    from pyrotopics.reporting.study import Questions
+    from pyrotopics.study import Questions
 
     if arguments.effects is not None:
         check_formula("--effects", arguments.effects)
@@ -53,8 +53,8 @@ def present(
     shown: list[int] | None = None,
 ) -> None:
     """Write everything, and then print the findings. `shown` are the topics of the curves."""
-    from pyrotopics.reporting.study import Study
     from pyrotopics.reporting.terminal import summary
+    from pyrotopics.study import Study
 
     draft = _saved(result, folder)
     if title is None and "name" in result.corpus.source:
@@ -72,7 +72,7 @@ def present(
         raise
 
     print(summary(study))
-    for finding in result.diagnose():
+    for finding in study.diagnosis:
         print(f"\n{textwrap.fill(in_flags(repr(finding)), 96, break_on_hyphens=False)}")
     print("\nWritten; open the first in a browser:", *folder.existing(), sep="\n  ")
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pyrotopics.analysis.lineage.attention import PARENT_LIFT, uses_citations
+from pyrotopics.analysis.lineage.attention import PARENT_LIFT
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
@@ -18,7 +18,7 @@ _MIN_PART = 0.1  # of the strongest attention into the same topic and period
 
 def is_weak(result: "Fit") -> bool:
     """Whether the attention was learned without citations."""
-    return not uses_citations(result._posterior)
+    return not result.details.num_citations_used
 
 
 def notable_edges(result: "Fit", weak: bool) -> pd.DataFrame:

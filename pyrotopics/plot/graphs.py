@@ -12,6 +12,7 @@ from matplotlib.patches import PathPatch, Rectangle
 from matplotlib.path import Path
 
 from pyrotopics.checks import check_count
+from pyrotopics.messages import shorten
 from pyrotopics.plot import edges as edge_tables
 from pyrotopics.plot import selection, style
 from pyrotopics.plot.curves import TimeAxis
@@ -51,7 +52,6 @@ def lineage(
         n: the most edges between different topics (40), or on each side of one `topic` (3).
     """
     selection.check_fit(result)
-    result._require("attention", "DSNTM with attention")
     if topic is not None and topics is not None:
         raise ValueError("Pass topic for the graph around one, or topics for several, not both.")
     if (topic is None and period is not None) or (topics is None and periods is not None):
@@ -220,7 +220,7 @@ def _words(result: "Fit", period: str, n: int) -> dict[int, list[str]]:
     table = result.top_words(n, period)
     return {
         topic: [
-            ("({})" if row.unseen else "{}").format(style.shorten(row.word, 16))
+            ("({})" if row.unseen else "{}").format(shorten(row.word, 16))
             for row in rows.itertuples()
         ]
         for topic, rows in table.groupby("topic")

@@ -9,6 +9,7 @@ from matplotlib.figure import FigureBase
 from matplotlib.ticker import MaxNLocator
 
 from pyrotopics.checks import check_choice
+from pyrotopics.messages import shorten
 from pyrotopics.plot import selection, style
 
 if TYPE_CHECKING:
@@ -115,5 +116,5 @@ def _draw_scores(ax: Axes, table: pd.DataFrame, score: str, heights: Any, kind: 
 
 
 def _name_rows(ax: Axes, names: Any) -> None:
-    ax.set_yticks(range(len(names)), [style.shorten(name, 40) for name in names], **style.literal())
+    ax.set_yticks(range(len(names)), [shorten(name, 40) for name in names], **style.literal())
     ax.set_ylim(len(names) - 0.5, -0.5)

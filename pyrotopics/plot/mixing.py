@@ -5,48 +5,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
-from pyrotopics.checks import check_positive
 from pyrotopics.plot import selection, style
 from pyrotopics.plot.curves import Curve, TimeAxis, draw_curves
 from pyrotopics.plot.selection import Topics
+from pyrotopics.study import Questions, Study
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
 _MAX_TOPICS = 30
 _MAX_PAIRS = 6
-_NO_DRAWS = (KeyError, ValueError)  # a model of one's own may give the mean alone
 
 
 def mean_confusability(result: "Fit", periods: list[str] | None = None) -> np.ndarray:
     """(source_topic, topic) with a diagonal of NaN, by default over all periods with documents."""
     chosen = result.confusability().sel(period=periods or selection.filled_periods(result))
     return np.where(np.eye(result.num_topics), np.nan, chosen.values.mean(0))
-
-
-def with_intervals(result: "Fit", prob: float) -> xr.Dataset:
-    """`Fit.confusability(prob)`, with bounds of NaN if the fit has no draws of it."""
-    check_positive("prob", prob, below=1)
-    mean = result.confusability()
-    try:
-        return result.confusability(prob)
-    except _NO_DRAWS:
-        return xr.Dataset({"mean": mean, "lower": mean * np.nan, "upper": mean * np.nan})
-
-
-def clear_changes(result: "Fit", prob: float) -> pd.DataFrame | None:
-    """`Fit.confusability_changes`, the largest first. None if the draws are too few to judge."""
-    check_positive("prob", prob, below=1)
-    try:
-        changes = result.confusability_changes(prob)
-    except _NO_DRAWS:
-        return None
-    return changes.sort_values("change", key=abs, ascending=False)
 
 
 def confusability(
@@ -66,7 +44,10 @@ def confusability(
     """
     selection.check_fit(result)
     periods = None if period is None else [selection.given_period(result, period)]
-    matrix, changes = mean_confusability(result, periods), clear_changes(result, prob)
+    matrix, changes = (
+        mean_confusability(result, periods),
+        Study(result, Questions(prob)).confusability_changes,
+    )
     chosen = selection.given_topics(result, most_confused(matrix) if topics is None else topics)
     side = 0.22 * max(len(chosen), 12)
     ax = style.axes_or_new(ax, side + 3.6, side + 1)
@@ -133,7 +114,8 @@ def confusability_over_time(
             six: those that clearly change, and then the largest.
     """
     selection.check_over_time(result)
-    estimates, changes = with_intervals(result, prob), clear_changes(result, prob)
+    study = Study(result, Questions(prob))
+    estimates, changes = study.confusability, study.confusability_changes
     periods, labels = result.corpus.periods, result.labels
     curves = []
     for source, topic in (

@@ -1,6 +1,6 @@
 """Which topics, periods and groups to show when all of them would be too many."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +8,9 @@ import pandas as pd
 from pandas.api.types import is_hashable, is_list_like
 
 from pyrotopics.analysis.estimates.groups import group_rows
-from pyrotopics.corpus import Corpus
+from pyrotopics.analysis.topics.words import topic_with_label
+from pyrotopics.checks import check_count
+from pyrotopics.study import filled_periods, has_trends
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 Topics = int | Iterable[int] | None
 
 _MAX_GROUPS = 4
+_MIN_DOCUMENTS = 5
 
 
 def check_fit(result: Any) -> None:
@@ -26,19 +29,6 @@ def check_fit(result: Any) -> None:
             f"The first argument must be what pt.fit or pt.load returns, "
             f"not a {type(result).__name__}."
         )
-
-
-def answers(question: Callable[[], object]) -> bool:
-    """Whether a fit has an estimate that only some models give, such as `result.stability`."""
-    try:
-        question()
-    except ValueError:
-        return False
-    return True
-
-
-def has_lineage(result: "Fit") -> bool:
-    return "attention" in result._posterior.estimates
 
 
 def listed(name: str, values: Any) -> list[Any]:
@@ -52,24 +42,16 @@ def listed(name: str, values: Any) -> list[Any]:
 
 
 def given_topic(result: "Fit", topic: Any) -> int:
-    return result._topic(topic)
+    if isinstance(topic, str):
+        return topic_with_label(topic, result.labels)
+    check_count("topic", topic, least=0, most=result.num_topics - 1)
+    return int(topic)
 
 
 def given_topics(result: "Fit", topics: Topics) -> list[int]:
     """The topics that were asked for, or all of them."""
     chosen = listed("topics", range(result.num_topics) if topics is None else topics)
     return [given_topic(result, topic) for topic in chosen]
-
-
-def filled_periods(result: "Fit") -> list[str]:
-    """The labels of the periods that hold documents."""
-    periods = result.corpus.periods
-    return periods.loc[periods["num_documents"] > 0, "label"].tolist()
-
-
-def has_trends(corpus: Corpus) -> bool:
-    """Whether several periods hold documents."""
-    return len(np.unique(corpus.period_index)) > 1
 
 
 def check_over_time(result: "Fit") -> None:
@@ -101,6 +83,18 @@ def spread(items: list[Any], most: int) -> list[Any]:
     """At most this many items at even steps, with the first and the last."""
     places = np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
     return [items[place] for place in places]
+
+
+def well_used(words: pd.DataFrame) -> pd.DataFrame:
+    """One topic's rows of `words_by_period` that rest on five documents, if two periods do."""
+    chosen = words[words["num_documents"] >= _MIN_DOCUMENTS]
+    return chosen if chosen["period"].nunique() > 1 else words
+
+
+def with_newcomers(words: pd.DataFrame) -> pd.DataFrame:
+    """Add `new`: whether a word is absent from the earlier periods of one topic's table."""
+    is_later = words["period"].factorize()[0] > 0
+    return words.assign(new=~words["word"].duplicated() & is_later)
 
 
 def given_groups(result: "Fit", by: Hashable | None, groups: Any) -> tuple[list[Any], str]:

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
+from pyrotopics.messages import shorten
 from pyrotopics.plot import forest, selection, style
 from pyrotopics.plot.curves import Curve, TimeAxis, draw_curves
 from pyrotopics.plot.selection import Topics
@@ -142,7 +143,7 @@ def trends(
         f"(percentage points along a straight line, {100 * prob:g}% interval)\n{choice}"
     )
     names = [
-        style.shorten(group, 18) + f" ({_span(part)})" * (_span(part) != span)
+        shorten(group, 18) + f" ({_span(part)})" * (_span(part) != span)
         for group, part in zip(shown, tables, strict=False)
     ]
     return forest.draw(ax, result.labels, order, tables, "change", caption, names)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
 from pyrotopics.checks import check_choice
+from pyrotopics.messages import shorten
 from pyrotopics.plot import forest, selection, style
 from pyrotopics.plot.selection import Topics
 
@@ -55,11 +56,11 @@ def effects(
     if len(shown) > _MAX_TERMS:
         raise ValueError(f"At most {_MAX_TERMS} terms can be told apart. Name fewer.")
     tables = [table[table["term"] == term] for term in shown]
-    what = f"effect of {style.shorten(shown[0], 40)}" if len(shown) == 1 else "effects"
+    what = f"effect of {shorten(shown[0], 40)}" if len(shown) == 1 else "effects"
     caption = f"{what} on a topic's share\n(percentage points, {100 * prob:g}% interval)"
     caption += "\nThe effect of time is for each year." * ("time" in shown)
     if len(known) > len(shown):
-        caption += f"\nModel: {style.shorten(formula, 55)}"
+        caption += f"\nModel: {shorten(formula, 55)}"
     order = _ranked(result, tables[0], topics, "effect")
     return forest.draw(
         ax, result.labels, order, tables, "effect", caption, shown * (len(shown) > 1)
@@ -118,7 +119,7 @@ def predicted(
         _draw_predictions(ax, by_topic.get_group(topic), style.topic_color(topic))
         ax.set_title(style.topic_name(result.labels, topic, 30), **style.literal(loc="left"))
         if place >= len(chosen) - columns:
-            ax.set_xlabel(style.shorten(along, 30), **style.literal())
+            ax.set_xlabel(shorten(along, 30), **style.literal())
     figure.supylabel("predicted share", size="small")
     notes = [f"Model: {formula}. Intervals are {100 * prob:g}%."]
     if table["rerun_lower"].notna().any():
@@ -194,7 +195,7 @@ def _draw_predictions(ax: Axes, table: pd.DataFrame, color: str) -> None:
     style.frame(ax, "bottom", grid="y")
     if not is_number:
         ticks = selection.spread(list(places), 6)
-        names = [style.shorten(values.iloc[tick], 14) for tick in ticks]
+        names = [shorten(values.iloc[tick], 14) for tick in ticks]
         tilt = {"rotation": 30, "ha": "right"} if len("".join(names)) > 24 else {}
         ax.set_xticks(ticks, names, **style.literal(**tilt))
         ax.set_xlim(-0.5, len(values) - 0.5)

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure, FigureBase
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pyrotopics.checks import check_count
+from pyrotopics.messages import shorten
 
 # Six colours of Okabe and Ito's palette, and two dark ones of Paul Tol's.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#332288", "#56b4e9", "#882255")
@@ -45,15 +46,6 @@ def literal(**options: Any) -> dict[str, Any]:
 def _installed_fallbacks() -> list[str]:
     installed = set(font_manager.get_font_names())
     return [name for name in _FALLBACK_FONTS if name in installed]
-
-
-def shorten(text: object, most: int) -> str:
-    """One line of at most this many characters."""
-    line = " ".join(str(text).split())
-    if len(line) <= most:
-        return line
-    space = line.rfind(" ", most // 2, most)
-    return line[: space if space > 0 else most - 1].rstrip(",") + "…"
 
 
 def topic_name(labels: list[str], topic: int, most: int = 40) -> str:

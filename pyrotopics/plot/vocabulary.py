@@ -1,14 +1,13 @@
 """Words: those of each topic, those of one topic by period, and chosen ones over time."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from pyrotopics.plot import selection, style, usage
+from pyrotopics.messages import shorten
+from pyrotopics.plot import selection, style
 from pyrotopics.plot.curves import Curve, TimeAxis, draw_overlay
 
 if TYPE_CHECKING:
@@ -40,12 +39,13 @@ def top_words(
             raise ValueError("periods goes with one topic. Name it, as in top_words(result, 3).")
         return _overview(result, n, ax)
     topic = selection.given_topic(result, topic)
-    if periods is None:
-        active = usage.active_periods(result.prevalence().query(f"topic == {topic}"))
-        periods = selection.spread(active, _MAX_PERIODS)
-    shown = selection.given_periods(result, periods)
-    table = usage.words_by_period(result, shown, n)
-    table = usage.with_newcomers(table[table["topic"] == topic])
+    asked = None if periods is None else selection.given_periods(result, periods)
+    table = result.words_by_period(n, asked).query(f"topic == {topic}")
+    if table.empty:
+        raise ValueError(f"No document of these periods uses topic {topic}, so it has no words.")
+    used = selection.well_used(table)["period"].unique().tolist()
+    shown = asked or selection.spread(used, _MAX_PERIODS)
+    table = selection.with_newcomers(table[table["period"].isin(shown)])
 
     ax = style.axes_or_new(ax, max(1.3 * len(shown), 4), 1.1 + 0.24 * table["rank"].max())
     _draw_columns(ax, table, shown, style.topic_color(topic))
@@ -64,7 +64,7 @@ def _draw_columns(ax: Axes, table: pd.DataFrame, periods: list[str], color: str)
     lengths = 0.94 * table["probability"] / table["probability"].max()
     ax.barh(table["rank"], lengths, 0.82, columns, color=color, alpha=0.25, linewidth=0)
     for column, row in zip(columns, table.itertuples(), strict=True):
-        word = style.shorten(row.word, _LONGEST_WORD)
+        word = shorten(row.word, _LONGEST_WORD)
         options = style.literal(va="center", weight="bold" if row.new else "normal")
         ax.text(column + 0.02, row.rank, f"({word})" if row.unseen else word, **options)
     for column, period in enumerate(periods):
@@ -80,14 +80,14 @@ def overview_size(num_topics: int) -> tuple[float, float]:
 
 def _overview(result: "Fit", n: int, ax: Axes | None) -> Axes:
     lists = result.top_words(n).groupby("topic")["word"].agg(", ".join)
-    for topic, name in result._names.items():
+    for topic, name in result.details.names.items():
         if not set(name.split(", ")) <= set(result.corpus.vocabulary) or ", " not in name:
             lists[topic] = f"{name} ({lists[topic]})"
     shares = result.doc_topics().mean()
     ax = style.axes_or_new(ax, *overview_size(len(lists)))
     colors = [style.topic_color(topic) for topic in lists.index]
     ax.barh(lists.index, shares, 0.7, color=colors)
-    names = [style.shorten(f"{topic}: {words}", 85) for topic, words in lists.items()]
+    names = [shorten(f"{topic}: {words}", 85) for topic, words in lists.items()]
     style.frame(ax, "bottom", grid="x")
     ax.set_yticks(lists.index, names, **style.literal())
     ax.yaxis.tick_right()
@@ -105,38 +105,15 @@ def words(
     """Chosen words over time: their part of all tokens, or their probability in one `topic`."""
     selection.check_over_time(result)
     chosen = selection.listed("words", words)
-    columns = [_column(result.corpus.vocabulary, word) for word in chosen]
-    if topic is not None:
-        topic = selection.given_topic(result, topic)
-    periods = result.corpus.periods
-    values = np.full((len(periods), len(columns)), np.nan)
-    values[periods["num_documents"] > 0] = _frequencies(result, columns, topic)
-
+    topic = None if topic is None else selection.given_topic(result, topic)
+    rates = result.word_history(chosen, topic)["rate"].to_numpy().reshape(-1, len(chosen))
     curves = [
-        Curve(style.shorten(word, 30), style.topic_color(place), values[:, place])
+        Curve(shorten(word, 30), style.topic_color(place), rates[:, place])
         for place, word in enumerate(chosen)
     ]
     label = "share of all tokens" if topic is None else "probability in the topic"
-    ax = draw_overlay(ax, TimeAxis(periods), curves, label, [])
+    ax = draw_overlay(ax, TimeAxis(result.corpus.periods), curves, label, [])
     if topic is not None:
         name = style.topic_name(result.labels, topic, 60)
         ax.set_title(name, **style.literal(loc="left", size=None))
     return ax
-
-
-def _column(vocabulary: list[str], word: str) -> int:
-    if word in vocabulary:
-        return vocabulary.index(word)
-    close = get_close_matches(str(word).lower(), vocabulary)
-    hint = f"Did you mean {' or '.join(map(repr, close))}?" if close else "See corpus.vocabulary."
-    raise ValueError(f"{word!r} is not in the vocabulary; it may be too rare or too common. {hint}")
-
-
-def _frequencies(result: "Fit", columns: list[int], topic: int | None) -> np.ndarray:
-    """(periods with documents, words)."""
-    corpus = result.corpus
-    if topic is not None:
-        tables = usage.word_probabilities(result, selection.filled_periods(result))
-        return np.array([table[topic, columns] for table in tables])
-    counts = corpus.period_counts[np.unique(corpus.period_index)]
-    return counts[:, columns].toarray() / np.asarray(counts.sum(1))

@@ -8,22 +8,22 @@ import pandas as pd
 
 from pyrotopics import formulas
 from pyrotopics.analysis.estimates.trends import in_words
-from pyrotopics.plot.style import shorten
+from pyrotopics.messages import shorten
 from pyrotopics.reporting.charts import Axis
 from pyrotopics.reporting.findings import disagreeing_ends, with_widest
-from pyrotopics.reporting.study import Study
+from pyrotopics.study import Study
 
 _MAX_GROUPS = 6
 _MAX_TERMS = 12
-_NO_INTERVAL = "This term has no interval, so nothing can be said of it. See the warnings."
+_NO_INTERVAL = "This term has no interval, so nothing can be said of it."
 _CATEGORY = re.compile(r"(?:C\()?`?([^`(),\[:]+)`?[^\[:]*\[T\.([^\]]*)\]")
 
 
 def groups(study: Study, axis: Axis | None) -> dict[str, Any] | None:
     """The largest groups, and for each topic a cell for each of them."""
-    if study.group_shares is None:
+    if study.groups is None:
         return None
-    table = with_widest(study.group_shares)
+    table = with_widest(study.groups)
     sizes = table.groupby("group", sort=False)["num_documents"].first()
     shown = sizes.nlargest(_MAX_GROUPS)
     cells = {(row["group"], row["topic"]): row for row in table.to_dict("records")}
@@ -79,6 +79,7 @@ def effects(study: Study) -> dict[str, Any] | None:
         "formula": study.questions.effects,
         "number": len(names),
         "num_documents": int(table["num_documents"].iloc[0]),
+        "num_left_out": len(frame) - int(table["num_documents"].iloc[0]),
         "terms": terms,
     }
 

@@ -1,29 +1,23 @@
 """A fit's trends in the order and the words in which people are shown them."""
 
-from collections.abc import Collection
-
 import pandas as pd
 
 from pyrotopics.analysis.estimates.trends import in_words
 from pyrotopics.messages import counted
 from pyrotopics.reporting.charts import percent, points
+from pyrotopics.study import Study
 
 SURE = "These findings held when the topics were found again on other samples of the documents."
 LESS_SURE = "These show in this fit, but may not if it is run again with other documents."
 UNCHECKED = "This fit made no reruns, so it is not known whether its findings would come back."
 ADDED = "This topic was added with later documents, so the earlier ones could not use it."
 
-# The columns that `findings` adds after `finding`, for display only.
-WORDING = ["section", "is_turn", "low", "high", "peak_share", "path", "ends", "remark"]
-
 _NOTABLE_GAP = 0.25  # of the larger of two changes or shares
 _MIN_GAP = 0.002
 _THIN_BELOW = 20  # documents
 
 
-def findings(
-    trends: pd.DataFrame, prevalence: pd.DataFrame, added: Collection[int] = ()
-) -> pd.DataFrame:
+def findings(study: Study) -> pd.DataFrame:
     """`trends` with the surest and largest first, and with further columns.
 
     `finding` is the course in words. `section` is "rose", "fell", "turned", "less sure" or "".
@@ -31,6 +25,7 @@ def findings(
     the curve's course in figures. Where `change` disagrees with the curve, `ends` has the
     difference between the curve's ends, and `remark` says why.
     """
+    trends, prevalence, added = study.trends, study.prevalence, study.result.details.added_topics
     has_reruns = trends["rerun_lower"].notna().any()
     curves = prevalence.dropna(subset="share").groupby("topic")
     is_turn = trends["course"].str.contains(" and ")

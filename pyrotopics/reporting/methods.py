@@ -2,15 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from pyrotopics.analysis.new_documents.fold_in import uses_vectors
 from pyrotopics.corpus import summary
 from pyrotopics.messages import counted
-from pyrotopics.plot import edges, selection
 from pyrotopics.reporting import sources, used
 from pyrotopics.reporting.sources import listed
-from pyrotopics.reporting.study import Study
+from pyrotopics.study import Study
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
@@ -70,7 +66,7 @@ def _model(result: "Fit") -> str:
 
 
 def _keywords(result: "Fit") -> str:
-    if not (keywords := used.keywords(result)):
+    if not (keywords := result.details.keywords):
         return ""
     named = "; ".join(f"“{name}”: {', '.join(words)}" for name, words in keywords.items())
     return (
@@ -80,10 +76,10 @@ def _keywords(result: "Fit") -> str:
 
 
 def _features(result: "Fit") -> str:
-    estimates, corpus, features = result._fitted.estimates, result.corpus, []
-    if "covariates" in estimates:
-        features.append(f"the covariates “{estimates['covariates'].item()}”")
-    if uses_vectors(result._fitted):
+    details, corpus, features = result.details, result.corpus, []
+    if details.covariates:
+        features.append(f"the covariates “{details.covariates}”")
+    if details.uses_vectors:
         model = corpus.preprocessing.vector_model
         origin = f"from the sentence-transformers model {model}" if model else "that we supplied"
         features.append(f"its membership in clusters of document vectors {origin}")
@@ -94,17 +90,17 @@ def _features(result: "Fit") -> str:
 def _learned(result: "Fit") -> str:
     values = [used.MEANINGS[name].format(value) for name, value in used.learned(result).items()]
     sentences = [f"The fit estimated {listed(values)}."] if values else []
-    if "time_weight" in (estimates := result._fitted.estimates):
+    if (power := result.details.time_weight) is not None:
         sentences.append(
             "Each token's time had a Beta density for its topic, raised to the power "
-            f"{float(estimates['time_weight']):.3g}; the periods played no part in the fit."
+            f"{power:.3g}; the periods played no part in the fit."
         )
     if used.is_built_in(result.settings) and result.settings["settings"].get("separation"):
         sentences.append(
             f"A penalty of weight {result.settings['settings']['separation']:g}, which the "
             "published model lacks, kept the topics' frequent words apart."
         )
-    if weight := float(estimates.get("anchoring", 0)):
+    if weight := result.details.anchoring:
         sentences.append(
             f"A penalty of weight {weight:g}, which the published model lacks, kept words from "
             "passing between topics over time."
@@ -154,18 +150,21 @@ def _sampler(settings: dict[str, Any]) -> str:
 
 
 def _attention(result: "Fit") -> str:
-    if not selection.has_lineage(result):
+    settings, window, used_links = (
+        result.settings,
+        result.details.window,
+        result.details.num_citations_used,
+    )
+    if window is None:
         return ""
-    estimates, settings = result._posterior.estimates, result.settings
-    window = estimates.sizes.get("lag", len(result.corpus.timeline))
     is_windowed = window < len(result.corpus.timeline) - 1
     text = "Attention between topics was learned without citations."
-    if not edges.is_weak(result):
-        number = counted(int(estimates["num_citations_used"]), "citation")
+    if used_links:
+        number = counted(used_links, "citation")
         text = f"Attention between topics was learned from citations: {number} to earlier periods."
     if is_windowed:
         text += f" A topic attended only to the {counted(window, 'period')} before it"
-        text += "." if edges.is_weak(result) else ", and citations of older ones were left out."
+        text += ", and citations of older ones were left out." if used_links else "."
     if used.is_built_in(settings) and settings.get("reruns"):
         text += (
             " Unlike in the published model, the attention of all periods was computed at once, "
@@ -185,19 +184,20 @@ def _extensions(result: "Fit") -> str:
         "inferred their shares while the topics' words and the earlier shares stayed fixed."
     )
     if added:
-        empty = int((~result._fitted.shares[:, -added:].any(0)).sum())
+        empty = result.details.num_empty_topics
         text += f" We allowed {counted(added, 'new topic')}, with new words, for their new themes"
         text += f"; {empty} stayed empty." if empty else "."
-    return text + selection.has_lineage(result) * (
-        " The attention of a new period started from that of the last fitted one"
-        + ("." if edges.is_weak(result) else ", and was adjusted to its citations by EM.")
-    )
+    if result.details.window is not None:
+        text += " The attention of a new period started from that of the last fitted one"
+        is_adjusted = result.details.num_citations_used > 0
+        text += ", and was adjusted to its citations by EM." if is_adjusted else "."
+    return text
 
 
 def _combined(result: "Fit") -> str:
-    if result._groups is None or (sizes := np.bincount(result._groups)).max() < 2:
+    if max(sizes := result.details.num_parts) < 2:
         return ""
-    parts = [f"{sizes[k]} topics into “{result.labels[k]}”" for k in np.flatnonzero(sizes > 1)]
+    parts = [f"{n} topics into “{result.labels[k]}”" for k, n in enumerate(sizes) if n > 1]
     return f"We then combined {listed(parts)} by summing their shares, which left {len(sizes)}."
 
 

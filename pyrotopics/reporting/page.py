@@ -11,7 +11,7 @@ import jinja2
 from pyrotopics.archive import replacing
 from pyrotopics.plot import selection
 from pyrotopics.reporting import charts, comparisons, findings, methods, relations, sources, topics
-from pyrotopics.reporting.study import Questions, Study
+from pyrotopics.study import Questions, Study
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
@@ -54,7 +54,9 @@ def report(
         )
     if not target.parent.is_dir():
         raise ValueError(f"There is no folder {target.parent}. Make it, or write elsewhere.")
-    write_page(Study(result, Questions(prob, cluster, by, effects)), target, title, note)
+    questions = Questions(prob, cluster, by, effects)
+    questions.check(result.corpus)
+    write_page(Study(result, questions), target, title, note)
     return target
 
 
@@ -89,13 +91,13 @@ def _contents(study: Study) -> dict[str, Any]:
         "used": used,
         "movers": movers,
         "most_movers": _MAX_MOVERS,
-        "findings": [*study.cautions, *result.diagnose()],
+        "findings": study.diagnosis,
         "is_checked": bool(result.settings.get("reruns")),
         "texts": findings,
         "groups": comparisons.groups(study, axis),
         "effects": comparisons.effects(study),
         "lineage": relations.lineage(result),
-        "confusability": relations.confusability(result, prob),
+        "confusability": relations.confusability(study),
         "methods": methods.paragraph(study),
         "facts": methods.facts(result),
     }

@@ -1,6 +1,5 @@
 """What the report says of how topics relate: lineage and confusability, where a fit has them."""
 
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,14 +7,15 @@ import pandas as pd
 
 from pyrotopics.analysis.lineage.attention import PARENT_LIFT, Lineage
 from pyrotopics.analysis.lineage.edges import Edges
-from pyrotopics.analysis.topics.confusability import UNDERSTATED
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.links import canonical
 from pyrotopics.corpus.time.times import years_of
 from pyrotopics.corpus.values import strings
+from pyrotopics.messages import shorten
 from pyrotopics.plot import edges as edge_tables
-from pyrotopics.plot import mixing, selection, style
+from pyrotopics.plot import mixing, selection
 from pyrotopics.reporting.topics import title_of
+from pyrotopics.study import Study
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
@@ -40,7 +40,7 @@ def lineage(result: "Fit") -> dict[str, Any] | None:
     are a flat list of citing and cited places in `documents`, each of which is [title, year, DOI].
     For each period, `earlier` and `later` count the periods with documents within the window.
     """
-    if not selection.has_lineage(result):
+    if result.details.window is None:
         return None
     edges = Edges(Lineage(result._posterior, result.corpus))
     periods, size = selection.filled_periods(result), result.num_topics
@@ -89,7 +89,7 @@ def _node_words(result: "Fit", periods: list[str]) -> list[str]:
     table = pd.concat([result.top_words(_NODE_WORDS, period) for period in periods])
     words = table["word"].where(~table["unseen"], "(" + table["word"] + ")").to_numpy()
     starts = np.flatnonzero(table["rank"] == 1)
-    return [style.shorten(", ".join(part), 120) for part in np.split(words, starts[1:])]
+    return [shorten(", ".join(part), 120) for part in np.split(words, starts[1:])]
 
 
 def _citations(edges: Edges, keys: np.ndarray) -> tuple[dict[int, list[int]], np.ndarray]:
@@ -123,13 +123,11 @@ def _documents(corpus: Corpus, rows: np.ndarray) -> list[tuple[str, int, str]]:
     return list(zip(titles, years, dois, strict=True))
 
 
-def confusability(result: "Fit", prob: float) -> dict[str, Any] | None:
+def confusability(study: Study) -> dict[str, Any] | None:
     """The clear changes (None if they cannot be judged), and the mean over the periods."""
-    if not selection.answers(result.confusability):
+    if not (result := study.result).details.has_confusability:
         return None
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", UNDERSTATED)  # the report prints it
-        changes = mixing.clear_changes(result, prob)
+    changes = study.confusability_changes
     matrix = mixing.mean_confusability(result)
     return {
         "changes": None if changes is None else list(changes.head(_MAX_CHANGES).itertuples()),

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -10,50 +11,19 @@ import pandas as pd
 from pyrotopics.analysis.lineage.attention import Lineage
 from pyrotopics.analysis.lineage.edges import Edges
 from pyrotopics.archive import replacing
-from pyrotopics.plot import mixing, selection, usage
-from pyrotopics.reporting.findings import WORDING
-from pyrotopics.reporting.study import Study
+from pyrotopics.study import Study, filled_periods
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
-_WORDS = 20
-_DOCUMENTS = 10
-
-
-def _topics(study: Study) -> pd.DataFrame:
-    result = study.result
-    words = _in_use(study, result.top_words()).groupby("topic")["word"].agg(", ".join)
-    table = pd.DataFrame({"label": result.labels, "share": study.shares}).assign(words=words)
-    if selection.answers(result.stability):
-        table["stability"] = result.stability()
-    return table.reset_index(names="topic")
-
-
-def _in_use(study: Study, table: pd.DataFrame) -> pd.DataFrame:
-    """Without the empty topics, whose words and documents mean nothing."""
-    return table[study.shares[table["topic"]] > 0]
-
-
-def _top_documents(study: Study) -> pd.DataFrame:
-    result = study.result
-    tables = {k: result.top_documents(k, n=_DOCUMENTS) for k in range(result.num_topics)}
-    return _in_use(study, pd.concat(tables, names=["topic"]).reset_index("topic"))
-
-
-def _words_by_period(study: Study) -> pd.DataFrame | None:
-    if not study.is_over_time:
-        return None
-    periods = selection.filled_periods(study.result)
-    return _in_use(study, usage.words_by_period(study.result, periods, _WORDS))
 
 
 def _lineage(study: Study) -> Iterator[pd.DataFrame] | None:
-    if not selection.has_lineage(study.result):
+    if study.result.details.window is None:
         return None
     return Edges(Lineage(study.result._posterior, study.result.corpus)).by_period(1)
 
 
 def _citations(study: Study) -> pd.DataFrame | None:
-    if not selection.has_lineage(study.result):
+    if study.result.details.window is None:
         return None
     edges = Edges(Lineage(study.result._posterior, study.result.corpus))
     ids = study.result.corpus.metadata.index
@@ -62,29 +32,24 @@ def _citations(study: Study) -> pd.DataFrame | None:
 
 
 def _confusability(study: Study) -> pd.DataFrame | None:
-    result = study.result
-    if not selection.answers(result.confusability):
+    if not study.result.details.has_confusability:
         return None
-    table = mixing.with_intervals(result, 0.9).sel(period=selection.filled_periods(result))
+    table = study.confusability.sel(period=filled_periods(study.result))
     return table.to_dataframe().rename(columns={"mean": "confusability"}).reset_index()
 
 
 # For each file its table, whole or in parts; None if the fit has no such table.
 TABLES: dict[str, Callable[[Study], pd.DataFrame | Iterable[pd.DataFrame] | None]] = {
-    "topics.csv": _topics,
-    "topic_quality.csv": lambda study: _in_use(study, study.result.topic_quality()),
-    "top_words.csv": lambda study: _in_use(study, study.result.top_words(_WORDS)),
-    "top_documents.csv": _top_documents,
+    **{
+        f"{name}.csv": attrgetter(name)
+        for name in (
+            *("topics", "topic_quality", "top_words", "top_documents", "trends", "prevalence"),
+            *("lifespans", "words_by_period", "groups", "group_prevalence", "group_trends"),
+            "effects",
+        )
+    },
     "doc_topics.csv": lambda study: study.result.doc_topics().reset_index(),
     "dropped.csv": lambda study: study.result.corpus.dropped,
-    "trends.csv": lambda s: None if s.trends is None else s.trends.drop(columns=WORDING),
-    "prevalence.csv": lambda study: study.prevalence,
-    "lifespans.csv": lambda study: study.lifespans,
-    "words_by_period.csv": _words_by_period,
-    "groups.csv": lambda study: study.group_shares,
-    "group_prevalence.csv": lambda study: study.group_prevalence,
-    "group_trends.csv": lambda study: study.group_trends,
-    "effects.csv": lambda study: study.effects,
     "lineage.csv": _lineage,
     "citations.csv": _citations,
     "confusability.csv": _confusability,

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from pyrotopics.plot.style import shorten
+from pyrotopics.messages import shorten
 from pyrotopics.reporting import comparisons
 from pyrotopics.reporting.charts import percent, points
-from pyrotopics.reporting.findings import ADDED, LESS_SURE, SURE, UNCHECKED
-from pyrotopics.reporting.study import Study, added_topics
+from pyrotopics.reporting.findings import ADDED, LESS_SURE, SURE, UNCHECKED, findings
+from pyrotopics.study import Study
 
 _MAX_PRINTED = 6
 _MAX_TERMS = 4
@@ -18,7 +18,7 @@ _HEADINGS = {"rose": "Rose", "fell": "Fell", "turned": "Turned", "less sure": "L
 
 def summary(study: Study) -> str:
     """What rose and fell, or for a single period the largest topics; then groups and effects."""
-    main = _topics(study) if study.trends is None else _changes(study.trends)
+    main = _topics(study) if study.trends is None else _changes(findings(study))
     return "\n".join([*main, *_added(study), *_groups(study), *_effects(study)])
 
 
@@ -56,15 +56,15 @@ def _changes(table: pd.DataFrame) -> Iterator[str]:
 def _topics(study: Study) -> Iterator[str]:
     yield "\nThere is one period, so there are no trends. The largest topics:"
     result = study.result
-    words = result.top_words(8).groupby("topic")["word"].agg(", ".join)
+    words = study.top_words.query("rank <= 8").groupby("topic")["word"].agg(", ".join)
     for topic, share in pd.Series(study.shares).nlargest(2 * _MAX_PRINTED).items():
-        name = f"{result._names[topic]}: " if topic in result._names else ""
+        name = f"{result.details.names[topic]}: " if topic in result.details.names else ""
         if share:
             yield f"  {share:6.1%} {topic:>3}: {name}{words[topic]}"
 
 
 def _added(study: Study) -> Iterator[str]:
-    for topic in added_topics(study.result):
+    for topic in study.result.details.added_topics:
         if study.shares[topic]:
             yield f"\nTopic {_name(topic, study.result.labels[topic]).strip()}\n  {ADDED}"
 

@@ -3,8 +3,6 @@
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 import pyrotopics as pt
 
 if TYPE_CHECKING:
@@ -59,44 +57,22 @@ def chosen_settings(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def learned(result: "Fit") -> dict[str, float]:
-    """The estimate of each setting that was learned, over the fitted topics and periods."""
-    settings, posterior = result.settings, result._fitted
-    if not is_built_in(settings):
-        return {}
-    added = sum(record["documents"] for record in settings.get("extensions", []))
-    periods = np.unique(result.corpus.period_index[: len(result.corpus) - added])
-    size = settings["settings"]["num_topics"]
-    estimates = posterior.estimates.isel(period=periods, topic=slice(size), missing_dims="ignore")
-    found: dict[Any, Any] = {**posterior.draws.data_vars, **estimates.data_vars}
-    if "covariance" in estimates:
-        found["share_variance"] = estimates["covariance"].values.diagonal()
-    names = [name for name in MEANINGS if settings["settings"].get(name, 0) is None]
-    return {name: float(found[name].mean()) for name in names if name in found}
-
-
-def keywords(result: "Fit") -> dict[str, list[str]]:
-    """Each named topic's keywords, without those that were not in the vocabulary."""
-    estimates, vocabulary = result._fitted.estimates, result.corpus.vocabulary
-    if "keyword_label" not in estimates:
-        return {}
-    rows = zip(estimates["keyword_label"].values, estimates["keyword_counts"].values, strict=True)
-    named = {str(name): [vocabulary[word] for word in np.flatnonzero(row)] for name, row in rows}
-    return {name: words for name, words in named.items() if name and words}
+    """A model of one's own may mean something else by the same names."""
+    return result.details.learned if is_built_in(result.settings) else {}
 
 
 def model_settings(result: "Fit") -> dict[str, Any]:
     """All settings. In a built-in model, one that was None is filled in or else left out."""
-    given, estimates = result.settings["settings"], result._fitted.estimates
+    given, details = result.settings["settings"], result.details
     if not is_built_in(result.settings):
         return given
     filled: dict[str, Any] = {n: f"{value:.3g} (learned)" for n, value in learned(result).items()}
-    if "word_embeddings" in estimates:
+    filled |= {"embedding_size": details.embedding_size, "window": details.window}
+    if details.embedding_size:
         filled["embeddings"] = "learned from the corpus"
-        filled["embedding_size"] = estimates["word_embeddings"].shape[-1]
-    if "num_citations_used" in estimates:
-        filled["citations"] = bool(estimates["num_citations_used"])
-    if "time_weight" in estimates:
-        filled["time_weight"] = f"{float(estimates['time_weight']):.3g}"
-    filled["window"] = estimates.sizes.get("lag")
+    if details.window is not None:
+        filled["citations"] = bool(details.num_citations_used)
+    if details.time_weight is not None:
+        filled["time_weight"] = f"{details.time_weight:.3g}"
     values = {name: filled.get(name) if value is None else value for name, value in given.items()}
     return {name: value for name, value in values.items() if value is not None}

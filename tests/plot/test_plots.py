@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import pyrotopics as pt
-from pyrotopics.plot import style, usage
+from pyrotopics.plot import style
 from tests.plot.fits import awkward, citing, confused, monthly, own, topic_of, undated, venues
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing")
@@ -190,8 +190,9 @@ def test_static_topics_show_the_words_that_each_period_used():
     rows = result.corpus.period_index == 0
     joint = result.doc_topics().values[rows, :, None] * result.topic_word().values[0]
     tokens = joint / joint.sum(1, keepdims=True) * result.corpus.counts[rows].toarray()[:, None]
-    (found,) = usage.word_probabilities(result, ["1400-1404"])
-    np.testing.assert_allclose(found, tokens.sum(0) / tokens.sum((0, 2))[:, None], atol=1e-5)
+    found = result.word_history(result.corpus.vocabulary, topic).query("period == '1400-1404'")
+    expected = tokens[:, topic].sum(0) / tokens[:, topic].sum()
+    np.testing.assert_allclose(found["rate"], expected, atol=1e-5)
 
 
 def test_words_are_their_part_of_each_periods_tokens():

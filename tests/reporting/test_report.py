@@ -9,7 +9,7 @@ import pytest
 import pyrotopics as pt
 from pyrotopics.reporting import relations
 from pyrotopics.reporting.findings import findings
-from pyrotopics.reporting.study import Questions, Study
+from pyrotopics.study import Questions, Study
 from pyrotopics.reporting.tables import write_tables
 from tests.plot.fits import (
     SCRIPT,
@@ -188,7 +188,9 @@ def test_a_change_agrees_with_its_curve_or_says_why_not(shares, change, path, en
     curve = {"topic": 0, "period": list("abc"), "share": shares, "num_documents": [50, 3, 50]}
     trend = awkward().trends().head(1).assign(course="rose", change=change)
     trend = trend.assign(first_share=shares[0], last_share=shares[-1])
-    row = findings(trend, pd.DataFrame(curve)).iloc[0]
+    study = Study(awkward())
+    study.trends, study.prevalence = trend, pd.DataFrame(curve)
+    row = findings(study).iloc[0]
     assert (row["path"], row["ends"], row["peak_share"]) == (path, ends, max(shares))
     assert ("straight line" in row["remark"]) == bool(ends)
 
@@ -213,7 +215,7 @@ def test_groups_and_effects_are_those_of_the_fit(page, tmp_path):
     moving = part(text, f"topic-{topic_of(result, 't0w0')}").split("By <bdi>")[1]
     assert "&nbsp;rose" in moving and "&nbsp;fell" in moving
     assert "b against a" in part(text, "effects") and f"{100 * effect:.1f} points" in text
-    assert "80 documents" in part(text, "warnings") and "“venue + time”" in part(text, "methods")
+    assert "leaves out 80" in part(text, "effects") and "“venue + time”" in part(text, "methods")
     assert len(pd.read_csv(tmp_path / "effects.csv")) == 5 * 13
     assert len(pd.read_csv(tmp_path / "group_trends.csv")) == 6 * 13
 
