@@ -1,9 +1,29 @@
 """Warnings, and the wording of lists and numbers in messages."""
 
+import shlex
 import sys
 import warnings
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any
+
+# Whether messages name an option as the command line spells it.
+IS_COMMAND_LINE = ContextVar("IS_COMMAND_LINE", default=False)
+
+_NO_VALUE = object()
+
+
+def as_flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def option(name: str, value: Any = _NO_VALUE) -> str:
+    """An option as its user types it: "`min_df`" and "min_df=5", or "--min-df" and "--min-df 5"."""
+    if not IS_COMMAND_LINE.get():
+        return f"`{name}`" if value is _NO_VALUE else f"{name}={value!r}"
+    if value is _NO_VALUE or value is True:
+        return as_flag(name)
+    return f"{as_flag(name)} {'none' if value in (False, None) else shlex.quote(str(value))}"
 
 
 def some(values: Sequence[Any], most: int = 5) -> str:

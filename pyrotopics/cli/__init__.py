@@ -11,12 +11,14 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextvars import copy_context
 from functools import partial
 from typing import Any
 
 from pyrotopics import __version__
 from pyrotopics.cli import fit, inspect, saved
 from pyrotopics.cli.messages import in_flags
+from pyrotopics.messages import IS_COMMAND_LINE
 
 _USER_ERRORS = (ValueError, OSError, MemoryError, FloatingPointError, ImportError)
 
@@ -31,10 +33,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     fit.add_parser(subparsers)
     inspect.add_parser(subparsers)
     saved.add_parser(subparsers)
-    return _run(parser.parse_args(argv))
+    return copy_context().run(_run, parser.parse_args(argv))
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    IS_COMMAND_LINE.set(True)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # words may be in any script
     try:
