@@ -252,7 +252,7 @@ def test_a_list_of_sentences_is_not_taken_for_words_unseen():
     ],
     ids=["command", "initials", "list"],
 )
-def test_a_long_run_takes_no_longer_than_its_length(text, cited):
+def test_a_long_run_takes_no_tail_counts_its_length(text, cited):
     start = time.process_time()
     Corpus.from_texts([f"oak {text}"], references=[cited])
     assert time.process_time() - start < 5

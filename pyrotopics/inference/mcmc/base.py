@@ -90,7 +90,7 @@ class Kernel(MCMCKernel):
         else:
             self._adopt(tokens_under(topics, counts, period, rng))
         self.latent = self.initial_latent()
-        return sweeps * (topics is None) + self.settle(sweeps)
+        return (sweeps if topics is None else 0) + self.settle(sweeps)
 
     def settle(self, sweeps: int) -> int:
         """Do whatever else the start needs, in at most this many sweeps. Returns their number."""
@@ -105,13 +105,13 @@ class Kernel(MCMCKernel):
         seeded = self.seeds.sum(1).A1
         totals, cells = counts.sum(1) - seeded, np.bincount(counts.ravel("K"))
         cells -= np.bincount(self.seeds.data, minlength=len(cells))
-        longer_than = cells[:0:-1].cumsum()[::-1]
+        tail_counts = cells[:0:-1].cumsum()[::-1]
         if self.priors.eta is None:
             eta = self.values["eta"]
             self.values["eta"] = hyper.draw_eta(
-                eta, longer_than, totals, seeded, self.num_words, self.priors.min_eta, self.rng
+                eta, tail_counts, totals, seeded, self.num_words, self.priors.min_eta, self.rng
             )
-        return {"log_likelihood": self._word_log_likelihood(longer_than, totals, seeded)}
+        return {"log_likelihood": self._word_log_likelihood(tail_counts, totals, seeded)}
 
     def topic_counts(self) -> np.ndarray:
         """Tokens by topic and word, with any pseudo-counts."""
@@ -142,7 +142,7 @@ class Kernel(MCMCKernel):
         self._adopt(tokens._replace(topic=state["topic"]))
 
     def _periods(self, period: np.ndarray) -> np.ndarray:
-        return np.array(period, np.int64) * bool(self.priors.num_periods)
+        return np.array(period if self.priors.num_periods else np.zeros_like(period), np.int64)
 
     def _adopt(self, tokens: Tokens) -> None:
         self.tokens, self.lengths = tokens, np.diff(tokens.offsets)
@@ -167,11 +167,11 @@ class Kernel(MCMCKernel):
         return product
 
     def _word_log_likelihood(
-        self, longer_than: np.ndarray, totals: np.ndarray, seeded: np.ndarray
+        self, tail_counts: np.ndarray, totals: np.ndarray, seeded: np.ndarray
     ) -> float:
         """log p(words | topics of the tokens, eta), a token."""
         eta, mass = self.values["eta"], seeded + self.num_words * self.values["eta"]
-        cells = longer_than @ np.log(eta + np.arange(len(longer_than)))
+        cells = tail_counts @ np.log(eta + np.arange(len(tail_counts)))
         return float((cells + (gammaln(mass) - gammaln(mass + totals)).sum()) / totals.sum())
 
     # The interface of pyro.infer.MCMC.

@@ -55,7 +55,7 @@ class GibbsKernel(Kernel):
 
     def settle(self, sweeps: int) -> int:
         """Coefficients first catch up with the start, which a sweep without them would blur."""
-        for _ in range(_SETTLING_UPDATES * bool(self.priors.num_features)):
+        for _ in range(_SETTLING_UPDATES if self.priors.num_features else 0):
             self.update_share_prior(tuning=True)
         return 0
 

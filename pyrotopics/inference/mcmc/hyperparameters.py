@@ -87,19 +87,19 @@ def beta_rates(concentration: np.ndarray, tokens: np.ndarray, rng: Generator) ->
 
 def draw_eta(
     eta: float,
-    longer_than: np.ndarray,
+    tail_counts: np.ndarray,
     totals: np.ndarray,
     seeded: np.ndarray,
     num_words: int,
     least: float,
     rng: Generator,
 ) -> float:
-    """`longer_than[j]` counts the (word, topic) cells in which a token follows j others.
+    """`tail_counts[j]` counts the (word, topic) cells in which a token follows j others.
 
     Those may be a keyword's pseudo-counts, of which each topic has `seeded`. Where the draw falls
     below `least`, a Metropolis-Hastings step from an exponential tail takes its place.
     """
-    tables = rng.binomial(longer_than, eta / (eta + np.arange(len(longer_than)))).sum()
+    tables = rng.binomial(tail_counts, eta / (eta + np.arange(len(tail_counts)))).sum()
     rate = (
         hyperpriors.ETA_RATE + num_words * beta_rates(seeded + num_words * eta, totals, rng).sum()
     )
