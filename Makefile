@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint test-quick test-slow test-lowest docs bench gpu
+.PHONY: demo test lint test-quick test-slow test-lowest test-latest docs bench gpu
 
 demo: .venv/.library
 	$(BIN)/pyrotopics demo --out pyrotopics-demo
@@ -30,6 +30,15 @@ test-lowest:
 	.venv/lowest/bin/python -m pip install --quiet --constraint .venv/lowest/constraints.txt \
 		--editable '.[dev]'
 	.venv/lowest/bin/pytest -n 2
+
+# The newest release of everything that pyproject.toml admits. uv resolves it, because pip would
+# follow any constraints in its own configuration.
+test-latest:
+	$(PYTHON) -m venv --clear .venv/latest
+	.venv/latest/bin/python -m pip install --quiet uv
+	.venv/latest/bin/uv pip install --no-config --python .venv/latest/bin/python --upgrade \
+		--compile-bytecode --editable '.[dev]'
+	.venv/latest/bin/pytest -n 2
 
 docs: .venv/.dev
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
