@@ -180,8 +180,7 @@ def _forecast_rows(before: Fit, after: Fit) -> list[dict[str, Any]]:
     rows = []
     for name, topics in forecasts.items():
         posterior = replace(before._posterior, topics=topics[None].copy())
-        if "coefficients" in posterior.estimates:
-            posterior = without_features(posterior, before.corpus)
+        posterior = without_features(posterior, before.corpus)
         score = metrics.complete(
             FoldIn(posterior, before.corpus, np.full(counts.shape[0], last)), counts
         )

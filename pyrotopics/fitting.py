@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import torch
-import xarray as xr
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -24,8 +23,8 @@ from pyrotopics.inference.provenance import Provenance, describe
 from pyrotopics.inference.resources import check_memory, choose_device, default_threads
 from pyrotopics.inference.svi.trainer import run_svi
 from pyrotopics.posterior.alignment import combine_chains
+from pyrotopics.posterior.deviations import with_reruns
 from pyrotopics.posterior.posterior import Posterior
-from pyrotopics.posterior.reruns import with_reruns
 from pyrotopics.reruns.consensus import (
     MAX_RERUNS,
     MIN_RERUNS,
@@ -39,7 +38,7 @@ from pyrotopics.runtime import isolation
 from pyrotopics.runtime.checkpoint import VERSION, Checkpoint
 from pyrotopics.runtime.distributed import ProcessGroup
 from pyrotopics.runtime.run import Run
-from pyrotopics.storage.upgrades import resumable
+from pyrotopics.storage.first_guides import resumable
 
 MAX_CHAINS = 64
 
@@ -124,8 +123,7 @@ def fit(
         posterior = posterior.with_documents(order.argsort())
     seconds = time.perf_counter() - started
     provenance = Provenance.of(model, used, seed, chains, place, seconds, num_reruns)
-    named = posterior.estimates.get("keyword_label", xr.DataArray([])).values.tolist()
-    return Fit(corpus, posterior, provenance, {k: name for k, name in enumerate(named) if name})
+    return Fit(corpus, posterior, provenance, posterior.keywords and posterior.keywords.labels)
 
 
 def check_job(model: Any, corpus: Any) -> None:

@@ -20,12 +20,7 @@ from pyrotopics.analysis.estimates.effects import Regression, effects_table, pre
 from pyrotopics.analysis.estimates.group_shares import group_shares
 from pyrotopics.analysis.estimates.lifespans import lifespans
 from pyrotopics.analysis.forecast import Forecast
-from pyrotopics.analysis.lineage.attention import (
-    WEAK_EVIDENCE,
-    Lineage,
-    attention_by_period,
-    uses_citations,
-)
+from pyrotopics.analysis.lineage.attention import WEAK_EVIDENCE, Lineage
 from pyrotopics.analysis.lineage.edges import Edges
 from pyrotopics.analysis.new_documents import fold_in
 from pyrotopics.analysis.new_documents.extension import extend
@@ -37,6 +32,7 @@ from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.metadata import with_metadata
 from pyrotopics.inference.provenance import Provenance
 from pyrotopics.posterior.alignment import averaged_draws
+from pyrotopics.posterior.attention import Attention
 from pyrotopics.posterior.combining import combined, new_numbers
 from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.storage import fits as storage
@@ -371,7 +367,7 @@ class Fit:
 
     def confusability(self, prob: float | None = None) -> Any:
         """B by (period, source_topic, topic). With `prob`, a Dataset of mean, lower and upper."""
-        mean = self._estimate("confusability", "CUTM")
+        mean = self._confusability()
         if prob is None:
             return mean
         lower, upper = confusability.interval(
@@ -385,7 +381,7 @@ class Fit:
         Columns are period, source_topic, topic, confusability, change, lower and upper. The chance
         of listing any entry that does not change is at most about `1 - prob`.
         """
-        self._estimate("confusability", "CUTM")
+        self._confusability()
         if self._provenance.method == "svi":
             warnings.warn(confusability.UNDERSTATED, stacklevel=2)
         return confusability.changes(self._posterior, self.corpus, prob)
@@ -394,8 +390,7 @@ class Fit:
 
     def attention(self) -> xr.DataArray:
         """Attention by (period, topic, source_period, source_topic), on earlier periods only."""
-        self._require("attention", "DSNTM with attention")
-        return self._labelled(attention_by_period(self._posterior))
+        return self._labelled(self._attention().by_period())
 
     def lineage(self, min_lift: float = 0.0) -> pd.DataFrame:
         """An edge from each earlier topic to each later one, by falling lift within the later.
@@ -456,9 +451,10 @@ class Fit:
 
         In a fit without reruns it is the overlap with the other chains.
         """
-        if "stability" not in self._posterior.estimates:
+        if self._posterior.stability is None:
             raise ValueError("Stability compares reruns or chains, and this fit has neither.")
-        return self._estimate("stability", "chains").to_series()
+        stability = xr.DataArray(self._posterior.stability.copy(), dims="topic", name="stability")
+        return self._labelled(stability).to_series()
 
     @property
     def history(self) -> pd.DataFrame:
@@ -539,20 +535,26 @@ class Fit:
     def _labelled(self, array: xr.DataArray) -> xr.DataArray:
         return export.labelled(array, self.corpus)
 
-    def _require(self, name: str, needs: str) -> None:
-        if name not in self._posterior.estimates:
-            raise self._lacks(name, needs)
+    def _confusability(self) -> xr.DataArray:
+        if self._posterior.confusability is None:
+            raise self._lacks("confusability", "CUTM")
+        mean, dims = (
+            self._posterior.confusability.astype(float),
+            ("period", "source_topic", "topic"),
+        )
+        return self._labelled(xr.DataArray(mean, dims=dims, name="confusability"))
 
-    def _estimate(self, name: str, needs: str) -> xr.DataArray:
-        self._require(name, needs)
-        return self._labelled(self._posterior.estimates[name].copy())
+    def _attention(self) -> Attention:
+        if self._posterior.attention is None:
+            raise self._lacks("attention", "DSNTM with attention")
+        return self._posterior.attention
 
     def _lacks(self, what: str, needs: str) -> ValueError:
         return ValueError(f"{self._provenance.description} has no {what}. Fit {needs} for that.")
 
     def _lineage(self) -> Lineage:
-        self._require("attention", "DSNTM with attention")
-        if not uses_citations(self._posterior):
+        self._attention()
+        if not self._posterior.uses_citations:
             warnings.warn(WEAK_EVIDENCE, stacklevel=3)
         return Lineage(self._posterior, self.corpus)
 

@@ -8,10 +8,9 @@ import pytest
 
 import pyrotopics as pt
 from pyrotopics.runtime.run import Run
-from pyrotopics.storage.fits import FORMAT_VERSION
 from tests.formats.write import FOLDER, INTERRUPTED, answers, corpus, jobs
 
-VERSIONS = range(1, FORMAT_VERSION + 1)
+VERSIONS = sorted(int(folder.name[1:]) for folder in FOLDER.glob("v*"))
 FITS = [*((v, name) for v in VERSIONS for name in jobs(v)), *((v, "edited") for v in VERSIONS[1:])]
 CHECKPOINTS = [(version, name) for version in VERSIONS for name in jobs(version, INTERRUPTED)]
 

@@ -1,13 +1,15 @@
 """What a fit really used and learned, where its settings left that open."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from pyrotopics.analysis.new_documents.fold_in import uses_vectors
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.provenance import Provenance
 from pyrotopics.posterior.posterior import Posterior
+from pyrotopics.shares.dirichlet import DirichletShares
+from pyrotopics.shares.logistic_normal import LogisticNormalShares
 
 _LEARNED = ("alpha", "alpha_scale", "eta", "topic_variance", "trend_variance", "share_variance")
 
@@ -58,23 +60,22 @@ def details(
     names: dict[int, str],
 ) -> Details:
     """`posterior` has the topics as they were fitted, and `topic_map` combines them."""
-    estimates, size = posterior.estimates, posterior.num_topics
+    prior, size = posterior.prior.state(), posterior.num_topics
     topic_map = np.arange(size) if topic_map is None else topic_map
     first_added = size - sum(record["topics"] for record in provenance.extensions or [])
-    embeddings = estimates.get("word_embeddings")
-    window = estimates.sizes.get("lag", len(corpus.timeline) - 1)
+    embeddings, features, attention = posterior.embeddings, posterior.features, posterior.attention
     return Details(
         learned=_learned(posterior, corpus, provenance, first_added),
         keywords=_keywords(posterior, corpus),
-        covariates=estimates["covariates"].item() if "covariates" in estimates else None,
-        uses_vectors=uses_vectors(posterior),
-        time_weight=float(estimates["time_weight"]) if "time_weight" in estimates else None,
-        anchoring=float(estimates.get("anchoring", 0)),
-        embedding_size=None if embeddings is None else embeddings.shape[-1],
-        window=window if "attention" in estimates else None,
-        num_citations_used=int(estimates.get("num_citations_used", 0)),
-        has_confusability="confusability" in estimates,
-        has_stability="stability" in estimates,
+        covariates=None if features is None else features.formula,
+        uses_vectors=posterior.uses_vectors,
+        time_weight=None if posterior.time_range is None else float(prior["time_weight"]),
+        anchoring=posterior.hyperparameters.anchoring or 0.0,
+        embedding_size=None if embeddings is None else embeddings.words.shape[-1],
+        window=None if attention is None else attention.window,
+        num_citations_used=0 if attention is None else attention.num_citations,
+        has_confusability=posterior.confusability is not None,
+        has_stability=posterior.stability is not None,
         added_topics=topic_map[first_added:].tolist(),
         num_empty_topics=int((~posterior.shares[:, first_added:].any(0)).sum()),
         num_parts=np.bincount(topic_map).tolist(),
@@ -88,20 +89,20 @@ def _learned(
     """Means over the topics and the periods that were fitted, without those of `extend`."""
     added = sum(record["documents"] for record in provenance.extensions or [])
     fitted = np.unique(corpus.period_index[: len(corpus) - added])
-    estimates = posterior.estimates.isel(
-        period=fitted, topic=slice(num_topics), missing_dims="ignore"
-    )
-    found = {**posterior.draws.data_vars, **estimates.data_vars}
-    if "covariance" in estimates:
-        found["share_variance"] = estimates["covariance"].values.diagonal()
+    scalars = {name: v for name, v in vars(posterior.hyperparameters).items() if v is not None}
+    found: dict[Any, Any] = {**posterior.draws.data_vars, **scalars}
+    if isinstance(posterior.prior, DirichletShares):
+        found["alpha"] = posterior.prior.alpha.numpy()[fitted, :num_topics]
+    if isinstance(posterior.prior, LogisticNormalShares):
+        found["share_variance"] = posterior.prior.covariance.numpy().diagonal()[:num_topics]
     names = [name for name in _LEARNED if provenance.settings.get(name, 0) is None]
-    return {name: float(found[name].mean()) for name in names if name in found}
+    return {name: float(np.mean(found[name])) for name in names if name in found}
 
 
 def _keywords(posterior: Posterior, corpus: Corpus) -> dict[str, list[str]]:
-    estimates, vocabulary = posterior.estimates, corpus.vocabulary
-    if "keyword_label" not in estimates:
+    keywords, vocabulary = posterior.keywords, corpus.vocabulary
+    if keywords is None:
         return {}
-    rows = zip(estimates["keyword_label"].values, estimates["keyword_counts"].values, strict=True)
+    rows = zip(keywords.names, keywords.counts, strict=True)
     named = {str(name): [vocabulary[word] for word in np.flatnonzero(row)] for name, row in rows}
     return {name: words for name, words in named.items() if name and words}

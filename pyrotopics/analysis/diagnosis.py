@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyrotopics.analysis.estimates.prevalence import Prevalence
-from pyrotopics.analysis.lineage.attention import WEAK_EVIDENCE, uses_citations
-from pyrotopics.analysis.new_documents.fold_in import uses_vectors
+from pyrotopics.analysis.lineage.attention import WEAK_EVIDENCE
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.provenance import Provenance
 from pyrotopics.inference.svi.schedule import MAX_STEPS
@@ -63,7 +62,7 @@ def diagnose(posterior: Posterior, corpus: Corpus, provenance: Provenance) -> li
     findings += [*_keywords(posterior), *_short_texts(posterior, corpus), *_misfit(provenance)]
     if posterior.reruns is None:
         findings.append(_no_reruns(corpus, provenance))
-    if "attention" in posterior.estimates and not uses_citations(posterior):
+    if posterior.attention is not None and not posterior.uses_citations:
         advice = "Give the corpus its references, and fit again."
         findings.append(Finding("weak lineage", WEAK_EVIDENCE, advice))
     return findings
@@ -136,10 +135,10 @@ def _stalled(posterior: Posterior) -> Iterator[Finding]:
 
 
 def _unstable(posterior: Posterior) -> Iterator[Finding]:
-    if "stability" not in posterior.estimates:
+    if posterior.stability is None:
         return
     others = "reruns" if posterior.reruns else "chains"
-    is_unstable = posterior.estimates["stability"].values < _UNSTABLE_BELOW[others]
+    is_unstable = posterior.stability < _UNSTABLE_BELOW[others]
     if topics := np.flatnonzero(is_unstable).tolist():
         yield Finding(
             "unstable topics",
@@ -185,9 +184,9 @@ def _wasted_topics(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:
 
 
 def _keywords(posterior: Posterior) -> Iterator[Finding]:
-    if "keyword_support" not in posterior.estimates:
+    if posterior.keywords is None:
         return
-    if topics := np.flatnonzero(~posterior.estimates["keyword_support"].values).tolist():
+    if topics := np.flatnonzero(~posterior.keywords.is_supported).tolist():
         yield Finding(
             "unsupported keywords",
             f"The keywords of {_named('topic', topics)} do not occur in like documents, so they "
@@ -198,7 +197,7 @@ def _keywords(posterior: Posterior) -> Iterator[Finding]:
 
 
 def _short_texts(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:
-    if (length := np.median(corpus.lengths)) < _SHORT_BELOW and not uses_vectors(posterior):
+    if (length := np.median(corpus.lengths)) < _SHORT_BELOW and not posterior.uses_vectors:
         yield Finding(
             "short texts",
             f"The median text has {length:.0f} tokens, which say little of its topics.",

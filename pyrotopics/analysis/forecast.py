@@ -13,15 +13,16 @@ from pyrotopics.analysis.estimates.trends import line_ends
 from pyrotopics.analysis.topics.words import rank_words, word_counts
 from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
-from pyrotopics.posterior.posterior import FUTURE_STEPS, Posterior
+from pyrotopics.posterior.parameters import FUTURE_STEPS
+from pyrotopics.posterior.posterior import Posterior
 
 
 def future_topics(posterior: Posterior, steps: int) -> np.ndarray:
     """(steps, K, V): further steps of attention if the model has it, else the last period."""
-    if "future_topic_embeddings" not in posterior.estimates:
+    embeddings = posterior.embeddings
+    if embeddings is None or embeddings.future_topics is None:
         return np.broadcast_to(posterior.topics[-1], (steps, *posterior.topics.shape[1:]))
-    future = posterior.estimates["future_topic_embeddings"].values[:steps]
-    return softmax(future @ posterior.estimates["word_embeddings"].values.T, axis=-1)
+    return softmax(embeddings.future_topics[:steps] @ embeddings.words.T, axis=-1)
 
 
 class Forecast:

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import SVI, Method
+from pyrotopics.posterior.attention import Attention
 from pyrotopics.reruns.consensus import Hints
 from pyrotopics.shares.batch import Batch, Documents
 from pyrotopics.shares.prior import SharePrior, infer_shares
@@ -191,3 +192,12 @@ class Program(nn.Module, ABC):
         An "attention" by (period, topic, source_period, source_topic) gives the fit its lineage.
         """
         return xr.Dataset()
+
+    def parts(self) -> dict[str, Any]:
+        """The optional fields of the `Posterior`. By default they come from `estimates`."""
+        extras = self.estimates()
+        if "attention" not in extras:
+            return {"extras": extras}
+        citations = int(extras.get("num_citations_used", 0))
+        attention = Attention.from_periods(extras["attention"].values, citations)
+        return {"attention": attention, "extras": extras.drop_vars("attention")}

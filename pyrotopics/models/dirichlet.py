@@ -7,8 +7,8 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+import scipy.sparse as sp
 import torch
-import xarray as xr
 from pyro.distributions import Exponential, LogNormal, TransformedDistribution
 from pyro.distributions.transforms import AffineTransform
 from torch import Tensor, nn
@@ -18,14 +18,16 @@ from pyrotopics.checks import check_choice, check_positive
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import SVI, Method
 from pyrotopics.inference.protocol import Program, TopicModel
-from pyrotopics.models.keywords import Seeds, checked, seeds_for
+from pyrotopics.models.keywords import checked, keywords_in
 from pyrotopics.nn.guides import MeanField
+from pyrotopics.posterior.keywords import Keywords
+from pyrotopics.posterior.parameters import Hyperparameters
 from pyrotopics.posterior.posterior import MIN_DRAWS
 from pyrotopics.reruns.consensus import Hints
 from pyrotopics.shares import hyperpriors
 from pyrotopics.shares.batch import Batch
 from pyrotopics.shares.dirichlet import DirichletShares
-from pyrotopics.shares.features import Features, features_of
+from pyrotopics.shares.features import CorpusFeatures, features_of
 from pyrotopics.shares.hyperpriors import Priors
 
 if TYPE_CHECKING:
@@ -68,16 +70,19 @@ class DirichletModel(TopicModel):
         tokens_in_a_cell = corpus.lengths.sum() / (self.num_topics * len(corpus.vocabulary))
         return replace(priors, min_eta=min(_MIN_ETA, float(tokens_in_a_cell) / 10))
 
-    def features(self, corpus: Corpus) -> Features | None:
+    def features(self, corpus: Corpus) -> CorpusFeatures | None:
         """What enters the prior of each document's shares, in a model that takes any."""
         return None
 
-    def seeds(self, corpus: Corpus) -> Seeds | None:
-        return seeds_for(self.keywords, corpus, self.num_topics) if self.keywords else None
+    def seeds(self, corpus: Corpus) -> Keywords | None:
+        return keywords_in(corpus, self.keywords, self.num_topics) if self.keywords else None
 
     def hints(self, corpus: Corpus) -> Hints:
         seeds, features = self.seeds(corpus), self.features(corpus)
-        return Hints(seeds.counts if seeds else None, features.coordinates if features else None)
+        return Hints(
+            sp.csr_matrix(seeds.counts) if seeds else None,
+            features.coordinates if features else None,
+        )
 
     def memory(self, corpus: Corpus, method: Method) -> int:
         if isinstance(method, SVI):
@@ -100,7 +105,7 @@ class RegressionModel(DirichletModel):
         if self.covariates is not None:
             formulas.check_safe(self.covariates)
 
-    def features(self, corpus: Corpus) -> Features | None:
+    def features(self, corpus: Corpus) -> CorpusFeatures | None:
         return features_of(corpus, self.covariates, self.num_topics)
 
     def inputs(self, corpus: Corpus) -> list[np.ndarray]:
@@ -114,7 +119,6 @@ class DirichletProgram(Program):
         word_logits: the point estimate of phi, (V, K).
         guides: for each other global site but eta, the mean and scale of its Normal or LogNormal.
         seeds: the keywords' pseudo-counts, (K, V), or a zero.
-        constants: what the fit keeps besides its estimates, such as how times were scaled.
     """
 
     can_replay = True
@@ -124,16 +128,14 @@ class DirichletProgram(Program):
     def __init__(
         self, options: DirichletModel, corpus: Corpus, extras: dict[str, np.ndarray] | None = None
     ) -> None:
-        priors, self.constants = options.priors(corpus), xr.Dataset()
+        priors = options.priors(corpus)
         if features := options.features(corpus):
             priors = replace(priors, num_features=features.values.shape[1])
             extras = {"features": features.values}
-            self.constants.update(features.constants)
         if keywords := options.seeds(corpus):
-            priors = replace(priors, seeds=keywords.counts)
-            self.constants.update(keywords.to_dataset())
+            priors = replace(priors, seeds=sp.csr_matrix(keywords.counts))
         super().__init__(corpus, priors.num_topics, extras)
-        self.priors = priors
+        self.priors, self.keywords, self.features = priors, keywords, features and features.recipe
         self.site_dims = {n: dims for n, dims in priors.site_dims.items() if n != "eta"}
         self.default_svi = SVI(
             batch_size=int(np.clip(len(corpus) // 30, 256, 2048)), learning_rate=0.15
@@ -216,8 +218,9 @@ class DirichletProgram(Program):
     def share_prior(self) -> DirichletShares:
         return self._share_prior_at({name: self._mean(name) for name in self.guides})
 
-    def estimates(self) -> xr.Dataset:
-        return self.constants.assign(eta=self.priors.eta or _GUIDE_ETA)
+    def parts(self) -> dict[str, Any]:
+        scalars = Hyperparameters(eta=self.priors.eta or _GUIDE_ETA)
+        return {"hyperparameters": scalars, "features": self.features, "keywords": self.keywords}
 
     def initialise(self, counts: Tensor, shares: Tensor) -> None:
         self.word_logits.copy_(counts.log().T)

@@ -14,7 +14,6 @@ import numpy as np
 import pyro
 import pyro.distributions as dist
 import torch
-import xarray as xr
 from numpy.typing import ArrayLike
 from torch import Tensor
 
@@ -29,7 +28,8 @@ from pyrotopics.messages import warn
 from pyrotopics.models.logistic_normal import DynamicProgram
 from pyrotopics.models.options import EMBEDDED_STEP_VARIANCE, DynamicModel, EmbeddedModel
 from pyrotopics.nn.attention import LinearRecurrence, ParallelAttention, SelfAttention, TopicStates
-from pyrotopics.posterior.posterior import FUTURE_STEPS
+from pyrotopics.posterior.attention import Attention
+from pyrotopics.posterior.parameters import FUTURE_STEPS
 from pyrotopics.shares.batch import Batch
 from pyrotopics.shares.linked import Links
 from pyrotopics.shares.prior import SharePrior
@@ -240,13 +240,11 @@ class DSNTMProgram(DynamicProgram):
         return super().infer_shares(both, topics)
 
     @torch.no_grad()
-    def estimates(self) -> xr.Dataset:
+    def parts(self) -> dict[str, Any]:
         loc, log_scale, attention = self.alpha_guide(extra=FUTURE_STEPS)
         future = self.alpha_posterior(loc, log_scale)[0][self.num_periods :].cpu().numpy()
-        estimates = super().estimates()
-        estimates["future_topic_embeddings"] = ("step", "topic", "embedding"), future
-        estimates["num_citations_used"] = self.links.count if self.links else 0
+        parts, citations = super().parts(), self.links.count if self.links else 0
+        parts["embeddings"] = replace(parts["embeddings"], future_topics=future)
         if attention is not None:
-            axes = ("period", "topic", "lag", "source_topic")
-            estimates["attention"] = axes, attention.cpu().numpy()
-        return estimates
+            parts["attention"] = Attention(attention.cpu().numpy(), citations)
+        return parts

@@ -5,19 +5,16 @@ with more weight on its keywords, so every sampler and guide works on it unchang
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-import xarray as xr
 
 from pyrotopics.corpus import Corpus
 from pyrotopics.messages import some, warn
+from pyrotopics.posterior.keywords import Keywords
 from pyrotopics.reruns.consensus import tf_idf
-
-Keywords = dict[str, list[str]]
 
 _WEIGHT = 0.5  # pseudo-counts for each occurrence of a keyword in the corpus
 _MIN_WEIGHT = 0.05  # of an average topic's tokens, for all of a topic's keywords together
@@ -26,7 +23,7 @@ _MIN_EVIDENCE = 2.5  # standard deviations
 _MAX_DOCUMENTS = 50_000
 
 
-def checked(keywords: Any, num_topics: int) -> Keywords:
+def checked(keywords: Any, num_topics: int) -> dict[str, list[str]]:
     example = "as in keywords={'trade': ['tariff', 'export']}"
     if not isinstance(keywords, Mapping) or not keywords:
         raise TypeError(f"keywords must map each topic's name to its words, {example}.")
@@ -44,47 +41,21 @@ def checked(keywords: Any, num_topics: int) -> Keywords:
     return lists
 
 
-@dataclass(frozen=True)
-class Seeds:
-    """The keywords in one corpus. The named topics come first.
-
-    Attributes:
-        counts: the pseudo-counts, (K, V).
-        names: those of the named topics.
-        is_supported: for each of them, whether its keywords occur in like documents. If not, its
-            pseudo-counts are so large that it takes no other words, and becomes no other theme.
-    """
-
-    counts: sp.csr_matrix
-    names: list[str]
-    is_supported: list[bool]
-
-    def to_dataset(self) -> xr.Dataset:
-        free = self.counts.shape[0] - len(self.names)
-        return xr.Dataset(
-            {
-                "keyword_label": ("topic", np.array([*self.names, *[""] * free])),
-                "keyword_support": ("topic", np.array([*self.is_supported, *[True] * free])),
-                "keyword_counts": (("topic", "word"), self.counts.toarray()),
-            }
-        )
-
-
-def seeds_for(keywords: Mapping[str, Any], corpus: Corpus, num_topics: int) -> Seeds:
+def keywords_in(corpus: Corpus, keywords: Mapping[str, Any], num_topics: int) -> Keywords:
+    """The pseudo-counts of the keywords in this corpus. The named topics come first."""
     frequency = corpus.period_counts.sum(0).A1
     columns = _columns(keywords, corpus, frequency)
     step = 1 + len(corpus) // _MAX_DOCUMENTS
     is_supported = [_is_a_theme(corpus.counts, words, step) for words in columns]
-    counts, usual = (
-        sp.lil_matrix((num_topics, len(frequency)), dtype=np.int32),
-        frequency.sum() / num_topics,
-    )
+    counts, usual = np.zeros((num_topics, len(frequency)), np.int32), frequency.sum() / num_topics
     for topic, words in enumerate(columns):
         least = (_MIN_WEIGHT if is_supported[topic] else 100) * usual / frequency[words].sum()
         counts[topic, words] = np.ceil(max(_WEIGHT, least) * frequency[words]).clip(
             1, _MAX_PSEUDO_COUNT
         )
-    return Seeds(counts.tocsr(), list(keywords), is_supported)
+    free = num_topics - len(keywords)
+    names = np.array([*keywords, *[""] * free])
+    return Keywords(names, np.array([*is_supported, *[True] * free]), counts)
 
 
 def _columns(

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import torch
-import xarray as xr
 from torch import Tensor, nn
 
 from pyrotopics.corpus import Corpus
@@ -24,6 +23,7 @@ from pyrotopics.nn.embeddings import WordEmbeddings
 from pyrotopics.nn.encoders import Correction, PeriodEncoder, WordEncoder
 from pyrotopics.nn.guides import TrendMeanField
 from pyrotopics.nn.scales import SharePrecision, StepScale
+from pyrotopics.posterior.parameters import Embeddings, Hyperparameters
 from pyrotopics.shares.batch import Batch
 from pyrotopics.shares.logistic_normal import Evidence, LogisticNormalShares, infer_batch_logits
 
@@ -138,14 +138,11 @@ class LogisticNormalProgram(Program):
     def share_prior(self) -> LogisticNormalShares:
         return LogisticNormalShares(self.eta_mean(), self.share_precision.covariance())
 
-    def estimates(self) -> xr.Dataset:
-        estimates = xr.Dataset()
-        if isinstance(self.rho, WordEmbeddings):
-            vectors = self.rho.vectors.detach().cpu().numpy()
-            estimates["word_embeddings"] = ("word", "embedding"), vectors
-            if self.rho.num_missing is not None:
-                estimates["words_without_vector"] = self.rho.num_missing
-        return estimates
+    def parts(self) -> dict[str, Any]:
+        if not isinstance(self.rho, WordEmbeddings):
+            return {}
+        vectors = self.rho.vectors.detach().cpu().numpy()
+        return {"embeddings": Embeddings(vectors, self.rho.num_missing)}
 
     @torch.no_grad()
     def warm_start(self, corpus: Corpus, rng: np.random.Generator, threads: int) -> None:
@@ -255,10 +252,13 @@ class DynamicProgram(LogisticNormalProgram):
     def eta_mean(self) -> Tensor:
         return normal_path(*self.eta_guide()).mean
 
-    def estimates(self) -> xr.Dataset:
-        scales = {"topic_variance": self.topic_scale(), "trend_variance": self.trend_scale()}
-        variances = {name: scale.item() ** 2 for name, scale in scales.items()}
-        return super().estimates().assign(variances | {"anchoring": float(self.anchoring_weight)})
+    def parts(self) -> dict[str, Any]:
+        scalars = Hyperparameters(
+            topic_variance=self.topic_scale().item() ** 2,
+            trend_variance=self.trend_scale().item() ** 2,
+            anchoring=float(self.anchoring_weight),
+        )
+        return super().parts() | {"hyperparameters": scalars}
 
     def initialise(self, counts: Tensor, shares: Tensor) -> None:
         if self.rho:

@@ -80,7 +80,7 @@ class ToTProgram(DirichletProgram):
         ends = time_range(corpus)
         super().__init__(options, corpus, {"time": scaled_times(corpus.dates, ends)})
         self.time_weight = cast(float, self.priors.time_weight)
-        self.constants.update({"time_range": ("end", ends), "time_weight": self.time_weight})
+        self.time_range = ends
 
     def model(self, batch: Batch) -> None:
         self.register()
@@ -130,6 +130,9 @@ class ToTProgram(DirichletProgram):
         with batch.plate():
             concentration = self.theta_concentration(sites, phi, batch)
             pyro.sample("theta", dist.Dirichlet(concentration, validate_args=False))
+
+    def parts(self) -> dict[str, Any]:
+        return super().parts() | {"time_range": self.time_range}
 
     def kernels(self) -> dict[str, Any]:
         from pyrotopics.inference.mcmc.times import TimeGibbsKernel

@@ -48,21 +48,19 @@ def _combine(chains: Sequence[Posterior], corpus: Corpus) -> Posterior:
 
     is_averaged = overlaps.min(1) >= ALIKE
     alike = [chain for chain, keep in zip(aligned, is_averaged, strict=True) if keep]
-    estimates = aligned[typical].estimates
-    # Only the prior's parameters mean the same in every chain: embeddings, say, do not.
-    shared = [name for name in estimates if name in (*aligned[0].prior().dims, "attention", "eta")]
-    estimates = estimates.assign(
-        {name: _mean([chain.estimates[name] for chain in alike]) for name in shared}
-    ).assign(
-        stability=("topic", np.delete(overlaps, typical, 0).mean(0)),
-        averaged=("chain", is_averaged),
-    )
+    parts: dict[str, Any] = {
+        name: part.averaged([chain.parts[name] for chain in alike])
+        for name, part in aligned[typical].parts.items()
+    }
     return replace(
         _stack_draws(aligned),
         topics=_mean([chain.topics for chain in alike]),
         shares=_mean([chain.shares for chain in alike]),
         uncertainty=_mean([chain.uncertainty for chain in alike]),
-        estimates=estimates,
+        stability=np.delete(overlaps, typical, 0).mean(0),
+        is_averaged=is_averaged,
+        extras=aligned[typical].extras,
+        **parts,
     )
 
 
@@ -89,6 +87,6 @@ def _stack_draws(chains: Sequence[Posterior]) -> Posterior:
 def averaged_draws(posterior: Posterior, name: str) -> np.ndarray:
     """The draws of one variable from the chains behind the estimates, along one first axis."""
     draws = posterior.draws[name].values
-    if "averaged" in posterior.estimates:
-        draws = draws[posterior.estimates["averaged"].values]
+    if posterior.is_averaged is not None:
+        draws = draws[posterior.is_averaged]
     return draws.reshape(-1, *draws.shape[2:])

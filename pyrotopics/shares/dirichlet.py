@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
+import numpy as np
 import torch
 from pyro.distributions import Beta, Dirichlet
 from torch import Tensor
@@ -12,6 +13,7 @@ from pyrotopics.distributions import CorrelatedDirichlet
 from pyrotopics.distributions.bag_of_words import cell_likelihood
 from pyrotopics.distributions.cells import DocumentSums, fused, in_lanes
 from pyrotopics.distributions.correlated_dirichlet import times_own_matrix
+from pyrotopics.parts import Variable
 from pyrotopics.shares.batch import Batch
 from pyrotopics.shares.prior import SharePrior
 
@@ -41,12 +43,14 @@ class DirichletShares(SharePrior):
     psi: Tensor | None = None
     time_weight: Tensor | None = None
 
-    dims: ClassVar = {
-        "alpha": ("period", "topic"),
-        "confusability": ("period", "source_topic", "topic"),
-        "coefficients": ("feature", "topic"),
-        "psi": ("topic", "shape"),
-        "time_weight": (),
+    variables: ClassVar = {
+        "alpha": Variable(("period", "topic"), {"topic": np.sum}, fill=1e-6),
+        "confusability": Variable(
+            ("period", "source_topic", "topic"), {"topic": np.sum}, diagonal=lambda _: 1
+        ),
+        "coefficients": Variable(("feature", "topic")),
+        "psi": Variable(("topic", "shape"), fill=1),
+        "time_weight": Variable(()),
     }
     location: ClassVar = "alpha"
 

@@ -1,16 +1,18 @@
 """What a model knows of a document besides its words and its period."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from pyrotopics import formulas
 from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.building.conforming import Conformed
 from pyrotopics.corpus.time.times import Times
 from pyrotopics.messages import counted, some, warn
+from pyrotopics.parts import Part
 from pyrotopics.shares.vector_clusters import VectorClusters, memberships
 
 MAX_FEATURES = 500  # of covariates
@@ -20,32 +22,83 @@ _MARGIN = 0.005
 
 
 @dataclass(frozen=True)
-class Features:
-    """The covariates and the memberships of the vectors, in the prior of each document's shares.
+class Features(Part):
+    """How a document gets the covariates and the memberships that enter the prior of its shares.
 
     Attributes:
+        formula: that of the covariates, if there are any.
+        num_fitted: how many documents the fit had before any were added.
+        clusters: those of the document vectors, if there are any.
+        mean, sd: of each feature in the fitted documents, (P,).
+    """
+
+    formula: str | None
+    num_fitted: int
+    clusters: VectorClusters | None
+    mean: np.ndarray
+    sd: np.ndarray
+
+    def of(self, new: Conformed, corpus: Corpus) -> np.ndarray:
+        """The features of new documents, where `corpus` is the fit's, (documents, P)."""
+        parts, period = [], new.periods(corpus.timeline)
+        if self.formula is not None:
+            metadata = (
+                pd.DataFrame(index=range(len(period))) if new.metadata is None else new.metadata
+            )
+            labels = pd.Categorical.from_codes(period, corpus.timeline.labels)
+            parts.append(self.covariates(formulas.variables(metadata, labels, new.dates), corpus))
+        if self.clusters is not None:
+            coordinates = self.clusters.coordinates(new.vectors_like(corpus), period)
+            parts.append(memberships(coordinates, self.clusters.centres))
+        return self.standardised(np.hstack(parts))
+
+    def covariates(self, frame: pd.DataFrame, corpus: Corpus) -> np.ndarray:
+        """The terms of the formula for the documents in `frame`."""
+        assert self.formula is not None
+        formulas.check_safe(self.formula)
+        fitted = formulas.corpus_variables(corpus).head(self.num_fitted)
+        return _covariates(formulas.Design(self.formula, fitted), frame)
+
+    def standardised(self, values: np.ndarray) -> np.ndarray:
+        """The first features, on the scale of the fit. One that is not known is average."""
+        size = values.shape[1]
+        return np.nan_to_num((values - self.mean[:size]) / self.sd[:size]).astype(np.float32)
+
+    def state(self) -> dict[str, Any]:
+        return vars(self) | {"clusters": self.clusters and vars(self.clusters)}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        return cls(
+            **state | {"clusters": state["clusters"] and VectorClusters(**state["clusters"])}
+        )
+
+
+class CorpusFeatures(NamedTuple):
+    """The features of the documents that are fitted.
+
+    Attributes:
+        recipe: what the fit keeps, so that new documents can get theirs.
         values: each with mean zero and variance one, (documents, P).
-        constants: what the fit keeps, so that new documents can get theirs.
         coordinates: the documents' smoothed vectors, if there are any.
     """
 
+    recipe: Features
     values: np.ndarray
-    constants: xr.Dataset
     coordinates: np.ndarray | None
 
 
 _latest: WeakKeyDictionary[Corpus, tuple[int, VectorClusters, np.ndarray]] = WeakKeyDictionary()
 
 
-def features_of(corpus: Corpus, covariates: str | None, num_topics: int) -> Features | None:
+def features_of(corpus: Corpus, covariates: str | None, num_topics: int) -> CorpusFeatures | None:
     """The features of a corpus, or None. Its vectors are clustered once for all chains."""
     if covariates is None and corpus.document_vectors is None:
         return None
-    parts, constants, coordinates = [], xr.Dataset({"num_fitted": len(corpus)}), None
+    parts, clusters, coordinates = [], None, None
     if covariates is not None:
         frame = formulas.corpus_variables(corpus)
         parts.append(_covariates(formulas.Design(covariates, frame), frame))
-        constants["covariates"] = np.array(covariates)
     if corpus.document_vectors is not None:
         if _latest.get(corpus, [None])[0] != num_topics:
             clusters = VectorClusters.of(corpus, num_topics)
@@ -53,27 +106,10 @@ def features_of(corpus: Corpus, covariates: str | None, num_topics: int) -> Feat
             _latest[corpus] = num_topics, clusters, placed
         _, clusters, coordinates = _latest[corpus]
         parts.append(memberships(coordinates, clusters.centres))
-        constants.update(clusters.to_dataset())
     values = np.hstack(parts, dtype=np.float64)
     mean, scale = np.nanmean(values, 0), np.nanstd(values, 0).clip(min=1e-6)
-    constants.update({"feature_mean": ("feature", mean), "feature_sd": ("feature", scale)})
-    return Features(standardised(values, constants), constants, coordinates)
-
-
-def standardised(values: np.ndarray, constants: xr.Dataset) -> np.ndarray:
-    """Features on the scale of the fit. One that is not known is average."""
-    mean, scale = (
-        constants[name].values[: values.shape[1]] for name in ("feature_mean", "feature_sd")
-    )
-    return np.nan_to_num((values - mean) / scale).astype(np.float32)
-
-
-def covariates_like(corpus: Corpus, constants: xr.Dataset, frame: pd.DataFrame) -> np.ndarray:
-    """The terms of a fit's formula for the documents in `frame`."""
-    formula = str(constants["covariates"].item())
-    formulas.check_safe(formula)
-    fitted = formulas.corpus_variables(corpus).head(int(constants["num_fitted"]))
-    return _covariates(formulas.Design(formula, fitted), frame)
+    recipe = Features(covariates, len(corpus), clusters, mean, scale)
+    return CorpusFeatures(recipe, recipe.standardised(values), coordinates)
 
 
 def _covariates(design: formulas.Design, frame: pd.DataFrame) -> np.ndarray:

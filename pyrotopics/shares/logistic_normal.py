@@ -9,11 +9,13 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
+from scipy.special import logsumexp
 from torch import Tensor
 from torch.distributions import MultivariateNormal
 
 from pyrotopics.distributions.bag_of_words import cell_likelihood
 from pyrotopics.distributions.cells import DocumentSums, chunk_cells, fused, in_chunks, in_lanes
+from pyrotopics.parts import Variable
 from pyrotopics.shares.batch import Batch
 from pyrotopics.shares.prior import SharePrior
 
@@ -72,7 +74,10 @@ class LogisticNormalShares(SharePrior):
     eta: Tensor
     covariance: Tensor
 
-    dims: ClassVar = {"eta": ("period", "topic"), "covariance": ("source_topic", "topic")}
+    variables: ClassVar = {
+        "eta": Variable(("period", "topic"), {"topic": logsumexp}, fill=-25),
+        "covariance": Variable(("source_topic", "topic"), diagonal=np.max),
+    }
     location: ClassVar = "eta"
 
     def mean(self) -> Tensor:
@@ -157,9 +162,6 @@ class LogisticNormalShares(SharePrior):
 
     def _scale(self) -> Tensor:
         return torch.linalg.cholesky_ex(self.covariance).L
-
-    def _tensors(self) -> dict[str, Tensor]:
-        return {name: getattr(self, name) for name in self.dims}
 
     def _precision(self) -> Tensor:
         return torch.linalg.inv_ex(self.covariance).inverse

@@ -1,10 +1,10 @@
 """The prior of a document's topic shares, which is all a fit needs for new documents."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -12,23 +12,21 @@ import xarray as xr
 from torch import Tensor
 
 from pyrotopics.distributions.cells import chunk_cells
+from pyrotopics.parts import Part
 from pyrotopics.shares.batch import Batch, Documents
 
 
 @dataclass(frozen=True)
-class SharePrior(ABC):
+class SharePrior(Part, ABC):
     """A family of priors for theta, with its parameters for every period.
 
     In each method `topics` has shape (1, K, V) or (periods, K, V). Answers depend on the
     document alone, not on its neighbours in the batch or on any global random state.
 
     Attributes:
-        dims: the axes of each field. A field with the name of a site in `Program.site_dims`
-            takes that site's value in each draw.
         location: the name of the field, by period and topic, that sets the mean shares.
     """
 
-    dims: ClassVar[dict[str, tuple[str, ...]]]
     location: ClassVar[str]
 
     @abstractmethod
@@ -58,24 +56,28 @@ class SharePrior(ABC):
     def to(self, device: torch.device) -> Self:
         return replace(self, **{name: value.to(device) for name, value in self._tensors().items()})
 
-    def to_dataset(self) -> xr.Dataset:
-        arrays = {name: value.detach().cpu().numpy() for name, value in self._tensors().items()}
-        return xr.Dataset({name: (self.dims[name], value) for name, value in arrays.items()})
+    def given(self, draw: xr.Dataset) -> Self:
+        """The prior in one draw: a field takes the value of the site of the same name."""
+        state = self.state()
+        for name in state.keys() & draw.keys():
+            values = draw[name].transpose(*self.variables[name].dims, missing_dims="ignore").values
+            state[name] = np.broadcast_to(values, state[name].shape)
+        return self.from_state(state)
+
+    def averaged(self, chains: Sequence[Self]) -> Self:
+        states = [chain.state() for chain in chains]
+        return self.from_state({n: np.mean([state[n] for state in states], 0) for n in states[0]})
+
+    def state(self) -> dict[str, Any]:
+        return {name: value.detach().cpu().numpy() for name, value in self._tensors().items()}
 
     @classmethod
-    def from_dataset(cls, dataset: xr.Dataset, num_periods: int) -> Self:
-        """The inverse of `to_dataset`. A value without a period holds in all of them."""
-
-        def tensor(name: str) -> Tensor:
-            array = dataset[name]
-            if "period" in cls.dims[name] and "period" not in array.dims:
-                array = array.expand_dims(period=num_periods)
-            return torch.tensor(array.transpose(*cls.dims[name]).values, dtype=torch.float32)
-
-        return cls(**{name: tensor(name) for name in cls.dims if name in dataset})
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        return cls(**{name: torch.tensor(v, dtype=torch.float32) for name, v in state.items()})
 
     def _tensors(self) -> dict[str, Tensor]:
-        return {name: value for name, value in vars(self).items() if value is not None}
+        values = {name: getattr(self, name) for name in self.variables}
+        return {name: value for name, value in values.items() if value is not None}
 
 
 def infer_shares(

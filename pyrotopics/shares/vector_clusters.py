@@ -9,7 +9,6 @@ from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
-import xarray as xr
 from scipy.special import softmax
 
 from pyrotopics.corpus import Corpus
@@ -42,13 +41,6 @@ class VectorClusters:
     positions: np.ndarray
     centres: np.ndarray
 
-    _DIMS = (
-        ("vector_period", "vector"),
-        ("anchor", "vector"),
-        ("anchor", "axis"),
-        ("cluster", "axis"),
-    )
-
     @classmethod
     def of(cls, corpus: Corpus, num_clusters: int) -> Self:
         """These do not depend on a fit's seed."""
@@ -76,14 +68,6 @@ class VectorClusters:
         ]
         graphs = (_neighbours(_unit(vectors[c]) - offsets[period[c]], self.anchors) for c in chunks)
         return np.concatenate([_unit(graph @ self.positions) for graph in graphs])
-
-    def to_dataset(self) -> xr.Dataset:
-        arrays = zip(vars(self).items(), self._DIMS, strict=True)
-        return xr.Dataset({f"vector_{name}": (dims, values) for (name, values), dims in arrays})
-
-    @classmethod
-    def from_dataset(cls, dataset: xr.Dataset) -> Self:
-        return cls(*(dataset[f"vector_{name}"].values for name in cls.__dataclass_fields__))
 
 
 def memberships(coordinates: np.ndarray, centres: np.ndarray) -> np.ndarray:

@@ -11,11 +11,24 @@ import xarray as xr
 from pyrotopics import archive
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.provenance import Provenance
-from pyrotopics.posterior.posterior import Posterior, Reruns
+from pyrotopics.parts import Part
+from pyrotopics.posterior.attention import Attention
+from pyrotopics.posterior.keywords import Keywords
+from pyrotopics.posterior.parameters import Embeddings, Hyperparameters
+from pyrotopics.posterior.posterior import FAMILIES, Posterior, family_of
+from pyrotopics.posterior.reruns import Reruns
+from pyrotopics.shares.features import Features
+from pyrotopics.storage.upgrades import FORMAT_VERSION, upgraded_fit
 
-FORMAT_VERSION = 2
-
-_DATASETS = ("estimates", "draws", "stats")
+_DATASETS = ("draws", "stats", "extras")
+_PARTS: dict[str, type[Part]] = {
+    "hyperparameters": Hyperparameters,
+    "embeddings": Embeddings,
+    "features": Features,
+    "keywords": Keywords,
+    "attention": Attention,
+    "reruns": Reruns,
+}
 
 # The last are the labels, and where topics were combined the topic that each is now a part of.
 Contents = tuple[Corpus, Posterior, Provenance, dict[int, str], np.ndarray | None]
@@ -27,7 +40,8 @@ def write_fit(path: str | os.PathLike[str], contents: Contents) -> None:
     if (counts := posterior.topic_counts) is not None:
         parts = {"data": counts.data, "indices": counts.indices, "indptr": counts.indptr}
         fields["topic_counts"] = parts | {"shape": list(counts.shape)}
-    fields["reruns"] = posterior.reruns and vars(posterior.reruns)
+    fields |= {name: part.state() for name, part in posterior.parts.items()}
+    fields["family"] = family_of(posterior.prior)
     tree = {
         "corpus": corpus.state(),
         "posterior": fields,
@@ -39,20 +53,20 @@ def write_fit(path: str | os.PathLike[str], contents: Contents) -> None:
 
 
 def read_fit(path: str | os.PathLike[str]) -> Contents:
-    tree = archive.read(path, kind="fit", version=FORMAT_VERSION)
+    tree = archive.read(path, kind="fit", version=FORMAT_VERSION, upgrade=upgraded_fit)
     fields = tree["posterior"] | {name: _to_dataset(tree["posterior"][name]) for name in _DATASETS}
     if (counts := fields["topic_counts"]) is not None:
         parts = counts["data"], counts["indices"], counts["indptr"]
         fields["topic_counts"] = sp.csr_matrix(parts, shape=tuple(counts["shape"]))
-    if fields.get("reruns"):  # format 1 has none
-        fields["reruns"] = Reruns(**fields["reruns"])
+    kinds = _PARTS | {"prior": FAMILIES[fields.pop("family")]}
+    fields |= {name: kind.from_state(fields[name]) for name, kind in kinds.items() if fields[name]}
     names = {int(topic): name for topic, name in tree["labels"].items()}
     return (
         Corpus.from_state(tree["corpus"]),
         Posterior(**fields),
         Provenance(**tree["provenance"]),
         names,
-        tree.get("groups"),
+        tree["groups"],
     )
 
 

@@ -1,98 +1,82 @@
-"""Checkpoints of SVI in format 1, whose parameters had other names and whose guides were others."""
+"""Every upgrade of an old format. Nothing outside this folder knows a version.
 
-import re
-from dataclasses import dataclass, replace
-from typing import Any
+A step changes, in place, the tree of a file that is older than the format under which the step is
+listed. Steps run in the order of their lists.
+"""
 
-import torch
-from torch import Tensor, nn
+from collections.abc import Callable
+
+import numpy as np
 
 from pyrotopics.archive import Tree
-from pyrotopics.corpus import Corpus
-from pyrotopics.inference.protocol import Program, TopicModel
-from pyrotopics.models.dsntm import DSNTM
-from pyrotopics.models.logistic_normal import (
-    DynamicProgram,
-    LogisticNormalProgram,
-    period_frequencies,
-)
-from pyrotopics.nn.attention import SelfAttention
-from pyrotopics.nn.encoders import PeriodEncoder
-from pyrotopics.runtime.checkpoint import VERSION, Checkpoint
+from pyrotopics.posterior.attention import Attention
+from pyrotopics.posterior.posterior import FAMILIES
 
-# The first pattern that fits holds, and None drops the entry.
-_NAMES = {
-    r"decoder\.start": None,
-    r"decoder\.(.*)": r"rho.\1",
-    r"topic_walk\.(origin\.)?loc": "origin",
-    r"topic_walk\.network\.(.*)": r"alpha_guide.\1",
-    r"topic_walk\.step_scale\.(.*)": r"topic_scale.\1",
-    r"trend\.step_scale\.(.*)": r"trend_scale.\1",
-    r"trend\.(.*)": r"eta_guide.\1",
-    r"cache\.(.*)": r"links.cache.\1",
-}
+FORMAT_VERSION = 3
+
+Step = Callable[[Tree], None]
 
 
-def resumable(model: TopicModel, corpus: Corpus, checkpoints: list[Checkpoint]) -> TopicModel:
-    """What to train in place of `model`. The checkpoints' states are brought into today's form."""
-    first = _WithFirstGuides(model.num_topics, model)
-    for parts in (checkpoint.parts for checkpoint in checkpoints):
-        if "state" in parts and "version" not in parts["state"]:
-            with torch.random.fork_rng([]):
-                parts["state"] = _upgraded(first.build(corpus), parts["state"])
-    return first
+def upgraded_fit(tree: Tree, version: int) -> Tree:
+    """A saved fit of this version, in today's format."""
+    steps: dict[int, list[Step]] = {
+        2: [_without_reruns],
+        3: [_typed_parts],
+    }
+    for later in range(version + 1, FORMAT_VERSION + 1):
+        for step in steps[later]:
+            step(tree)
+    return tree
 
 
-@dataclass(frozen=True)
-class _WithFirstGuides(TopicModel):
-    """Builds `model` with the guides and penalties of format 1, so that training can go on."""
-
-    model: Any = None
-
-    def build(self, corpus: Corpus) -> Program:
-        model = self.model
-        if isinstance(model, DSNTM) and model.attention:
-            model = replace(model, window=len(corpus.timeline))
-        program: Any = model.build(corpus)
-        if isinstance(program, DynamicProgram) and not model.published:
-            program.anchoring_weight = 0
-            program.eta_guide = _PeriodEncoderWithOffsets(corpus, program)
-            if isinstance(model, DSNTM) and model.attention:
-                program.alpha_guide.__class__ = SelfAttention  # it has the same parameters
-        return program
+def _without_reruns(fit: Tree) -> None:
+    fit["posterior"]["reruns"] = fit["groups"] = None
 
 
-def _upgraded(program: Program, state: Tree) -> Tree:
-    """A trainer's state in today's form, where Adam's moments go by name and not by number."""
-    values = state["program"]
-    if isinstance(program, LogisticNormalProgram):
-        values = {_renamed(name, program): value for name, value in values.items()}
-        values = {name: value for name, value in values.items() if name in program.state_dict()}
-    names = {id(parameter): name for name, parameter in program.named_parameters()}
-    groups = [[names[id(p)] for p in group] for group, _ in program.parameter_groups()]
-    if isinstance(program, LogisticNormalProgram):  # the same groups, in another order
-        place = list(values).index
-        groups = sorted((sorted(g, key=place) for g in groups), key=lambda g: place(g[0]))
-    order = [name for group in groups for name in group]
-    moments = {order[int(number)]: value for number, value in state["moments"].items()}
-    return state | {"version": VERSION, "program": values, "moments": moments}
+def _typed_parts(fit: Tree) -> None:
+    """Format 2 kept all that now has a part of its own in one table of estimates."""
+    posterior, num_periods = fit["posterior"], len(fit["corpus"]["timeline"]["labels"])
+    estimates = posterior.pop("estimates")
 
+    def take(name: str) -> np.ndarray | None:
+        return estimates.pop(name)["values"] if name in estimates else None
 
-def _renamed(name: str, program: Program) -> str | None:
-    if name == "trend.level" and not isinstance(program, DynamicProgram):
-        return "eta"
-    for pattern, new in _NAMES.items():
-        if found := re.fullmatch(pattern, name):
-            return new and found.expand(new)
-    return name
+    def scalar(name: str) -> float | None:
+        return None if (values := take(name)) is None else values.item()
 
-
-class _PeriodEncoderWithOffsets(PeriodEncoder):
-    def __init__(self, corpus: Corpus, program: DynamicProgram) -> None:
-        super().__init__(period_frequencies(corpus), program.num_topics, units=32, layers=1)
-        self.level: nn.Parameter = program.eta_guide.level
-        self.offsets: nn.Parameter = program.eta_guide.offsets
-
-    def forward(self) -> tuple[Tensor, Tensor]:
-        drive, feedback = super().forward()
-        return drive + self.level + self.offsets, feedback
+    family = FAMILIES[posterior["family"]]
+    prior = posterior["prior"] = {n: take(n) for n in family.variables if n in estimates}
+    prior[family.location] = np.broadcast_to(
+        prior[family.location], (num_periods, posterior["shares"].shape[1])
+    )
+    scalars = ["eta", "topic_variance", "trend_variance", "anchoring"]
+    scalars = [name for name in scalars if name in estimates and not estimates[name]["dims"]]
+    posterior["hyperparameters"] = {"eta": None} | {name: scalar(name) for name in scalars}
+    posterior |= dict.fromkeys(["embeddings", "features", "keywords", "attention"])
+    if "word_embeddings" in estimates:
+        posterior["embeddings"] = {
+            "words": take("word_embeddings"),
+            "num_missing": scalar("words_without_vector"),
+            "future_topics": take("future_topic_embeddings"),
+        }
+    if "feature_mean" in estimates:
+        names = [str(name) for name in estimates if name.startswith("vector_")]
+        posterior["features"] = {
+            "formula": scalar("covariates"),
+            "num_fitted": scalar("num_fitted"),
+            "clusters": {name.removeprefix("vector_"): take(name) for name in names} or None,
+            "mean": take("feature_mean"),
+            "sd": take("feature_sd"),
+        }
+    if "keyword_label" in estimates:
+        posterior["keywords"] = {
+            "names": take("keyword_label"),
+            "is_supported": take("keyword_support"),
+            "counts": take("keyword_counts"),
+        }
+    citations = int(scalar("num_citations_used") or 0)
+    if attention := estimates.pop("attention", None):
+        kind = Attention if "lag" in attention["dims"] else Attention.from_periods
+        posterior["attention"] = kind(attention["values"], citations).state()
+    posterior |= {"stability": take("stability"), "is_averaged": take("averaged")}
+    posterior |= {"time_range": take("time_range"), "extras": estimates}

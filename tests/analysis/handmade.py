@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import torch
 import xarray as xr
 
 import pyrotopics as pt
@@ -9,7 +10,7 @@ from pyrotopics.inference.provenance import Provenance
 from pyrotopics.posterior.posterior import Posterior
 
 
-def handmade(corpus, shares, topics=None, **estimates):
+def handmade(corpus, shares, topics=None, **parts):
     """A fit whose posterior is certain of these shares (documents, K) and topics (P, K, V)."""
     shares = np.asarray(shares, np.float32)
     size, words = shares.shape[1], len(corpus.vocabulary)
@@ -19,11 +20,10 @@ def handmade(corpus, shares, topics=None, **estimates):
         topics=np.asarray(topics, np.float32),
         shares=shares,
         uncertainty=np.zeros(len(shares), np.float32),
-        family="dirichlet",
-        estimates=xr.Dataset({"alpha": ("topic", np.full(size, 0.5)), **estimates}),
+        prior=pt.DirichletShares(torch.full(share.shape[2:], 0.5)),
         draws=xr.Dataset({"share": (("chain", "draw", "period", "topic"), share)}),
-        stats=xr.Dataset(),
         history=pd.DataFrame(),
+        **parts,
     )
     return pt.Fit(corpus, posterior, Provenance.of(pt.UTM(size), pt.Gibbs(), 0, 1, "cpu", 0.0))
 

@@ -28,7 +28,7 @@ def kinds(result):
 def test_a_relabelled_chain_is_aligned_in_every_variable(corpus):
     chain = pt.fit(pt.CUTM(3), corpus, method=SHORT)._posterior
     both = combine_chains([chain.renumbered(np.array([2, 0, 1])), chain], corpus)
-    np.testing.assert_allclose(both.estimates["stability"], 1, atol=1e-5)
+    np.testing.assert_allclose(both.stability, 1, atol=1e-5)
     np.testing.assert_array_equal(both.shares, chain.shares)
     for name, draws in both.draws.items():
         np.testing.assert_array_equal(draws, np.concatenate([chain.draws[name]] * 2))

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import pyrotopics as pt
+from pyrotopics.posterior.attention import Attention
 from tests.analysis.handmade import handmade
 
-DIMS = ("period", "topic", "source_period", "source_topic")
 TOPIC = np.array([0, 1, 2, 2, 0, 0, 0, 1, 2])
 YEARS = [2000] * 4 + [2002] * 5
 
@@ -20,8 +20,9 @@ def example(citations=1):
     attention = np.zeros((3, 3, 3, 3), np.float32)
     attention[2, :, 0] = [[0.5, 0.4, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]]
     topics = (0.97 * np.eye(3) + 0.01)[None]
-    estimates = {"attention": (DIMS, attention), "num_citations_used": citations}
-    return handmade(corpus, np.eye(3)[TOPIC], topics, **estimates)
+    return handmade(
+        corpus, np.eye(3)[TOPIC], topics, attention=Attention.from_periods(attention, citations)
+    )
 
 
 def test_lift_influence_and_citations_equal_sums_by_hand():

@@ -11,7 +11,7 @@ from scipy import stats
 
 import pyrotopics as pt
 from pyrotopics.posterior import reruns
-from pyrotopics.posterior.posterior import Reruns
+from pyrotopics.posterior.reruns import Reruns
 from pyrotopics.reruns import consensus
 from pyrotopics.reruns.cvb0 import e_step
 from pyrotopics.reruns.nmf import factorise

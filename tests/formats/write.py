@@ -11,7 +11,7 @@ import pandas as pd
 
 import pyrotopics as pt
 from pyrotopics.runtime.run import Run
-from pyrotopics.storage.fits import FORMAT_VERSION
+from pyrotopics.storage.upgrades import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent
 SAMPLE, TRAIN = pt.Gibbs(warmup=20, draws=20, thin=1), pt.SVI(epochs=4, batch_size=16)

@@ -235,10 +235,10 @@ def test_given_settings_are_kept_through_training(corpus):
     vectors = {word: np.arange(4.0) + row % 5 for row, word in enumerate(corpus.vocabulary[2:])}
     model = pt.DETM(3, embeddings=vectors, train_embeddings=False, topic_variance=0.25)
     with pytest.warns(UserWarning, match="2 of 30 words"):
-        estimates = pt.fit(model, corpus, method=BRIEF, threads=1)._posterior.estimates
-    np.testing.assert_array_equal(estimates["word_embeddings"][2:], list(vectors.values()))
-    assert estimates["words_without_vector"] == 2
-    assert float(estimates["topic_variance"]) == pytest.approx(0.25)
+        posterior = pt.fit(model, corpus, method=BRIEF, threads=1)._posterior
+    np.testing.assert_array_equal(posterior.embeddings.words[2:], list(vectors.values()))
+    assert posterior.embeddings.num_missing == 2
+    assert posterior.hyperparameters.topic_variance == pytest.approx(0.25)
 
 
 @pytest.mark.parametrize("model", [pt.DSNTM(50), pt.DTM.paper(50), pt.ETM(50, embedding_size=300)])

@@ -60,7 +60,7 @@ def test_the_cache_changes_after_a_step_and_only_in_its_rows(corpus):
 
 def test_only_links_to_earlier_periods_are_used():
     result = pt.fit(pt.DSNTM(2), linked([[2], [0], [0, 1, 3], []]), method=BRIEF, threads=1)
-    assert result._posterior.estimates["num_citations_used"] == 2
+    assert result._posterior.attention.num_citations == 2
 
 
 def test_a_window_bounds_the_attention_and_the_links_and_is_the_default_for_long_series():
@@ -70,7 +70,7 @@ def test_a_window_bounds_the_attention_and_the_links_and_is_the_default_for_long
     attention, lag = result.attention().values, np.subtract.outer(range(70), range(70))
     assert ((attention.sum((1, 3)) > 0) == ((lag > 0) & (lag <= 24))).all()
     reach = lag[tuple(corpus.period_index[corpus.links].T)]
-    assert result._posterior.estimates["num_citations_used"] == (reach <= 24).sum() < len(reach)
+    assert result._posterior.attention.num_citations == (reach <= 24).sum() < len(reach)
     edges = result.lineage()
     assert len(edges) == 4 * ((lag > 0) & (lag <= 24)).sum()
     assert edges["num_citations"].sum() == (reach <= 24).sum()
@@ -83,24 +83,24 @@ def test_citations_that_cannot_be_used_are_refused_if_they_were_asked_for():
     corpus = linked([[2], [0], [], []])
     with pytest.raises(ValueError, match="none of this corpus's 2"):
         pt.fit(pt.DSNTM(2, citations=True), corpus)
-    assert pt.DSNTM(2).build(corpus).estimates()["num_citations_used"] == 0
+    assert pt.DSNTM(2).build(corpus).parts()["attention"].num_citations == 0
 
 
 def test_the_ablations_have_no_citation_site(corpus):
     for options, has_attention in [({"citations": False}, True), ({"attention": False}, False)]:
         program = pt.DSNTM(3, **options).build(corpus)
         assert "citations" not in poutine.trace(program.model).get_trace(program.batch()).nodes
-        assert ("attention" in program.estimates()) == has_attention
+        assert ("attention" in program.parts()) == has_attention
 
 
 def test_the_forecast_continues_the_recurrence(corpus):
     program = pt.DSNTM.paper(3, embedding_size=10).build(corpus)
-    estimates, alpha = program.estimates(), program.alpha_guide(extra=1)[0]
-    future = estimates["future_topic_embeddings"].values
+    embeddings, alpha = program.parts()["embeddings"], program.alpha_guide(extra=1)[0]
+    future = embeddings.future_topics
     assert future.shape == (24, 3, 10)
     topics = program.beta(alpha).detach()
     torch.testing.assert_close(topics[:4], program.topics())
-    forecast = softmax(future[0] @ estimates["word_embeddings"].values.T, axis=-1)
+    forecast = softmax(future[0] @ embeddings.words.T, axis=-1)
     np.testing.assert_allclose(forecast, topics[4], atol=1e-6)
 
 

@@ -227,7 +227,7 @@ def test_groups_need_no_dates(page):
 def test_methods_tell_the_source_the_values_and_every_step_after_the_fit(page):
     result = grown()
     text = page(result)
-    methods, estimates = part(text, "methods-text", "</p>"), result._fitted.estimates
+    methods, posterior = part(text, "methods-text", "</p>"), result._fitted
     for fact in (
         "200 passages of 100 documents",
         "The source was old.csv, new.csv (CSV",
@@ -236,8 +236,8 @@ def test_methods_tell_the_source_the_values_and_every_step_after_the_fit(page):
         "with 3 topics by Gibbs",
         "(“sea”: sail, ship)",
         "the covariates “venue” and on its membership in clusters of document vectors",
-        f"(alpha, {estimates['alpha'].values[:2, :3].mean():.3g} on average)",
-        f"(eta, {float(estimates['eta']):.3g})",
+        f"(alpha, {posterior.prior.alpha.numpy()[:2, :3].mean():.3g} on average)",
+        f"(eta, {posterior.hyperparameters.eta:.3g})",
         "the first 120 passages",
         "allowed 2 new topics, with new words, for their new themes; 1 stayed empty",
     ):

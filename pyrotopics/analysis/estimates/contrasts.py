@@ -20,7 +20,6 @@ from pyrotopics.corpus.matrices import sum_by
 from pyrotopics.formulas import corpus_variables
 from pyrotopics.messages import warn
 from pyrotopics.posterior.posterior import Posterior
-from pyrotopics.shares.features import covariates_like, standardised
 
 _GROUPS_TO_CHECK = 5  # the largest, for clusters that were not named
 
@@ -162,18 +161,17 @@ class Estimator:
 
     @cached_property
     def _covariates(self) -> np.ndarray | None:
-        if "covariates" not in self.posterior.estimates:
+        features = self.posterior.features
+        if features is None or features.formula is None:
             return None
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the fit has told of missing values
-            values = covariates_like(
-                self.corpus, self.posterior.estimates, corpus_variables(self.corpus)
-            )
-        return standardised(values, self.posterior.estimates).astype(float)
+            values = features.covariates(corpus_variables(self.corpus), self.corpus)
+        return features.standardised(values).astype(float)
 
     @cached_property
     def _prior_follows_time(self) -> bool:
-        return bool(np.ptp(self.posterior.prior().mean().numpy(), axis=0).max() > 1e-6)
+        return bool(np.ptp(self.posterior.prior.mean().numpy(), axis=0).max() > 1e-6)
 
     def _look_for_clusters(self, contrasts: list[Contrast], estimates: list[Estimate]) -> None:
         pairs = sorted(

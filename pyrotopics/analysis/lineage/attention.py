@@ -1,14 +1,15 @@
 """Where topics came from: attention, each topic's parents, and the citations behind them."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from pyrotopics.analysis.topics.words import describe_documents
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.matrices import sum_by
+from pyrotopics.posterior.attention import Attention, source_periods
 from pyrotopics.posterior.posterior import Posterior
 
 WEAK_EVIDENCE = (
@@ -26,51 +27,23 @@ _EM_STEPS = 5
 _PSEUDO_CITATIONS = 50
 
 
-def uses_citations(posterior: Posterior) -> bool:
-    return bool(posterior.estimates.get("num_citations_used", 0))
-
-
-def attention_by_lag(posterior: Posterior) -> np.ndarray:
-    """Attention by (period, topic, lag, source_topic), where a lag of 0 is the period before.
-
-    Fits of format 1, and users' models, have it by source period.
-    """
-    attention = posterior.estimates["attention"]
-    if "lag" in attention.dims:
-        return attention.values
-    period, source = _sources(len(attention), len(attention) - 1)
-    return (attention.values[period, :, source] * (source >= 0)[..., None, None]).swapaxes(1, 2)
-
-
-def attention_by_period(posterior: Posterior) -> xr.DataArray:
-    """Attention by (period, topic, source_period, source_topic)."""
-    attention = posterior.estimates["attention"]
-    if "lag" not in attention.dims:
-        return attention.copy()
-    size, topics, window, _ = attention.shape
-    whole = np.zeros((size, topics, size, topics), attention.dtype)
-    period, lag = np.nonzero(_sources(size, window)[1] >= 0)
-    whole[period, :, period - 1 - lag] = attention.values[period, :, lag]
-    return xr.DataArray(whole, dims=("period", "topic", "source_period", "source_topic"))
-
-
-def extended_attention(posterior: Posterior, shares: np.ndarray, corpus: Corpus) -> xr.Variable:
+def extended_attention(fitted: Attention, shares: np.ndarray, corpus: Corpus) -> Attention:
     """The attention, with that of the new periods of an extended `corpus`, which has `shares`.
 
     A new period starts from the attention of the last old one, and its own citations then move it
     by EM steps on Eq. 33.
     """
-    old, size, num_periods = attention_by_lag(posterior), shares.shape[1], len(corpus.timeline)
+    old, size, num_periods = fitted.weights, shares.shape[1], len(corpus.timeline)
     window = num_periods - 1 if old.shape[2] == len(old) - 1 else old.shape[2]
     widths = np.subtract((num_periods, size, window, size), old.shape)
     attention = np.pad(old, [(0, width) for width in widths])
     mass = sum_by(corpus.period_index, num_periods) @ shares
     periods = corpus.period_index[corpus.links]
-    for period, source in list(enumerate(_sources(num_periods, window)[1]))[len(old) :]:
+    for period, source in list(enumerate(source_periods(num_periods, window)))[len(old) :]:
         chance = mass[source] * (source >= 0)[:, None]
         start = attention[len(old) - 1] * (chance > 0) + 0.1 * chance / max(chance.sum(), 1e-30)
         weights = start = start / start.sum((1, 2), keepdims=True).clip(min=1e-30)
-        for _ in range(_EM_STEPS * uses_citations(posterior)):
+        for _ in range(_EM_STEPS if fitted.num_citations else 0):
             counts = _PSEUDO_CITATIONS * start
             for lag in np.flatnonzero(chance.any(1)):
                 citing, cited = shares[corpus.links[(periods == (period, source[lag])).all(1)].T]
@@ -79,13 +52,7 @@ def extended_attention(posterior: Posterior, shares: np.ndarray, corpus: Corpus)
                 counts[:, lag] += weights[:, lag] * (citing.T @ (cited / total.clip(min=1e-30)))
             weights = counts / counts.sum((1, 2), keepdims=True).clip(min=1e-30)
         attention[period] = weights
-    return xr.Variable(("period", "topic", "lag", "source_topic"), attention)
-
-
-def _sources(num_periods: int, window: int) -> tuple[np.ndarray, np.ndarray]:
-    """The period and the source period, negative if there is none, by (period, lag)."""
-    period, lag = np.indices((num_periods, window))
-    return period, period - 1 - lag
+    return replace(fitted, weights=attention)
 
 
 class Lineage:
@@ -94,14 +61,15 @@ class Lineage:
     def __init__(self, posterior: Posterior, corpus: Corpus) -> None:
         self.posterior, self.corpus = posterior, corpus
         self.labels = np.array(corpus.timeline.labels, object)
-        self.attention = attention_by_lag(posterior).astype(float)
+        assert posterior.attention is not None
+        self.attention = posterior.attention.weights.astype(float)
         self.mass = sum_by(corpus.period_index, len(self.labels)) @ posterior.shares.astype(float)
         self.main_topic = posterior.shares.argmax(1)
         period = corpus.period_index[corpus.links]
         self.links = corpus.links[period[:, 0] > period[:, 1]]
 
         is_filled = self.mass.any(1)
-        self.source = _sources(len(self.labels), self.attention.shape[2])[1].clip(min=-1)
+        self.source = source_periods(len(self.labels), posterior.attention.window).clip(min=-1)
         self.is_earlier = (self.source >= 0) & is_filled[:, None] & is_filled[self.source]
         earlier = self.is_earlier[:, :, None] * self.mass[self.source]
         self.chance = earlier / earlier.sum((1, 2), keepdims=True).clip(min=1e-30)
@@ -112,7 +80,7 @@ class Lineage:
         lift = attention / self.chance.sum(1)[:, None].clip(min=1e-30)
         is_parent = (lift >= PARENT_LIFT) & self.is_earlier.any(1)[:, None, None]
         is_parent &= attention >= _PARENT_PART * (attention * is_parent).max(-1, keepdims=True)
-        if uses_citations(self.posterior):
+        if self.posterior.uses_citations:
             is_parent &= citations >= _PARENT_CITATIONS
         period, topic, source_topic = where = np.nonzero(is_parent)
         return pd.DataFrame(

@@ -9,7 +9,7 @@ import xarray as xr
 
 from pyrotopics.analysis.lineage.attention import extended_attention
 from pyrotopics.analysis.new_documents import padding
-from pyrotopics.analysis.new_documents.fold_in import FoldIn, sample_by_period, uses_vectors
+from pyrotopics.analysis.new_documents.fold_in import FoldIn, sample_by_period
 from pyrotopics.analysis.new_documents.new_topics import (
     NewTopics,
     find_new_topics,
@@ -22,8 +22,9 @@ from pyrotopics.corpus.building.conforming import Conformed
 from pyrotopics.corpus.matrices import sum_by
 from pyrotopics.inference.protocol import MAX_TOPICS
 from pyrotopics.messages import counted, warn
+from pyrotopics.posterior.deviations import deviations
 from pyrotopics.posterior.posterior import Posterior
-from pyrotopics.posterior.reruns import deviations, quantised
+from pyrotopics.posterior.reruns import quantised
 from pyrotopics.shares.period_shares import PeriodShares
 
 MAX_NEW_TOPICS = 100
@@ -42,7 +43,7 @@ def extend(
     check_count("new_topics", new_topics, least=0, most=min(MAX_NEW_TOPICS, MAX_TOPICS - size))
     more = joining.with_own_ids(more, corpus)
     timeline, new = joining.extended_timeline(corpus, more), corpus.conform(more)
-    new = replace(new, vectors=new.vectors_like(corpus) if uses_vectors(posterior) else None)
+    new = replace(new, vectors=new.vectors_like(corpus) if posterior.uses_vectors else None)
     # A word that was too rare for the vocabulary is likely to be in no more documents than this.
     rare = 2 + 2 * (corpus.preprocessing.min_df or 1) * len(new.source) / len(corpus)
     found = _new_topics(posterior, corpus, new, new_topics, rare)
@@ -66,9 +67,10 @@ def extend(
         uncertainty=np.concatenate([padded.uncertainty, uncertainty]),
     )
     result = replace(result, draws=_with_new_draws(result, both, rows, is_free))
-    if "attention" in posterior.estimates:
-        attention = extended_attention(posterior, result.shares, both)
-        result = replace(result, estimates=result.estimates.assign(attention=attention))
+    if posterior.attention is not None:
+        result = replace(
+            result, attention=extended_attention(posterior.attention, result.shares, both)
+        )
     if result.reruns is not None:
         result = _with_new_deviations(result, both, len(corpus), is_added)
     record: dict[str, Any] = {"documents": len(rows), "topics": int(new_topics)}
@@ -116,8 +118,9 @@ def _with_new_draws(
     part = periods.sizes / np.bincount(corpus.period_index, minlength=len(is_free)).clip(min=1)
     draws["share"] = draws["share"].dims, (old + part[:, None] * (new - old)).astype(np.float32)
     is_fitted = xr.DataArray(is_free & (part > 0)[:, None], dims=("period", "topic"))
-    if (name := posterior.prior().location) in draws and is_fitted.any():
-        fitted = draws[name].where(~is_fitted, posterior.estimates[name])
+    if (name := posterior.prior.location) in draws and is_fitted.any():
+        location = xr.DataArray(posterior.prior.state()[name], dims=is_fitted.dims)
+        fitted = draws[name].where(~is_fitted, location)
         draws[name] = fitted.transpose(..., "period", "topic")
     return draws
 

@@ -7,23 +7,22 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 import torch
-import xarray as xr
 from scipy.special import softmax
 from scipy.stats import beta
 from torch import Tensor
 
-from pyrotopics import formulas
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.building.conforming import Conformed, conform_corpus
 from pyrotopics.corpus.matrices import row_sums, sum_by
 from pyrotopics.messages import some, warn
+from pyrotopics.parts import Variable
 from pyrotopics.posterior.pooling import pooled_topics
 from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.reruns.consensus import period_means
 from pyrotopics.shares import features
 from pyrotopics.shares.batch import Batch, Documents
+from pyrotopics.shares.dirichlet import DirichletShares
 from pyrotopics.shares.prior import SharePrior, map_documents, shares_and_uncertainty
-from pyrotopics.shares.vector_clusters import VectorClusters, memberships
 
 Question = Callable[[SharePrior, Batch, Tensor], Tensor]
 
@@ -49,23 +48,11 @@ class FoldIn:
 
     @classmethod
     def of(cls, posterior: Posterior, corpus: Corpus, new: Conformed) -> "FoldIn":
-        estimates, period, extras = posterior.estimates, new.periods(corpus.timeline), {}
-        if "time_range" in estimates and new.dates is not None:
-            extras["time"] = features.scaled_times(new.dates, estimates["time_range"].values)
-        parts = []
-        if "covariates" in estimates:
-            metadata = (
-                pd.DataFrame(index=range(len(period))) if new.metadata is None else new.metadata
-            )
-            labels = pd.Categorical.from_codes(period, corpus.timeline.labels)
-            frame = formulas.variables(metadata, labels, new.dates)
-            parts.append(features.covariates_like(corpus, estimates, frame))
-        if uses_vectors(posterior):
-            clusters = VectorClusters.from_dataset(estimates)
-            coordinates = clusters.coordinates(new.vectors_like(corpus), period)
-            parts.append(memberships(coordinates, clusters.centres))
-        if parts:
-            extras["features"] = features.standardised(np.hstack(parts), estimates)
+        period, extras = new.periods(corpus.timeline), {}
+        if posterior.time_range is not None and new.dates is not None:
+            extras["time"] = features.scaled_times(new.dates, posterior.time_range)
+        if posterior.features is not None:
+            extras["features"] = posterior.features.of(new, corpus)
         return cls(posterior, corpus, period, extras)
 
     @classmethod
@@ -78,7 +65,7 @@ class FoldIn:
     def for_scoring(cls, posterior: Posterior, corpus: Corpus, new: Conformed) -> "FoldIn":
         """Without document vectors, which have seen the very words that are to be predicted."""
         return cls.of(
-            without_features(posterior, corpus) if uses_vectors(posterior) else posterior,
+            without_features(posterior, corpus) if posterior.uses_vectors else posterior,
             corpus,
             new,
         )
@@ -89,7 +76,7 @@ class FoldIn:
 
     def ask(self, question: Question, counts: sp.csr_matrix) -> np.ndarray:
         """`question(prior, batch, topics)` for the documents, if these are their words."""
-        prior, topics, period = self.posterior.prior(), self.posterior.topics, self.period
+        prior, topics, period = self.posterior.prior, self.posterior.topics, self.period
         if (period < 0).any():
             prior, topics = _with_average_period(self.posterior, self.corpus)
             period = np.where(period < 0, len(self.corpus.timeline), period)
@@ -130,10 +117,8 @@ class FoldIn:
             else:
                 found = by_period @ sample.shares(counts) + _POOLED_DOCUMENTS * start
                 ratio = found / (usual + _POOLED_DOCUMENTS * mean)
-            prior = sample.posterior.prior().tilted(torch.tensor(np.where(is_free, ratio, 1)))
-            moved = {prior.location: prior.to_dataset()[prior.location].astype(np.float32)}
-            estimates = sample.posterior.estimates.assign(moved)
-            sample = replace(sample, posterior=replace(sample.posterior, estimates=estimates))
+            prior = sample.posterior.prior.tilted(torch.tensor(np.where(is_free, ratio, 1)).float())
+            sample = replace(sample, posterior=replace(sample.posterior, prior=prior))
         return replace(self, posterior=sample.posterior)
 
 
@@ -145,48 +130,41 @@ def sample_by_period(period: np.ndarray, size: int) -> np.ndarray:
     return np.sort(rows[place < size])
 
 
-def uses_vectors(posterior: Posterior) -> bool:
-    return "vector_centres" in posterior.estimates
-
-
 def without_features(posterior: Posterior, corpus: Corpus) -> Posterior:
-    """The fit with a plain Dirichlet prior, which has the moments of each period's shares."""
+    """If the fit has features, a plain Dirichlet with the moments of each period's shares."""
+    if posterior.features is None:
+        return posterior
     shares, period = posterior.shares, corpus.period_index
     mean = period_means(shares, period, len(corpus.timeline))
     squares = np.einsum("dk,dk->d", shares, shares)
     usual = np.square(mean).sum(1)[period]
     spread = (squares + posterior.uncertainty * (1 - squares) - usual).sum() / (1 - usual).sum()
     alpha = (mean * (1 / np.clip(spread, 1e-3, 0.99) - 1)).clip(min=1e-6)
-    others = ["coefficients", "covariates", "vector_centres"]
-    estimates = posterior.estimates.drop_vars(others, errors="ignore")
-    return replace(posterior, estimates=estimates.assign(alpha=(("period", "topic"), alpha)))
+    return replace(posterior, prior=DirichletShares.from_state({"alpha": alpha}), features=None)
 
 
 def prior_mean(posterior: Posterior, corpus: Corpus) -> np.ndarray:
     """The model's own mean share of each topic in each period, (periods, K)."""
-    estimates = posterior.estimates
-    if "coefficients" in estimates:
-        posterior = without_features(posterior, corpus)
-    mean = posterior.prior().mean().double().numpy()
-    if "time_range" in estimates:  # by Bayes' rule, at the middle of each period
-        edges, ends = corpus.timeline.edges.astype(np.int64), estimates["time_range"].values
+    prior = without_features(posterior, corpus).prior
+    mean, ends = prior.mean().double().numpy(), posterior.time_range
+    if ends is not None:  # by Bayes' rule, at the middle of each period
+        edges = corpus.timeline.edges.astype(np.int64)
         time = (((edges[1:] + edges[:-1]) / 2 - ends[0]) / (ends[1] - ends[0])).clip(0.005, 0.995)
-        mean = softmax(np.log(mean) + beta.logpdf(time[:, None], *estimates["psi"].values.T), 1)
+        mean = softmax(np.log(mean) + beta.logpdf(time[:, None], *prior.state()["psi"].T), 1)
     return mean
 
 
 def _with_average_period(posterior: Posterior, corpus: Corpus) -> tuple[SharePrior, np.ndarray]:
-    prior, topics = posterior.prior(), posterior.topics
-    values = prior.to_dataset()
-    sizes = xr.DataArray(corpus.periods["num_documents"].to_numpy(), dims="period")
-    extended = {
-        name: xr.concat([value, value.weighted(sizes).mean("period")], "period")
-        for name, value in values.items()
-        if "period" in value.dims
-    }
+    sizes, topics = corpus.periods["num_documents"].to_numpy(), posterior.topics
+
+    def extended(variable: Variable, values: np.ndarray) -> np.ndarray:
+        if "period" not in variable.dims:
+            return values
+        return np.concatenate([values, np.average(values, 0, sizes, keepdims=True)])
+
     if len(topics) > 1:
         topics = np.concatenate([topics, pooled_topics(posterior, corpus)[None]])
-    return prior.from_dataset(xr.Dataset(dict(values) | extended), len(sizes) + 1), topics
+    return posterior.prior.mapped(extended), topics
 
 
 def shares_table(shares: np.ndarray, ids: pd.Index) -> pd.DataFrame:
@@ -209,7 +187,7 @@ def transform(
         shares = shares @ np.eye(groups.max() + 1)[groups]
     tokens = row_sums(new.counts)
     table = shares_table(sum_by(new.source, size, tokens + 1e-6) @ shares, pd.Index(new.ids))
-    is_empty = (np.bincount(new.source, tokens, size) == 0) & (not uses_vectors(posterior))
+    is_empty = (np.bincount(new.source, tokens, size) == 0) & (not posterior.uses_vectors)
     table.loc[is_empty] = np.nan
     unknown, empty = int(new.unknown_tokens.sum()), table.index[is_empty].tolist()
     table.attrs = {"unknown_tokens": unknown, "without_known_words": empty}

@@ -25,7 +25,6 @@ MAX_DOCUMENTS = 10_000
 
 _DEFAULT_WORDS = 30
 _MAX_DRAWS_WITH_DOCUMENTS = 100  # in each chain
-_SCALARS = ("topic_variance", "trend_variance", "words_without_vector")
 
 
 def labelled(dataset: Any, corpus: Corpus) -> Any:
@@ -67,7 +66,12 @@ def to_arviz(
     if posterior.stats:
         groups["sample_stats"] = posterior.stats.rename(log_likelihood="token_log_likelihood")
     mean_topics = pooled_topics(posterior, corpus)[:, columns]
-    scalars = posterior.estimates[[name for name in _SCALARS if name in posterior.estimates]]
+    known = {
+        "topic_variance": posterior.hyperparameters.topic_variance,
+        "trend_variance": posterior.hyperparameters.trend_variance,
+        "words_without_vector": posterior.embeddings and posterior.embeddings.num_missing,
+    }
+    scalars = xr.Dataset({name: value for name, value in known.items() if value is not None})
     groups["constant_data"] = scalars.assign(mean_topic_word=(("topic", "word"), mean_topics))
 
     coords = {
@@ -126,7 +130,7 @@ class _Replicates:
             for values, topics in self._draws():
                 phi.append(topics[0, :, : self.shown].numpy().copy())
                 if log_likelihood:
-                    score = self.posterior.prior(values).log_likelihood
+                    score = self.posterior.prior.given(values).log_likelihood
                     scores.append(map_documents(score, topics, self.documents))
                 if predictive:
                     replicas.append(self._totals(self._replicate(values, topics)))
@@ -155,7 +159,7 @@ class _Replicates:
             values = draws.isel(chain=chain, draw=draw)
             if counts is not None:
                 rows = slice(number * size, (number + 1) * size)
-                eta = float(values.get("eta", posterior.estimates["eta"]))
+                eta = float(values.get("eta", posterior.hyperparameters.eta))
                 shape = self._with_rest(counts[rows].toarray(), totals[rows]) + eta
                 shape[:, -1] += eta * (self.others - 1)
                 weights = rng.standard_gamma(shape.clip(min=0))
@@ -174,7 +178,7 @@ class _Replicates:
     def _replicate(self, values: xr.Dataset, topics: torch.Tensor) -> torch.Tensor:
         batch = self._batch()
         features = [batch.extras["features"]] if "features" in batch.extras else []
-        shares = self.posterior.prior(values).sample(batch.period, *features)
+        shares = self.posterior.prior.given(values).sample(batch.period, *features)
         return BagOfWords(shares, topics, batch.lengths, batch.period).sample()
 
     def _totals(self, words: torch.Tensor) -> np.ndarray:

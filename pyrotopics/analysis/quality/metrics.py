@@ -7,7 +7,6 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from pyrotopics.analysis.lineage.attention import attention_by_lag
 from pyrotopics.analysis.new_documents.fold_in import FoldIn
 from pyrotopics.analysis.topics.words import top_columns
 from pyrotopics.corpus import Corpus
@@ -109,7 +108,8 @@ def citation_auc(new: FoldIn, counts: sp.csr_matrix, links: np.ndarray) -> float
     mass = sum_by(corpus.period_index, len(corpus.timeline)) @ posterior.shares
     starts = np.searchsorted(period, np.arange(1, len(mass)))
     paper_shares = np.split(posterior.shares[order] / mass[period].clip(min=1e-30), starts)
-    attention, ranks = attention_by_lag(posterior), []
+    assert posterior.attention is not None
+    attention, ranks = posterior.attention.weights, []
     for row, theta in zip(citing, shares, strict=True):
         now = new.period[row]
         sources = np.zeros((now, len(theta)))
@@ -141,7 +141,7 @@ def evaluate(
         "elbo_perplexity": Prediction(elbo, row_sums(counts)).perplexity,
         "unknown_token_share": unknown / (unknown + float(counts.sum())),
     }
-    if "attention" in posterior.estimates:
+    if posterior.attention is not None:
         links = held_out.links_to(corpus)
         links[:, 0] = np.searchsorted(new.source, links[:, 0])  # a text's first passage
         auc = citation_auc(documents, counts, links)

@@ -18,7 +18,6 @@ _CANDIDATES = 5  # of which an intruder is one, at random
 def topic_quality(posterior: Posterior, corpus: Corpus, labels: list[str]) -> pd.DataFrame:
     topics = pooled_topics(posterior, corpus)
     own = np.take_along_axis(topics / topics.sum(0), top_columns(topics, _TOP_WORDS), 1)
-    estimates = posterior.estimates
     return pd.DataFrame(
         {
             "topic": np.arange(len(labels)),
@@ -26,7 +25,7 @@ def topic_quality(posterior: Posterior, corpus: Corpus, labels: list[str]) -> pd
             "share": posterior.shares.mean(0, dtype=float),
             "coherence": npmi_by_topic(posterior, corpus, corpus.counts[:0]),
             "exclusivity": own.mean(1, dtype=float),
-            "stability": estimates["stability"].values if "stability" in estimates else np.nan,
+            "stability": np.nan if posterior.stability is None else posterior.stability,
         }
     )
 

@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from pyrotopics.corpus import Corpus
 from pyrotopics.inference.mcmc.base import Kernel
 from pyrotopics.inference.methods import Gibbs, Sampling
 from pyrotopics.inference.protocol import TopicModel
+from pyrotopics.posterior.parameters import Hyperparameters
 from pyrotopics.posterior.posterior import DRAW_BUDGET, MIN_DRAWS, Posterior, stalled_proposals
 from pyrotopics.reruns.consensus import Consensus
 from pyrotopics.runtime.isolation import own_random_state
@@ -67,7 +68,7 @@ def run_sampler(
     options = {"parallel": method.parallel} if isinstance(method, Gibbs) else {}
     with own_random_state():
         program = model.build(corpus)
-    kernel, constants = program.kernel(method.name, **options), program.estimates()
+    kernel, parts = program.kernel(method.name, **options), program.parts()
     del program
     kernel.threads = run.threads
     chain = Chain(kernel, corpus, method, run, consensus.topics if consensus else None)
@@ -75,9 +76,9 @@ def run_sampler(
         chain.run_to_end()
     finally:
         kernel.cleanup()
-    posterior = chain.posterior()
+    posterior = chain.posterior(parts)
     _warn_if_stalled(posterior.stats)
-    return replace(posterior, estimates=constants.assign(posterior.estimates.data_vars)), method
+    return posterior, method
 
 
 @dataclass
@@ -137,7 +138,8 @@ class Chain:
                 self._take_draw(statistics)
             self.run.reach(self.sweeps / total, self._state)
 
-    def posterior(self) -> Posterior:
+    def posterior(self, parts: dict[str, Any]) -> Posterior:
+        """The means and the draws, with the program's `parts`."""
         record, priors = self.record, self.kernel.priors
         shares = record.mean("shares")
         shares /= shares.sum(1, keepdims=True)
@@ -150,12 +152,12 @@ class Chain:
             topics=record.mean("topics")[None].astype(np.float32, order="C"),
             shares=shares,
             uncertainty=uncertainty.clip(0, 1).astype(np.float32),
-            family="dirichlet",
-            estimates=self._estimates(),
+            prior=self._mean_prior(),
             draws=xr.Dataset({n: ((*by_draw, *dims[n]), record.stacked(n)) for n in dims}),
             stats=xr.Dataset({name: (by_draw, record.stacked(name)) for name in statistics}),
             history=pd.DataFrame(self.rows),
             topic_counts=self._topic_counts(),
+            **parts | {"hyperparameters": Hyperparameters(eta=float(record.mean("eta")))},
         )
 
     def _take_draw(self, statistics: dict[str, float]) -> None:
@@ -190,11 +192,16 @@ class Chain:
         counts = np.stack([*divmod(cells, table.shape[1]), table.ravel()[cells]]).astype(np.int32)
         return self.kernel.sites() | {"share": share.astype(np.float32), "counts": counts}
 
-    def _estimates(self) -> xr.Dataset:
-        dims = DirichletShares.dims | {"eta": ()}
-        means = {n: (dims[n], self.record.mean(n)) for n in _AVERAGED if n in self.record.sums}
-        estimates = xr.Dataset(means)
-        return estimates if self.kernel.priors.num_periods else estimates.squeeze("period")
+    def _mean_prior(self) -> DirichletShares:
+        record, priors = self.record, self.kernel.priors
+        means: dict[str, Any] = {
+            name: record.mean(name) for name in DirichletShares.variables if name in record.sums
+        }
+        shape = len(self.period_shares.sizes), priors.num_topics
+        means["alpha"] = np.broadcast_to(means["alpha"], shape)
+        if priors.time_weight is not None:
+            means["time_weight"] = priors.time_weight
+        return DirichletShares.from_state(means)
 
     def _topic_counts(self) -> sp.csr_matrix:
         shape = self.kernel.num_topics, self.kernel.num_words

@@ -9,7 +9,7 @@ import xarray as xr
 from pyro import poutine
 
 from pyrotopics.inference.protocol import Program
-from pyrotopics.posterior.posterior import DRAW_BUDGET, Posterior, family_of
+from pyrotopics.posterior.posterior import DRAW_BUDGET, FAMILIES, Posterior, family_of
 from pyrotopics.runtime.distributed import ProcessGroup
 from pyrotopics.shares.period_shares import PeriodShares
 
@@ -48,11 +48,10 @@ def summarise(
         topics=topics.cpu().numpy(),
         shares=shares,
         uncertainty=uncertainty,
-        family=family_of(prior),
-        estimates=program.estimates().assign(prior.to_dataset().data_vars),
+        prior=FAMILIES[family_of(prior)].from_state(prior.state()),
         draws=draws.expand_dims("chain"),
-        stats=xr.Dataset(),
         history=history,
+        **program.parts(),
     )
 
 
