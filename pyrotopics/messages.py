@@ -13,6 +13,10 @@ IS_COMMAND_LINE = ContextVar("IS_COMMAND_LINE", default=False)
 _NO_VALUE = object()
 
 
+class EstimateWarning(UserWarning):
+    """A note on a table of estimates, which the table also holds in `attrs["notes"]`."""
+
+
 def as_flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
@@ -14,11 +14,12 @@ from pandas.api.types import is_list_like
 
 from pyrotopics.analysis.details import Details, details
 from pyrotopics.analysis.diagnosis import Finding, diagnose
-from pyrotopics.analysis.estimates import trends
-from pyrotopics.analysis.estimates.contrasts import Estimator
-from pyrotopics.analysis.estimates.effects import Regression, effects_table, predicted_table
-from pyrotopics.analysis.estimates.group_shares import group_shares
-from pyrotopics.analysis.estimates.lifespans import lifespans
+from pyrotopics.analysis.estimates import effects, prevalence
+from pyrotopics.analysis.estimates.estimator import Estimator
+from pyrotopics.analysis.estimates.lifespans import lifespans_table
+from pyrotopics.analysis.estimates.periods import filled_periods
+from pyrotopics.analysis.estimates.sample import Sample
+from pyrotopics.analysis.estimates.trends import trends_table
 from pyrotopics.analysis.forecast import Forecast
 from pyrotopics.analysis.lineage.attention import WEAK_EVIDENCE, Lineage
 from pyrotopics.analysis.lineage.edges import Edges
@@ -31,6 +32,7 @@ from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.metadata import with_metadata
 from pyrotopics.inference.provenance import Provenance
+from pyrotopics.messages import EstimateWarning, warn
 from pyrotopics.posterior.alignment import averaged_draws
 from pyrotopics.posterior.attention import Attention
 from pyrotopics.posterior.combining import combined, new_numbers
@@ -67,10 +69,10 @@ class Fit:
         self._provenance, self._names = provenance, names or {}
 
     def __repr__(self) -> str:
-        return summary.as_text(self._posterior, self.corpus, self._provenance, self.labels)
+        return summary.as_text(self._sample)
 
     def _repr_html_(self) -> str:
-        return summary.as_html(self._posterior, self.corpus, self._provenance, self.labels)
+        return summary.as_html(self._sample)
 
     # Topics and documents
 
@@ -154,7 +156,7 @@ class Fit:
         """topic, word, before, after and change: the `n` words that rose most, and that fell."""
         if len(self._posterior.topics) == 1:
             raise self._lacks("words that change", "DTM, DETM or DSNTM")
-        first, *_, last = trends.span(self.corpus, start, end)
+        first, *_, last = filled_periods(self.corpus, start, end, least=2)
         topics = range(self.num_topics) if topic is None else [self._topic(topic)]
         return words.word_changes(self._posterior, self.corpus, topics, first, last, n)
 
@@ -235,7 +237,7 @@ class Fit:
             weight: "documents" counts every document once, and "tokens" by its length.
             cluster: a metadata column, such as the author, whose values are the independent units.
         """
-        return trends.prevalence_table(self._estimator(prob, weight, cluster), by, self.labels)
+        return self._ask(prevalence.prevalence_table, (prob, cluster, weight), by)
 
     def group_shares(
         self, by: Hashable, *, prob: float = 0.9, cluster: Hashable | None = None
@@ -244,7 +246,7 @@ class Fit:
 
         The arguments and the intervals are those of `prevalence`.
         """
-        return group_shares(self._estimator(prob, "documents", cluster), by, self.labels)
+        return self._ask(prevalence.group_shares_table, (prob, cluster), by)
 
     def trends(
         self,
@@ -268,8 +270,7 @@ class Fit:
         holds for other topics. The other columns are topic, prob_rise, start, end, num_documents,
         label and weight, and the other arguments are those of `prevalence`.
         """
-        periods = trends.span(self.corpus, start, end)
-        return trends.trends_table(self._estimator(prob, weight, cluster), periods, by, self.labels)
+        return self._ask(trends_table, (prob, cluster, weight), start, end, by)
 
     def difference(
         self,
@@ -287,8 +288,9 @@ class Fit:
         With `of="prevalence"` there is a row for each period and topic, and with `of="trends"`
         for each topic. `difference` has intervals, a verdict and `robust`, as in `trends`.
         """
-        estimator = self._estimator(prob, weight, cluster)
-        return trends.difference_table(estimator, by, first, second, of, self.labels)
+        return self._ask(
+            prevalence.difference_table, (prob, cluster, weight), by, first, second, of
+        )
 
     def shift(
         self,
@@ -304,7 +306,7 @@ class Fit:
         `at` is the first period after the event, and `window` counts the periods on each side; by
         default all. A steady trend also shows as a shift: `effects` can tell the two apart.
         """
-        return trends.shift_table(self._estimator(prob, weight, cluster), at, window, self.labels)
+        return self._ask(prevalence.shift_table, (prob, cluster, weight), at, window)
 
     def effects(
         self,
@@ -326,24 +328,24 @@ class Fit:
             weights: a metadata column, a number for each document, or "tokens".
             prob: the probability of the intervals.
         """
-        regression = self._regression(formula, cluster, weights, prob)
-        return effects_table(regression, self.labels)
+        return self._ask(effects.effects_table, (prob, cluster), formula, weights)
 
     def predicted(
         self,
         formula: str,
         along: str,
         *,
+        by: Hashable | None = None,
         cluster: Hashable | None = None,
         weights: Any = None,
         prob: float = 0.9,
     ) -> pd.DataFrame:
         """Each topic's mean `share`, if every document had each value of the column `along`.
 
-        The other arguments are those of `effects`.
+        With `by`, another column of the formula, there is a curve for each of its values. The other
+        arguments are those of `effects`.
         """
-        regression = self._regression(formula, cluster, weights, prob)
-        return predicted_table(regression, along, self.labels)
+        return self._ask(effects.predicted_table, (prob, cluster), formula, along, by, weights)
 
     def lifespans(
         self, prob: float = 0.9, *, min_share: float | None = None, cluster: Hashable | None = None
@@ -355,13 +357,11 @@ class Fit:
         half that share, and it `died` if later ones do. A topic that `extend` added is judged by
         the share that the old documents would give it. `cluster` is as in `prevalence`.
         """
-        added = sum(record["topics"] for record in self._provenance.extensions or [])
-        fitted = self._fitted, self.corpus, added, self._groups
-        return lifespans(*fitted, self.labels, prob, min_share, cluster)
+        return self._ask(lifespans_table, (prob, cluster), min_share)
 
     def forecast(self, steps: int = 1) -> Forecast:
         """The next `steps` periods, with `topic_word()`, `top_words()` and `prevalence()`."""
-        return Forecast(self._posterior, self.corpus, steps)
+        return Forecast(self._sample, steps)
 
     # CUTM
 
@@ -515,13 +515,21 @@ class Fit:
     def _with(self, **changes: Any) -> "Fit":
         return Fit(**self._contents() | changes)
 
-    def _regression(
-        self, formula: str, cluster: Hashable | None, weights: Any, prob: float
-    ) -> Regression:
-        return Regression(self._estimator(prob, "documents", cluster), formula, weights)
+    @cached_property
+    def _sample(self) -> Sample:
+        fitted = self._fitted, self._provenance, self._groups
+        return Sample(self.corpus, self._posterior, *fitted, np.array(self.labels, object))
 
-    def _estimator(self, prob: float, weight: str, cluster: Hashable | None) -> Estimator:
-        return Estimator(self._posterior, self.corpus, prob, weight, cluster)
+    def _ask(
+        self, question: Callable[..., pd.DataFrame], options: tuple[Any, ...], *arguments: Any
+    ) -> pd.DataFrame:
+        """The table of an estimator with these `options`, whose notes it keeps and warns of."""
+        estimator = Estimator(self._sample, *options)
+        table = question(estimator, *arguments)
+        table.attrs["notes"] = list(dict.fromkeys(estimator.notes))
+        for note in table.attrs["notes"]:
+            warn(note, EstimateWarning)
+        return table
 
     def _topic(self, topic: Topic) -> int:
         if isinstance(topic, str):

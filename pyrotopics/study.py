@@ -1,6 +1,5 @@
 """What is asked of a fit, and the answers, which the page, the tables and the terminal share."""
 
-import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +10,8 @@ import pandas as pd
 
 from pyrotopics import formulas
 from pyrotopics.analysis.diagnosis import Finding
-from pyrotopics.analysis.estimates.clusters import MIN_CLUSTERS, cluster_codes
 from pyrotopics.analysis.estimates.groups import group_rows
+from pyrotopics.analysis.estimates.units import MIN_CLUSTERS, distinct_texts, named_clusters
 from pyrotopics.checks import check_positive
 from pyrotopics.corpus import Corpus
 from pyrotopics.messages import some
@@ -53,11 +52,9 @@ class Questions:
         parts |= {f"at least one group of {self.by!r}": groups} if groups else {}
         if self.effects is not None:
             parts["the documents with the formula's values"] = [_usable_rows(self.effects, corpus)]
-        if self.cluster is None:
+        if self.cluster is None or self.cluster is False:
             return
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the estimates give it again
-            codes = cluster_codes(corpus, self.cluster)
+        codes = named_clusters(corpus, self.cluster, distinct_texts(corpus)).codes
         for name, rows in parts.items():
             period = corpus.period_index * (name == "the corpus" or rows is groups)
             if not any(_has_clusters(codes[own], period[own]) for own in rows):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyrotopics.analysis.estimates.prevalence import Prevalence
 from pyrotopics.analysis.lineage.attention import WEAK_EVIDENCE
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.provenance import Provenance
@@ -96,7 +95,8 @@ def _mixing(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:
             )
     else:
         first, second = (half.mean(0) for half in np.array_split(draws[0], 2))
-        sd = np.sqrt(Prevalence(posterior, corpus).of().total_variance[filled])
+        sizes = np.bincount(corpus.period_index)[filled, None]
+        sd = np.sqrt(posterior.shares.var(0) / sizes + draws[0].var(0))
         early, late = map(np.mean, np.array_split(posterior.stats["log_likelihood"].values[0], 2))
         if late - early > _STILL_RISING:
             message = f"The log likelihood still rose by {late - early:.2f} a token after warm-up."

@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 import xarray as xr
 from scipy.special import softmax
 
-from pyrotopics.analysis.estimates.groups import by_period_and_topic
-from pyrotopics.analysis.estimates.prevalence import Prevalence, beta_interval
-from pyrotopics.analysis.estimates.trends import line_ends
+from pyrotopics.analysis.estimates.estimator import Estimator
+from pyrotopics.analysis.estimates.period_means import PeriodMeans
+from pyrotopics.analysis.estimates.periods import line_ends
+from pyrotopics.analysis.estimates.prevalence import beta_interval
+from pyrotopics.analysis.estimates.sample import Sample
 from pyrotopics.analysis.topics.words import rank_words, word_counts
 from pyrotopics.checks import check_choice, check_count
-from pyrotopics.corpus import Corpus
 from pyrotopics.posterior.parameters import FUTURE_STEPS
 from pyrotopics.posterior.posterior import Posterior
 
@@ -32,11 +34,12 @@ class Forecast:
         periods: label, start and end of each.
     """
 
-    def __init__(self, posterior: Posterior, corpus: Corpus, steps: int) -> None:
+    def __init__(self, sample: Sample, steps: int) -> None:
+        corpus = sample.corpus
         check_count("steps", steps, most=FUTURE_STEPS)
         if len(np.unique(corpus.period_index)) < 2:
             raise ValueError("A forecast needs documents in two periods. Give the corpus times.")
-        self._posterior, self._corpus = posterior, corpus
+        self._sample, self._posterior, self._corpus = sample, sample.posterior, corpus
         self.periods = corpus.timeline.following(steps)
         self._labels = self.periods["label"].tolist()
 
@@ -69,16 +72,19 @@ class Forecast:
         last period's share. The interval widens by the steps that the shares took in the past, or
         by their net change if that says more, as it does for a slow and steady rise.
         """
-        shares = Prevalence(self._posterior, self._corpus).of()
-        filled = np.flatnonzero(shares.sizes)
-        share, variance = shares.share[filled], shares.error[filled]
+        means = PeriodMeans(Estimator(self._sample, prob), [np.arange(len(self._corpus))])
+        sizes, filled = means.sizes[0], np.flatnonzero(means.sizes[0])
+        estimate = means.estimate(sp.identity(len(sizes)))[filled]
+        share, variance = estimate.value.clip(0, 1), estimate.variance
         noise, gaps = variance[1:] + variance[:-1], np.diff(filled)[:, None]
-        weights = 1 / (1 / shares.sizes[filled[1:]] + 1 / shares.sizes[filled[:-1]])
+        weights = 1 / (1 / sizes[filled[1:]] + 1 / sizes[filled[:-1]])
         step = np.average((np.diff(share, axis=0) ** 2 - noise) / gaps, 0, weights)
-        first, last = line_ends(self._corpus, filled, shares.sizes) @ share
+        first, last = line_ends(self._corpus, sizes)[:, filled] @ share
         step = np.maximum(step, (last - first) ** 2 / gaps.sum())
-        ahead = np.arange(len(self._labels))[:, None] + len(shares.sizes) - filled[-1]
-        now = variance[-1] + shares.deviations[:, filled[-1]].var(0)
-        lower, upper = beta_interval(share[-1], now + ahead * step, prob)
-        lower, upper = np.minimum(lower, share[-1]), np.maximum(upper, share[-1])
-        return by_period_and_topic(self._labels, share=share[-1], lower=lower, upper=upper)
+        period, topic = np.indices((len(self._labels), share.shape[1])).reshape(2, -1)
+        ahead, now = period + len(sizes) - filled[-1], share[-1, topic]
+        lower, upper = beta_interval(now, variance[-1, topic] + ahead * step[topic], prob)
+        columns = {"period": np.array(self._labels, object)[period], "topic": topic, "share": now}
+        return pd.DataFrame(columns).assign(
+            lower=np.minimum(lower, now), upper=np.maximum(upper, now)
+        )

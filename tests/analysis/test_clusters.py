@@ -1,13 +1,14 @@
-import warnings
-
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse as sp
 from scipy import linalg, stats
 
-from pyrotopics.analysis.estimates.clusters import ClusterMeans
-from pyrotopics.analysis.estimates.contrasts import Contrast
+import pyrotopics as pt
+from pyrotopics.analysis.estimates.estimator import Estimator
+from pyrotopics.analysis.estimates.period_means import PeriodMeans, UnitMeans
 from tests.analysis.handmade import dated, handmade
-from tests.analysis.panels import panel
+from tests.analysis.panels import draw_shares, panel
 
 
 def known(shares, frame):
@@ -32,39 +33,87 @@ def test_the_variance_of_cell_means_is_cr2():
     period, group, cluster = rng.integers([3, 2, 9], size=(150, 3)).T
     shares, slope = rng.dirichlet([1, 2, 3], 150), np.array([-1, 0.2, 0.8])
     groups = [np.flatnonzero(group == 0), np.flatnonzero(group == 1)]
-    means = ClusterMeans.of(groups, cluster, period, np.ones(150), shares)
-    cells = type("Shares", (), {"sizes": np.ones(3)})
-    found = means.variance(Contrast(cells, np.arange(3), slope[None]).matrix)
+    sample = handmade(dated(2000 + period, unit=cluster), shares)._sample
+    estimator = Estimator(sample, cluster="unit")
+    means = UnitMeans.of(PeriodMeans(estimator, groups), estimator.units[0])
+    scale = means.leverage / np.sqrt(1 - means.leverage)
+    found = means.summed(sp.csr_matrix(np.r_[slope, -slope]), scale)
     expected = cr2(np.eye(6)[3 * group + period], shares, cluster, np.r_[slope, -slope])
     np.testing.assert_allclose(found[0][0], expected[0], rtol=1e-4)
     assert found[1].item() == pytest.approx(expected[1])
 
 
-@pytest.mark.filterwarnings("ignore:Documents with the same")
 def test_groups_dealt_at_random_differ_as_often_as_the_interval_says():
-    rng, excluded = np.random.default_rng(0), {None: [], "unit": []}
+    rng, excluded = np.random.default_rng(0), {None: [], False: []}
     for _ in range(40):
         result = known(*panel(rng, periods=2, each=12))
         for cluster, found in excluded.items():
             table = result.difference("group", "a", "b", cluster=cluster)
             found.append(((table["lower"] > 0) | (table["upper"] < 0)).mean())
-    assert abs(np.mean(excluded["unit"]) - 0.1) < 3 * stats.sem(excluded["unit"])
-    assert np.mean(excluded[None]) > 0.25
+    assert abs(np.mean(excluded[None]) - 0.1) < 3 * stats.sem(excluded[None])
+    assert np.mean(excluded[False]) > 0.25
 
 
-def test_a_column_that_should_be_clustered_by_is_named_and_no_other():
+def chosen(result):
+    (name,) = set(result.prevalence()["cluster"])
+    return name
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_column_of_units_is_chosen_and_every_table_names_it():
     rng = np.random.default_rng(0)
     shares, frame = panel(rng, each=20)
-    result = known(shares, frame.assign(luck=rng.integers(6, size=len(frame)), day=frame["year"]))
-    with pytest.warns(UserWarning, match="cluster='unit'") as caught:
-        result.difference("group", "a", "b")
-    assert len(caught) == 1 and "luck" not in str(caught[0].message)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        result.prevalence(cluster="unit")
-        plain = result.trends()  # every unit is in every period, so its level cancels
-    width = result.trends(cluster="unit").eval("upper - lower") / plain.eval("upper - lower")
-    assert width.max() < 1.25
+    result = known(shares, frame.assign(luck=rng.integers(30, size=len(frame))))
+    calls = [
+        ("prevalence",),
+        ("trends",),
+        ("difference", "group", "a", "b"),
+        ("shift", 2003),
+        ("effects", "group"),
+        ("predicted", "group", "group"),
+        ("lifespans",),
+        ("group_shares", "group"),
+    ]
+    for name, *arguments in calls:
+        call = getattr(result, name)
+        pd.testing.assert_frame_equal(call(*arguments), call(*arguments, cluster="unit"))
+        assert set(call(*arguments)["cluster"]) == {"unit"}
+        assert set(call(*arguments, cluster=False)["cluster"]) == {None}
+    assert "clustered by 'unit'" in repr(result)
+
+
+@pytest.mark.parametrize("kind", ["few", "year", "month name", "volume", "measure", "none"])
+def test_a_column_that_names_no_units_is_not_chosen(kind):
+    rng = np.random.default_rng(0)
+    dates = pd.Timestamp("2000-01-01") + pd.to_timedelta(rng.integers(7305, size=3000), "D")
+    column = {
+        "few": rng.integers(5, size=3000),
+        "year": dates.strftime("FY%y"),
+        "month name": dates.month_name(),
+        "volume": (dates - dates.min()).days // 200,
+        "measure": rng.integers(20, 80, size=3000),
+        "none": rng.integers(40, size=3000),
+    }[kind]
+    codes = pd.factorize(column, sort=True)[0]
+    means = rng.dirichlet(np.full(4, 50_000 if kind == "none" else 3), codes.max() + 1)
+    if kind == "measure":
+        means = np.linspace([0.1, 0.2, 0.3, 0.4], [0.4, 0.3, 0.2, 0.1], len(means))
+    texts, shares = [["word"]] * 3000, draw_shares(means[codes], 4, rng)
+    corpus = pt.Corpus.from_texts(texts, times=dates, period=10, metadata={"x": np.array(column)})
+    assert chosen(handmade(corpus, shares)) is None
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_question_about_single_units_falls_back_on_their_texts():
+    result = known(*panel(np.random.default_rng(0), each=8))
+    assert chosen(result) == "unit"
+    for name, *arguments in [("difference", "unit", 0, 1), ("prevalence", 0.9, "unit")]:
+        call = getattr(result, name)
+        pd.testing.assert_frame_equal(call(*arguments), call(*arguments, cluster=False))
+    table = result.effects("time + C(unit)").set_index("term")
+    assert table["lower"].notna().all()
+    assert set(table.loc["time", "cluster"]) == {"unit"}
+    assert set(table.drop("time")["cluster"]) == {None}
 
 
 def test_few_clusters_widen_the_interval_and_too_few_are_refused():
@@ -74,12 +123,16 @@ def test_few_clusters_widen_the_interval_and_too_few_are_refused():
     result = known(shares, frame.assign(day=frame["year"], **luck))
     few, many = (result.trends(cluster=c).eval("upper - lower").mean() for c in ("of5", "of60"))
     assert 1.1 < few / many < 1.4  # t quantiles of 2.13 and 1.67
-    for cluster, message in [("of4", "at least 5"), ("day", "No period"), ("x", "not a column")]:
+    for cluster, message in [
+        ("of4", "at least 5"),
+        ("day", "never two in one period"),
+        ("x", "not a column"),
+    ]:
         with pytest.raises(ValueError, match=message):
             result.trends(cluster=cluster)
     with pytest.raises(ValueError, match="groups have fewer"):
         result.trends(by="unit", cluster="unit")
-    with pytest.raises(ValueError, match="2 clusters"):
+    with pytest.raises(ValueError, match="fewer than 5 clusters"):
         result.difference("unit", 0, 1, cluster="unit")
 
 

@@ -5,35 +5,33 @@ import statsmodels.formula.api as smf
 from scipy import stats
 
 import pyrotopics as pt
+from tests.analysis.handmade import handmade
 from tests.analysis.panels import in_planted_order, panel, planted
 
 
 def known(shares, frame):
     """A fit whose shares are these, with no doubt about them."""
-    corpus = planted(shares, frame, 50, np.random.default_rng(0))
-    result = pt.fit(pt.LDA(shares.shape[1]), corpus, method=pt.Gibbs(warmup=1, draws=2), reruns=0)
-    exact = {"shares": shares, "uncertainty": np.zeros(len(shares))}
-    return result._with(posterior=type(result._fitted)(**vars(result._fitted) | exact))
+    return handmade(planted(shares, frame, 50, np.random.default_rng(0)), shares)
 
 
 @pytest.fixture(scope="module")
 def data():
     rng = np.random.default_rng(0)
     shares, frame = panel(rng, units=20, periods=4, each=2, effect=0.08)
+    shares = shares.astype(np.float32)
     frame = frame.assign(age=rng.normal(50, 10, len(frame)), size=rng.uniform(1, 3, len(frame)))
-    return known(shares, frame), frame.assign(y=shares[:, 0], time=frame["year"])
+    return known(shares, frame), frame.assign(y=shares[:, 0].astype(float), time=frame["year"])
 
 
 def standard_errors(table, freedom):
     return (table["upper"] - table["effect"]).values / stats.t.ppf(0.95, freedom)
 
 
-@pytest.mark.filterwarnings("ignore::pyrotopics.analysis.clusters.ClusterWarning")
 @pytest.mark.parametrize("weights", [None, "size"])
 @pytest.mark.parametrize("formula", ["group * age", "age + C(time)"])
 def test_estimates_and_hc2_errors_are_those_of_statsmodels(data, formula, weights):
     result, frame = data
-    table = result.effects(formula, weights=weights, prob=0.9).query("topic == 0")
+    table = result.effects(formula, weights=weights, cluster=False).query("topic == 0")
     weights = frame[weights] if weights else np.ones(len(frame))
     peer = smf.wls(f"y ~ {formula}", frame, weights=weights).fit(cov_type="HC2")
     order = np.argsort(peer.params.values[1:])
@@ -95,7 +93,7 @@ def test_a_shift_is_the_difference_of_the_means_on_each_side(data):
 
 
 @pytest.mark.parametrize("method", ["gibbs", "svi"])
-def test_covariates_keep_an_effect_on_short_texts_from_shrinking(method):
+def test_an_effect_on_short_texts_keeps_its_size_with_or_without_covariates(method):
     rng = np.random.default_rng(1)
     shares, frame = panel(rng, each=4, effect=0.1)
     corpus = planted(shares, frame, 10, rng)
@@ -109,8 +107,7 @@ def test_covariates_keep_an_effect_on_short_texts_from_shrinking(method):
     # Ten tokens give the gap between two shares a variance of about 0.5 / 10 in one document.
     error = np.sqrt(0.05 * 4 / len(frame)) / 0.9
     assert effect(result) == pytest.approx(truth, abs=2.5 * error)
-    with pytest.warns(UserWarning, match=r"shrink toward zero: group\[T.b\]"):
-        assert effect(pt.fit(pt.LDA(4), corpus)) / effect(result) < 0.8
+    assert effect(pt.fit(pt.LDA(4), corpus)) == pytest.approx(truth, abs=2.5 * error)
 
     gap = result.transform([["t2w0"]] * 2, metadata={"group": ["a", "b"]}).diff().iloc[1]
     assert gap[in_planted_order(result, 4)[0]] > 0.03

@@ -9,8 +9,8 @@ import pytest
 import pyrotopics as pt
 from pyrotopics.reporting import relations
 from pyrotopics.reporting.findings import findings
-from pyrotopics.study import Questions, Study
 from pyrotopics.reporting.tables import write_tables
+from pyrotopics.study import Questions, Study
 from tests.plot.fits import (
     SCRIPT,
     awkward,

@@ -1,84 +1,20 @@
-"""Each topic's share of each period, and how sure that is.
-
-The interval is that of a Bayesian bootstrap over a period's documents, on top of the posterior,
-with three pseudo-documents from the whole corpus so that a thin period is not overconfident. The
-bootstrap's mean and variance have closed forms, so nothing is simulated: the interval comes from
-the Beta distribution with those moments.
-"""
+"""Each topic's share of each period, and how groups and times differ in it."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv
+import scipy.sparse as sp
+from scipy.special import betaincinv, ndtri
 
-from pyrotopics.analysis.estimates.groups import group_rows
-from pyrotopics.analysis.estimates.rerun_variance import RerunSums
-from pyrotopics.checks import check_choice, check_positive
-from pyrotopics.corpus import Corpus
-from pyrotopics.corpus.matrices import sum_by
-from pyrotopics.posterior.alignment import averaged_draws
-from pyrotopics.posterior.posterior import Posterior
-
-_PSEUDO_DOCUMENTS = 3
-_CHUNK_ROWS = 50_000
-
-
-@dataclass(frozen=True)
-class Shares:
-    """The estimated shares of one group of documents. Arrays are (periods, K), NaN if empty.
-
-    Attributes:
-        groups: the group's rows in the corpus; for a difference, those of both groups.
-        sizes: documents in each period, (periods,).
-        share: their mean.
-        centre: that mean with the pseudo-documents.
-        variance: the part of its variance that is independent between periods and groups.
-        deviations: draws of the rest, which comes from the topics: (draws, periods, K).
-        noise: the part of both that is doubt about single documents' shares.
-        thinness: what the pseudo-documents add to a clustered variance. It matters only in a
-            period of a few documents.
-    """
-
-    groups: list[np.ndarray]
-    sizes: np.ndarray
-    share: np.ndarray
-    centre: np.ndarray
-    variance: np.ndarray
-    deviations: np.ndarray
-    noise: np.ndarray
-    thinness: np.ndarray
-
-    def __sub__(self, other: "Shares") -> "Shares":
-        return Shares(
-            groups=self.groups + other.groups,
-            sizes=self.sizes * other.sizes / (self.sizes + other.sizes).clip(min=1),
-            share=self.share - other.share,
-            centre=self.share - other.share,
-            variance=self.error + other.error,
-            deviations=self.deviations - other.deviations,
-            noise=self.noise + other.noise,
-            thinness=self.thinness + other.thinness,
-        )
-
-    @property
-    def total_variance(self) -> np.ndarray:
-        return self.variance + self.deviations.var(0)
-
-    @property
-    def error(self) -> np.ndarray:
-        """The mean squared error of `share`, apart from the deviations.
-
-        `variance` is that of `centre`. A thin period's own mean lies far from it.
-        """
-        return self.variance + (self.share - self.centre) ** 2
-
-    def interval(self, variance: np.ndarray, prob: float) -> tuple[np.ndarray, np.ndarray]:
-        """Around both means, since the pseudo-documents pull an unusual period to the usual."""
-        lower, upper = beta_interval(np.stack([self.centre, self.share]), variance, prob)
-        return np.minimum(lower.min(0), self.share), np.maximum(upper.max(0), self.share)
+from pyrotopics.analysis.estimates.estimate import estimate_table, laid_out, share_table
+from pyrotopics.analysis.estimates.estimator import Estimator
+from pyrotopics.analysis.estimates.groups import group_rows, two_groups, with_groups
+from pyrotopics.analysis.estimates.period_means import PeriodMeans
+from pyrotopics.analysis.estimates.periods import filled_periods, line_ends, period_labels
+from pyrotopics.checks import check_choice, check_count, check_positive
+from pyrotopics.corpus.time.times import parse_time
 
 
 def beta_interval(mean: np.ndarray, variance: np.ndarray, prob: float) -> tuple[np.ndarray, ...]:
@@ -90,108 +26,102 @@ def beta_interval(mean: np.ndarray, variance: np.ndarray, prob: float) -> tuple[
     return tuple(betaincinv(mean * precision, (1 - mean) * precision, tail) for tail in tails)
 
 
-def reliability(kept: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """From the variance of posterior means and the posterior variance; at least a fifth."""
-    return ((kept + 1e-30) / (kept + noise + 1e-30)).clip(0.2, 1)
+def share_bounds(means: PeriodMeans) -> dict[str, np.ndarray]:
+    """Each cell's share with both of its intervals and its cluster, all (cells, K).
+
+    An interval is that of a Beta distribution. It lies around both the mean and the centre of the
+    bootstrap, since the pseudo-documents pull an unusual period toward the usual.
+    """
+    estimate, prob = means.estimate(sp.identity(means.sizes.size)), means.estimator.prob
+    share, pull = estimate.value.clip(0, 1), means.bootstrap.pull
+    counted_twice = np.where(pd.isna(estimate.cluster), pull**2, 0)
+    columns = {"share": share}
+    for prefix, half_width in [("", estimate.half_width), ("rerun_", estimate.rerun_half_width)]:
+        variance = (half_width(prob) / ndtri((1 + prob) / 2)) ** 2 - counted_twice
+        lower, upper = beta_interval(np.stack([share, share + pull]), variance, prob)
+        columns[f"{prefix}lower"] = np.minimum(lower.min(0), columns.get("lower", share))
+        columns[f"{prefix}upper"] = np.maximum(upper.max(0), columns.get("upper", share))
+    return columns | {"cluster": estimate.cluster}
 
 
-class Prevalence:
-    """Estimates of shares for any group of a fit's documents."""
+def prevalence_table(estimator: Estimator, by: Hashable) -> pd.DataFrame:
+    groups, labels = group_rows(estimator.corpus, by), estimator.sample.labels
+    means = PeriodMeans(estimator, list(groups.values()))
+    bounds = {name: pd.Series(a.ravel(), dtype=a.dtype) for name, a in share_bounds(means).items()}
+    group, period, topic = np.indices(means.share.shape).reshape(3, -1)
+    keys = {"period": period_labels(estimator.corpus, period), "topic": topic}
+    others = {"num_documents": means.sizes[group, period], "weight": estimator.weight}
+    table = laid_out(keys, pd.DataFrame(bounds), **others)
+    table.insert(table.shape[1] - 1, "label", labels[topic])
+    table = with_groups(table, list(groups), by)
+    return table.iloc[np.argsort(period, kind="stable")].reset_index(drop=True)
 
-    def __init__(self, posterior: Posterior, corpus: Corpus, weight: str = "documents") -> None:
-        check_choice("weight", weight, ("documents", "tokens"))
-        self.posterior, self.corpus = posterior, corpus
-        self.weights = corpus.lengths.astype(float) if weight == "tokens" else np.ones(len(corpus))
-        draws = averaged_draws(posterior, "share")
-        self._deviations = draws - draws.mean(0)
-        self._whole = self._sums(np.arange(len(corpus)))
-        total = {name: value.sum(0) for name, value in self._whole.items()}
-        self._pooled_mean = total["share"] / total["weight"]
-        squares = total["square"] + total["noise"] - 2 * self._pooled_mean * total["cross"]
-        self._pooled_variance = (squares / total["weight_square"] + self._pooled_mean**2).clip(0)
 
-    def of(self, rows: np.ndarray | None = None) -> Shares:
-        """The shares of these documents, by default of all."""
-        sums = self._whole if rows is None else self._sums(rows)
-        rows = np.arange(len(self.corpus)) if rows is None else rows
-        with np.errstate(divide="ignore", invalid="ignore"):
-            share, noise = self._mean_and_noise(sums)
-            whole_share, whole_noise = self._mean_and_noise(self._whole)
-            # The draws are for whole periods. They hold the documents' own noise, of which a
-            # group has more, and what all documents have in common, which scales with the share.
-            scale = np.nan_to_num(share * (1 - share) / (whole_share * (1 - whole_share)))
-            scale = scale.clip(0, 1)
-            centre, resampling, borrowing = self._bootstrap(sums, share)
-        return Shares(
-            groups=[rows],
-            sizes=np.bincount(self.corpus.period_index[rows], minlength=len(share)),
-            share=share,
-            centre=centre,
-            variance=resampling + borrowing + (noise - scale * whole_noise).clip(min=0),
-            deviations=np.sqrt(scale) * self._deviations,
-            noise=noise,
-            thinness=(borrowing + (share - centre) ** 2)
-            * _PSEUDO_DOCUMENTS
-            / (sums["units"] + _PSEUDO_DOCUMENTS),
+def group_shares_table(estimator: Estimator, by: Hashable) -> pd.DataFrame:
+    """Each group's mean shares over all periods."""
+    groups, labels = group_rows(estimator.corpus, by), estimator.sample.labels
+    means = PeriodMeans(estimator, list(groups.values()))
+    weights = sp.block_diag(list((means.weights / means.weights.sum(1, keepdims=True))[:, None]))
+    table = share_table(means.estimate(weights), estimator.prob)
+    group, topic = np.divmod(table.index, len(labels))
+    keys = {"topic": topic, "label": labels[topic], "num_documents": means.sizes.sum(1)[group]}
+    return with_groups(laid_out(keys, table), list(groups), "group")
+
+
+def difference_table(
+    estimator: Estimator, by: Hashable, first: Any, second: Any, of: str
+) -> pd.DataFrame:
+    check_choice("of", of, ("prevalence", "trends"))
+    corpus, labels = estimator.corpus, estimator.sample.labels
+    means = PeriodMeans(estimator, two_groups(corpus, by, first, second))
+    if of == "prevalence":
+        each = sp.identity(len(corpus.timeline))
+        table = estimate_table(
+            means.estimate(sp.hstack([each, -each])), "difference", estimator.prob
         )
+        period, topic = np.divmod(table.index, len(labels))
+        keys, others = {"period": period_labels(corpus, period), "topic": topic}, {}
+    else:
+        sizes = means.sizes.prod(0) / means.sizes.sum(0).clip(min=1)
+        change = np.diff(line_ends(corpus, sizes), axis=0)
+        estimate = means.estimate(np.hstack([change, -change]))
+        table = estimate_table(estimate, "difference", estimator.prob, limit=2)
+        ends = period_labels(corpus, np.flatnonzero(sizes)[[0, -1]] if change.any() else [-1, -1])
+        keys, others = {"topic": table.index}, {"start": ends[0], "end": ends[1]}
+    table = laid_out(keys, table, **others, weight=estimator.weight)
+    table.insert(table.shape[1] - 1, "label", labels[table["topic"]])
+    return table
 
-    def by(self, by: Hashable | None) -> dict[Hashable, Shares]:
-        """The shares of each group of a metadata column, or of all documents."""
-        groups = {None: None} if by is None else group_rows(self.corpus, by)
-        return {name: self.of(rows) for name, rows in groups.items()}
 
-    @cached_property
-    def reruns(self) -> RerunSums | None:
-        return RerunSums(self.posterior) if self.posterior.reruns else None
-
-    @cached_property
-    def reliability(self) -> np.ndarray:
-        """The part of the variance of a topic's shares within a period that their means keep."""
-        sums = self._whole
-        mean = sums["share"] / sums["weight"].clip(min=1e-30)
-        kept = (sums["square"] - 2 * mean * sums["cross"] + mean**2 * sums["weight_square"]).sum(0)
-        return reliability(kept, sums["noise"].sum(0))
-
-    @staticmethod
-    def _mean_and_noise(sums: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        return sums["share"] / sums["weight"], sums["noise"] / sums["weight"] ** 2
-
-    def _bootstrap(self, sums: dict[str, np.ndarray], share: np.ndarray) -> tuple[np.ndarray, ...]:
-        size, extra = sums["units"], _PSEUDO_DOCUMENTS
-        centre = (size * share + extra * self._pooled_mean) / (size + extra)
-        squares = sums["square"] + sums["noise"] - 2 * centre * sums["cross"]
-        squares = (squares + centre**2 * sums["weight_square"]).clip(0) * (
-            size / sums["weight"]
-        ) ** 2
-        squares += extra * (self._pooled_variance + (self._pooled_mean - centre) ** 2)
-        resampling = squares / ((size + extra) * (size + extra + 1))
-        return centre, resampling, extra * self._pooled_variance / (size + extra) ** 2
-
-    def _sums(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """Sums by period over the sampled units: documents, or the parents of passages."""
-        units = pd.factorize(self.corpus.text_index[rows])[0]
-        order = np.argsort(units, kind="stable")
-        firsts = np.flatnonzero(np.diff(units[order], prepend=-1))
-        chunks = np.split(order, firsts[_CHUNK_ROWS::_CHUNK_ROWS])
-        parts = [self._chunk_sums(rows[chunk], units[chunk] - units[chunk[0]]) for chunk in chunks]
-        return {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
-
-    def _chunk_sums(self, rows: np.ndarray, unit: np.ndarray) -> dict[str, np.ndarray]:
-        theta = self.posterior.shares[rows].astype(float)
-        theta /= theta.sum(1, keepdims=True)
-        by_unit = sum_by(unit, unit.max() + 1, self.weights[rows])
-        weight, share = np.asarray(by_unit.sum(1)), by_unit @ theta
-        noise = by_unit.power(2) @ (self.posterior.uncertainty[rows, None] * theta * (1 - theta))
-        period = np.empty(len(weight), np.int64)
-        period[unit] = self.corpus.period_index[rows]
-        terms = {
-            "units": np.ones_like(weight),
-            "weight": weight,
-            "weight_square": weight**2,
-            "share": share,
-            "cross": weight * share,
-            "square": share**2,
-            "noise": noise,
-        }
-        by_period = sum_by(period, len(self.corpus.timeline))
-        return {name: by_period @ term for name, term in terms.items()}
+def shift_table(estimator: Estimator, at: Any, window: int | None) -> pd.DataFrame:
+    """The mean shares of the documents from the period `at` on, less those before it."""
+    corpus, labels = estimator.corpus, estimator.corpus.timeline.labels
+    periods, first = filled_periods(corpus, None, None, least=2), corpus.timeline.find(at)
+    if window is not None:
+        check_count("window", window)
+        periods = periods[(periods >= first - window) & (periods < first + window)]
+    sides = periods[periods < first], periods[periods >= first]
+    if not all(map(len, sides)):
+        side = f"from {labels[first]} on" if len(sides[0]) else f"before {labels[first]}"
+        raise ValueError(
+            f"There is no document {side}{' within the window' if window else ''}. `at` is the "
+            "first period after the event."
+        )
+    if str(at) not in labels and parse_time(at).timestamps[0] > corpus.timeline.edges[first]:
+        estimator.notes.append(
+            f"{at!r} lies inside the period {labels[first]}, all of which counts as after it. To "
+            "cut exactly there, give the corpus a list of edges as its `period`."
+        )
+    means = PeriodMeans(estimator, [np.flatnonzero(np.isin(corpus.period_index, periods))])
+    weights = np.stack([means.window(0, side) for side in sides])
+    before, after = (weights @ means.share[0]).clip(0, 1)
+    estimate = means.estimate(np.diff(weights, axis=0)).rescaled((after - before)[None])
+    table = estimate_table(estimate, "change", estimator.prob)
+    keys = {
+        "topic": table.index,
+        "label": estimator.sample.labels,
+        "before": before,
+        "after": after,
+    }
+    ends = {"start": labels[periods[0]], "end": labels[periods[-1]], "first_after": labels[first]}
+    return laid_out(keys, table, **ends, num_documents=len(means.rows))

@@ -1,60 +1,70 @@
-"""What other topics would add to the variance of an estimate."""
+"""What other topics would add to the variance of a statistic."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
-import scipy.sparse as sp
 
 from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.posterior.reruns import LEVELS
+from pyrotopics.reruns.consensus import as_topics
+
+Change = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of a statistic, by shares and topics
 
 
-class RerunSums:
-    """Weighted sums of the documents' deviations in every rerun.
+class RerunVariance:
+    """Computes a statistic again under each rerun's topics.
 
-    Where a document lacks a rerun, its deviation is predicted from its shares, and the residuals
-    of the documents that have it are scaled up (the regression estimator of survey sampling).
+    In a large corpus each block of documents has the deviations of only a few reruns. Those that
+    it lacks are predicted from its shares, and the residuals of the block that has them are scaled
+    up (the regression estimator of survey sampling).
     """
 
-    def __init__(self, posterior: Posterior) -> None:
+    def __init__(self, posterior: Posterior, topics: np.ndarray) -> None:
         assert posterior.reruns is not None
-        self.shares, self.reruns = posterior.shares, posterior.reruns
-        self.scale = self.reruns.scale
-        self.num_blocks = len(self.reruns.topics) // self.reruns.deviations.shape[1]
-        self.slopes = [self._slopes(block) for block in range(self.num_blocks)]
+        self.shares, self.topics, self.reruns = posterior.shares, topics, posterior.reruns
+        self.dof, self.each = len(self.reruns.topics) - 1, self.reruns.deviations.shape[1]
+        self.num_blocks = len(self.reruns.topics) // self.each
+        if self.num_blocks > 1:
+            self.slopes = [self._slopes(number) for number in range(self.dof + 1)]
 
-    def of(self, weights: Any, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`weights @ deviations[rows]` as (R, m, K), and the variance (m, K) of estimating it.
+    def variance(self, change: Change, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """From the mean absolute change, which one badly matched topic cannot take over."""
+        distance, noise = np.zeros(1), np.zeros(1)
+        for number in range(self.dof + 1):
+            if self.num_blocks == 1:
+                topics = as_topics(self.reruns.topics[number])
+                moved = change(shares + self._deviations(rows, number), topics)
+            else:
+                moved, error = self._estimated(change, rows, shares, number)
+                noise = noise + error
+            distance = distance + np.abs(moved)
+        spread = np.pi / 2 * (distance / (self.dof + 1)) ** 2 - noise / (self.dof + 1)
+        return self.reruns.scale * spread.clip(min=0)
 
-        `weights` is a CSC or dense matrix, (m, rows).
+    def _estimated(
+        self, change: Change, rows: np.ndarray, shares: np.ndarray, number: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The change under a rerun, and its squared error, from two halves of the rerun's block.
+
+        Each half moves by its own residuals and all else by a step as small as the half is, so
+        the change times the number of such halves estimates the whole.
         """
-        shape, count = (weights.shape[0], -1, self.shares.shape[1]), self.num_blocks
-        mean, block = weights @ self.shares[rows], self.reruns.block[rows]
-        sums, noise = [], np.zeros(mean.shape)
-        for number, slopes in enumerate(self.slopes):
-            own = np.flatnonzero(block == number)
-            part, total = weights[:, own], mean @ slopes
-            residuals = self._observed(rows[own]) - self.shares[rows[own]] @ slopes
-            sums.append((total + count * (part @ residuals)).reshape(shape))
-            if count > 1:
-                squares = part.power(2) if sp.issparse(part) else part**2
-                noise += (count - 1) * (squares @ residuals**2).reshape(shape).mean(1)
-        return np.concatenate(sums, axis=1).swapaxes(0, 1), noise
+        parts, predicted = 2 * self.num_blocks, self.shares[rows] @ self.slopes[number]
+        topics = self.topics + (as_topics(self.reruns.topics[number]) - self.topics) / parts
+        own = np.flatnonzero(self.reruns.block[rows] == number // self.each)
+        changes = []
+        for half in (own[::2], own[1::2]):
+            moved = shares + predicted / np.float32(parts)
+            moved[half] += self._deviations(rows[half], number) - predicted[half]
+            changes.append(parts * change(moved, topics))
+        first, second = changes
+        return (first + second) / 2, (1 - 1 / self.num_blocks) * (first - second) ** 2 / 4
 
-    def _observed(self, rows: np.ndarray) -> np.ndarray:
-        width = self.reruns.deviations[0].size
-        return self.reruns.deviations[rows].reshape(len(rows), width) / np.float32(LEVELS)
+    def _deviations(self, rows: np.ndarray, number: int) -> np.ndarray:
+        return self.reruns.deviations[rows, number % self.each] / np.float32(LEVELS)
 
-    def _slopes(self, block: int) -> np.ndarray:
-        rows = np.flatnonzero(self.reruns.block == block)[: None if self.num_blocks > 1 else 0]
+    def _slopes(self, number: int) -> np.ndarray:
+        rows = np.flatnonzero(self.reruns.block == number // self.each)
         shares = self.shares[rows]
         gram = shares.T @ shares + 1e-3 * np.eye(shares.shape[1], dtype=np.float32)
-        return np.linalg.solve(gram, shares.T @ self._observed(rows))
-
-
-def rerun_variance(sums: np.ndarray, noise: np.ndarray, scale: float) -> np.ndarray:
-    """What other topics add to the variance of estimates that deviate by `sums`, (R, ...).
-
-    It comes from the mean absolute deviation, which one badly matched topic cannot take over.
-    """
-    return scale * (np.pi / 2 * np.abs(sums).mean(0) ** 2 - noise).clip(min=0)
+        return np.linalg.solve(gram, shares.T @ self._deviations(rows, number))
