@@ -2,5 +2,6 @@
 
 from pyrotopics.distributions.bag_of_words import BagOfWords
 from pyrotopics.distributions.correlated_dirichlet import CorrelatedDirichlet
+from pyrotopics.distributions.source_reparam import SourceReparam
 
-__all__ = ["BagOfWords", "CorrelatedDirichlet"]
+__all__ = ["BagOfWords", "CorrelatedDirichlet", "SourceReparam"]

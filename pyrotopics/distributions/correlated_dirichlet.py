@@ -26,7 +26,7 @@ class _MixingMatrix(constraints.Constraint):
         return "a matrix that is row-stochastic and not singular"
 
 
-class _ConvexHull(constraints.Constraint):
+class ConvexHull(constraints.Constraint):
     """The convex hull of the rows of a distribution's mixing matrix, up to rounding."""
 
     event_dim = 1
@@ -92,7 +92,7 @@ class CorrelatedDirichlet(TorchDistribution):
 
     @constraints.dependent_property(is_discrete=False, event_dim=1)
     def support(self) -> constraints.Constraint:  # type: ignore[override]
-        return _ConvexHull(self)
+        return ConvexHull(self)
 
     @property
     def source(self) -> Dirichlet:
@@ -101,7 +101,7 @@ class CorrelatedDirichlet(TorchDistribution):
 
     @property
     def mean(self) -> Tensor:
-        return self._times(self.source.mean, self.mixing)
+        return self.mix(self.source.mean)
 
     @property
     def variance(self) -> Tensor:
@@ -110,7 +110,7 @@ class CorrelatedDirichlet(TorchDistribution):
         return spread / (self.concentration.sum(-1, keepdim=True) + 1)
 
     def entropy(self) -> Tensor:
-        return self.source.entropy() + self._log_determinant()
+        return self.source.entropy() + self.log_determinant()
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
         # CUDA computes a draw's gradient in the draw's own precision, and float32 is too coarse.
@@ -119,7 +119,7 @@ class CorrelatedDirichlet(TorchDistribution):
         source = (
             exact.rsample(sample_shape).to(alpha.dtype).clamp(min=torch.finfo(alpha.dtype).tiny)
         )
-        value = self._times(source, self.mixing)
+        value = self.mix(source)
         setattr(value, _ORIGIN, (source, self))
         return value
 
@@ -127,8 +127,16 @@ class CorrelatedDirichlet(TorchDistribution):
         if self._validate_args:
             self._validate_sample(value)
         source, inside = self._unmix(value)
-        log_density = self.source.log_prob(source) - self._log_determinant()
+        log_density = self.source.log_prob(source) - self.log_determinant()
         return log_density.masked_fill(~inside, -torch.inf)
+
+    def mix(self, source: Tensor) -> Tensor:
+        """`source @ mixing`."""
+        return self._times(source, self.mixing)
+
+    def unmix(self, value: Tensor) -> Tensor:
+        """The source behind `value`."""
+        return self._unmix(value)[0]
 
     def _unmix(self, value: Tensor) -> tuple[Tensor, Tensor]:
         """The source behind `value`, and whether `value` is in the support."""
@@ -155,7 +163,8 @@ class CorrelatedDirichlet(TorchDistribution):
     def _inverse(self) -> Tensor:
         return torch.linalg.inv(self.mixing.double())
 
-    def _log_determinant(self) -> Tensor:
+    def log_determinant(self) -> Tensor:
+        """`log |det mixing|`, by which the mixing shrinks volumes on the simplex."""
         value = torch.linalg.slogdet(self.mixing).logabsdet.to(self.concentration.dtype)
         return value if self.index is None else value[self.index]
 

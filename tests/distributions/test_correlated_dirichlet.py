@@ -1,9 +1,11 @@
+import pyro
 import pytest
 import torch
-from torch.distributions import Dirichlet, kl_divergence
+from pyro import poutine
+from torch.distributions import Dirichlet, biject_to, kl_divergence
 from torch.testing import assert_close
 
-from pyrotopics.distributions import CorrelatedDirichlet
+from pyrotopics.distributions import CorrelatedDirichlet, SourceReparam
 
 ALPHA = torch.tensor([2.0, 3.0, 1.5], dtype=torch.float64)
 MIXING = torch.tensor([[0.8, 0.1, 0.1], [0.2, 0.7, 0.1], [0.05, 0.15, 0.8]], dtype=torch.float64)
@@ -121,3 +123,25 @@ def test_a_value_outside_the_hull_is_refused():
     corner = torch.tensor([0.98, 0.01, 0.01]).double()
     with pytest.raises(ValueError, match="support"):
         CorrelatedDirichlet(ALPHA, MIXING, validate_args=True).log_prob(corner)
+
+
+def test_the_transform_onto_the_support_has_the_jacobian_that_it_claims():
+    transform = biject_to(CorrelatedDirichlet(ALPHA, MIXING).support)
+    free = torch.tensor([0.3, -1.0], dtype=torch.float64)
+    jacobian = torch.autograd.functional.jacobian(lambda x: transform(x)[:-1], free)
+    assert_close(transform.log_abs_det_jacobian(free, transform(free)), jacobian.slogdet()[1])
+    assert_close(transform.inv(transform(free)), free)
+
+
+def test_the_reparameteriser_keeps_the_density_and_an_observation():
+    distribution = CorrelatedDirichlet(ALPHA, MIXING)
+
+    @poutine.reparam(config={"theta": SourceReparam()})
+    def model(observed=None):
+        return pyro.sample("theta", distribution, obs=observed)
+
+    trace = poutine.trace(model).get_trace()
+    theta = trace.nodes["theta"]["value"]
+    assert_close(theta, trace.nodes["theta_source"]["value"] @ MIXING)
+    assert_close(trace.log_prob_sum(), distribution.log_prob(theta) + MIXING.det().log())
+    assert_close(poutine.trace(model).get_trace(theta).log_prob_sum(), distribution.log_prob(theta))
