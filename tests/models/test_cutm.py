@@ -42,14 +42,12 @@ def test_svi_points_to_the_planted_entry_and_warns_that_it_understates():
         assert control.confusability_changes().empty
 
 
-def test_the_warm_up_frees_source_shares_that_the_proposal_cannot_leave():
-    corpus, _ = pt.datasets.simulate(3, 2, 10, 12, 30, concentration=20)
-    kernel = pt.CUTM(3, alpha=1.0).build(corpus).kernel("mh")
-    kernel.start(corpus.counts, corpus.period_index, np.random.default_rng(0), warmup=90)
-    kernel.latent["source_shares"][:] = [1, 1e-30, 1e-30]
-    for _ in range(5):
-        kernel.step(tuning=True)
-    assert kernel.latent["source_shares"].min() > 1e-6
+def test_metropolis_hastings_has_reached_a_large_confusability_when_its_warm_up_ends():
+    corpus, truth = pt.datasets.simulate(4, 4, 200, 120, 60, confusions=[(2, 2, 3, 0.3)])
+    method = pt.MetropolisHastings(warmup=450, draws=10, thin=1)
+    result = pt.fit(pt.CUTM(4), corpus, method=method, reruns=0)
+    source, topic = truth.match(result.topic_word())[2:]
+    assert result.confusability()[2, source, topic] == pytest.approx(0.28, abs=0.06)
 
 
 @pytest.mark.slow

@@ -66,8 +66,12 @@ class Kernel(MCMCKernel):
         """theta given the state: its mean (documents, K), and its variance summed over topics."""
 
     @abstractmethod
+    def draw_sources(self) -> np.ndarray:
+        """A draw of the Dirichlet shares given the state: theta* in CUTM, and otherwise theta."""
+
     def draw_shares(self) -> np.ndarray:
         """A draw of theta given the state."""
+        return self._as_theta(self.draw_sources())
 
     def initial_latent(self) -> dict[str, np.ndarray]:
         return {}
@@ -158,6 +162,10 @@ class Kernel(MCMCKernel):
 
     def _by_period(self, rows: np.ndarray) -> np.ndarray:
         return np.stack([rows[d].sum(0, dtype=float) for d in self.documents_by_period])
+
+    def _as_theta(self, sources: np.ndarray) -> np.ndarray:
+        mixing = self.values.get("confusability")
+        return sources if mixing is None else self._mixed(sources, mixing)
 
     def _mixed(self, rows: np.ndarray, matrices: np.ndarray) -> np.ndarray:
         """Each document's row times its period's matrix."""

@@ -102,7 +102,7 @@ class GibbsKernel(Kernel):
         mean, total = self._source_shares()
         return mean, (1 - np.einsum("dk,dk->d", mean, mean)) / (total + 1)
 
-    def draw_shares(self) -> np.ndarray:
+    def draw_sources(self) -> np.ndarray:
         mean, total = self._source_shares()
         return hyper.dirichlet_draw(mean * total[:, None].astype(float), self.rng)
 
@@ -219,9 +219,6 @@ class SourceGibbsKernel(GibbsKernel):
         mean = self._mixed(source, mixing)
         second_moment = self._mixed(source, (mixing**2).sum(-1, keepdims=True))[:, 0]
         return mean, (second_moment - np.einsum("dk,dk->d", mean, mean)).clip(0) / (total + 1)
-
-    def draw_shares(self) -> np.ndarray:
-        return self._mixed(super().draw_shares(), self.values["confusability"])
 
     def _sweeper(self, topics: Topics) -> Callable[[np.ndarray, int, int], None]:
         alpha, key = self.values["alpha"].astype(np.float32), new_key(self.rng)

@@ -3,12 +3,14 @@
 import math
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.special import gammaln
 
 from pyrotopics.compiled import new_key
 from pyrotopics.inference.mcmc import counting
 from pyrotopics.inference.mcmc import hyperparameters as hyper
 from pyrotopics.inference.mcmc.base import Kernel
+from pyrotopics.inference.mcmc.gibbs import SourceGibbsKernel
 from pyrotopics.inference.mcmc.hyperparameters import accept
 from pyrotopics.inference.mcmc.sweeps import sweep
 
@@ -24,17 +26,36 @@ class MetropolisKernel(Kernel):
     - alpha takes a random-walk step on its log, and the topics of the tokens a Gibbs sweep.
     """
 
-    def initial_latent(self) -> dict[str, np.ndarray]:
-        alpha, counts = self.values["alpha"], self._document_counts()
-        tokens = self._by_period(counts)
-        return {
-            "source_shares": hyper.dirichlet_draw(alpha[self.tokens.period] + counts, self.rng),
-            "closeness": 100 + tokens,
-        }
+    def start(
+        self,
+        counts: sp.csr_matrix,
+        period: np.ndarray,
+        rng: np.random.Generator,
+        warmup: int = 0,
+        topics: np.ndarray | None = None,
+    ) -> int:
+        """Not in the paper: the first half of the warm-up is by the exact Gibbs sampler.
+
+        From the prior mean, the paper's proposals take thousands of sweeps to carry B to a large
+        confusability. They also never leave a theta* near zero for a topic that is in use.
+        """
+        gibbs = SourceGibbsKernel(self.priors, self.num_words, self.extras)
+        sweeps = gibbs.start(counts, period, rng, warmup, topics)
+        while sweeps < warmup // 2:
+            gibbs.step()
+            sweeps += 1
+        self.rng, self.values = rng, gibbs.values
+        self._adopt(gibbs.tokens)
+        closeness = 100 + self._by_period(self._document_counts())
+        self.latent = {"source_shares": gibbs.draw_sources(), "closeness": closeness}
+        return sweeps
 
     def step(self, sweeps: int = 1, tuning: bool = False) -> dict[str, float]:
         self._accepted: dict[str, list[float]] = {"theta": [], "confusability": [], "alpha": []}
-        statistics = super().step(sweeps, tuning)
+        for _ in range(sweeps - 1):  # as in the paper, every sweep ends with B and alpha
+            self.sweep()
+            self.update_share_prior(tuning)
+        statistics = super().step(1, tuning)
         rates = {f"{name}_acceptance": rate for name, rate in self._accepted.items() if rate}
         return statistics | {name: float(np.mean(rate)) for name, rate in rates.items()}
 
@@ -56,8 +77,6 @@ class MetropolisKernel(Kernel):
         self._update_source_shares()
 
     def update_share_prior(self, tuning: bool) -> None:
-        if tuning:
-            self._draw_source_shares()
         counts, theta = self._document_counts(), self.draw_shares()
         for row in range(self.num_topics):
             for periods in self._independent_periods():
@@ -73,8 +92,8 @@ class MetropolisKernel(Kernel):
     def shares(self) -> tuple[np.ndarray, np.ndarray]:
         return self.draw_shares().astype(np.float32), np.zeros(len(self.lengths), np.float32)
 
-    def draw_shares(self) -> np.ndarray:
-        return self._mixed(self.latent["source_shares"], self.values["confusability"])
+    def draw_sources(self) -> np.ndarray:
+        return self.latent["source_shares"]
 
     def _update_source_shares(self) -> None:
         counts, current = self._document_counts(), self.latent["source_shares"]
@@ -88,19 +107,6 @@ class MetropolisKernel(Kernel):
         accepted = accept(log_weight(proposal) - log_weight(current), self.rng)
         current[accepted] = proposal[accepted]
         self._accepted["theta"].append(accepted.mean())
-
-    def _draw_source_shares(self) -> None:
-        """Not in the paper: an exact draw, by way of the tokens' sources.
-
-        The paper's proposal never leaves a theta* that is near zero for a topic which the document
-        uses. Such states are rare in the posterior, but a chain can start in one.
-        """
-        period, sources = self.tokens.period, np.zeros(self.latent["source_shares"].shape)
-        for topic, counts in enumerate(self._document_counts().astype(np.int64).T):
-            weights = self.latent["source_shares"] * self.values["confusability"][period, :, topic]
-            sources += self.rng.multinomial(counts, weights / weights.sum(1, keepdims=True))
-        concentration = self.values["alpha"][period] + sources
-        self.latent["source_shares"] = hyper.dirichlet_draw(concentration, self.rng)
 
     def _update_row(
         self, row: int, periods: np.ndarray, counts: np.ndarray, theta: np.ndarray, tuning: bool
