@@ -485,15 +485,16 @@ class Fit:
         """The draws, as the installed ArviZ's own posterior object.
 
         Args:
-            log_likelihood: add each document's, with its shares integrated out, for `az.loo`.
-            posterior_predictive: add replicated counts of the words by period.
+            log_likelihood: add each document's, with its shares integrated out, for `az.loo`. For
+                a sampler it is under topics from which that document has been taken out.
+            posterior_predictive: add replicated word counts by period, and checks of each document.
             documents: how many documents, chosen at random, those two cover. With either of
                 them, each chain is thinned to at most 100 draws.
             words: the words to export, by default 30 of the topics' top words.
         """
-        return export.to_arviz(
-            self._posterior, self.corpus, log_likelihood, posterior_predictive, documents, words
-        )
+        added = sum(record["documents"] for record in self._provenance.extensions or [])
+        options = log_likelihood, posterior_predictive, documents, words
+        return export.to_arviz(self._posterior, self.corpus, *options, added)
 
     def to_pyldavis(self, period: Any = None) -> dict[str, Any]:
         """The arguments of `pyLDAvis.prepare(**arguments)`. Its page shows topic k as k + 1."""

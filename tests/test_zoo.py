@@ -128,4 +128,4 @@ def test_arviz_can_judge_it(result, monkeypatch):
     )
     if result.settings["method"] != "svi":
         elpd = getattr(az.loo(data), "elpd_loo" if az.__version__ < "1" else "elpd")
-        assert 1.1 * per_token < elpd / lengths.sum() < per_token
+        assert 1.01 * per_token < elpd / lengths.sum() < per_token

@@ -10,10 +10,12 @@ import torch
 import xarray as xr
 
 from pyrotopics.analysis.new_documents.fold_in import FoldIn
+from pyrotopics.analysis.quality.leave_one_out import left_out_log_likelihood
+from pyrotopics.analysis.quality.predictive import CHECKS, Checks, replicate
 from pyrotopics.analysis.topics.words import top_columns, word_counts
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
-from pyrotopics.distributions import BagOfWords
+from pyrotopics.messages import warn
 from pyrotopics.posterior.pooling import pooled_topics
 from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.runtime.isolation import own_random_state
@@ -47,32 +49,32 @@ def to_arviz(
     posterior_predictive: bool,
     documents: int,
     words: Sequence[str] | None,
+    num_added: int,
 ) -> Any:
+    """See `Fit.to_arviz`. The last `num_added` documents were added by `extend`."""
     import arviz  # takes seconds
 
     check_count("documents", documents, most=MAX_DOCUMENTS)
     columns = _choose_words(posterior, corpus, words)
-    rows = np.zeros(0, np.int64)
-    if log_likelihood or posterior_predictive:
-        posterior = _thinned(posterior)
-        by_id = corpus.metadata.index.argsort()
-        rows = np.sort(np.random.default_rng(0).permutation(by_id)[:documents])
-
-    groups = _Replicates(posterior, corpus, columns, rows).groups(
-        log_likelihood, posterior_predictive
+    rows = np.sort(
+        np.random.default_rng(0).permutation(corpus.metadata.index.argsort())[:documents]
     )
-    draws = posterior.draws.isel(word=columns, missing_dims="ignore")
-    groups["posterior"] = draws.assign(groups.get("posterior", xr.Dataset()).data_vars)
-    if posterior.stats:
-        groups["sample_stats"] = posterior.stats.rename(log_likelihood="token_log_likelihood")
-    mean_topics = pooled_topics(posterior, corpus)[:, columns]
-    known = {
-        "topic_variance": posterior.hyperparameters.topic_variance,
-        "trend_variance": posterior.hyperparameters.trend_variance,
-        "words_without_vector": posterior.embeddings and posterior.embeddings.num_missing,
-    }
-    scalars = xr.Dataset({name: value for name, value in known.items() if value is not None})
-    groups["constant_data"] = scalars.assign(mean_topic_word=(("topic", "word"), mean_topics))
+    kept, groups = posterior, {}
+    if log_likelihood or posterior_predictive:
+        kept, extras = _thinned(posterior), FoldIn.of_fitted(posterior, corpus, rows).extras
+        chosen = Documents(corpus.counts[rows], corpus.period_index[rows], extras)
+    if log_likelihood:
+        scores = _log_likelihood(posterior, kept, chosen, rows, len(corpus) - num_added)
+        groups["log_likelihood"] = xr.Dataset({"words": _by_draw(kept, ("document",), scores)})
+    if posterior_predictive:
+        groups |= _predictive(kept, corpus, chosen, columns)
+    groups["posterior"] = kept.draws.isel(word=columns, missing_dims="ignore")
+    if kept.topic_counts is not None:
+        phi = [topics[0] for topics in _topic_draws(kept, columns)]
+        groups["posterior"]["phi"] = _by_draw(kept, ("topic", "word"), phi)
+    if kept.stats:
+        groups["sample_stats"] = kept.stats.rename(log_likelihood="token_log_likelihood")
+    groups["constant_data"] = _constants(posterior, corpus, columns)
 
     coords = {
         "word": [corpus.vocabulary[c] for c in columns],
@@ -110,87 +112,74 @@ def _thinned(posterior: Posterior) -> Posterior:
     return replace(posterior, draws=posterior.draws.isel(kept), stats=stats, topic_counts=counts)
 
 
-class _Replicates:
-    """What each draw says of some words and documents. All other words act as one last word."""
+def _draws(posterior: Posterior) -> list[xr.Dataset]:
+    shape = posterior.draws.sizes["chain"], posterior.draws.sizes["draw"]
+    return [posterior.draws.isel(chain=chain, draw=draw) for chain, draw in np.ndindex(shape)]
 
-    def __init__(
-        self, posterior: Posterior, corpus: Corpus, columns: np.ndarray, rows: np.ndarray
-    ) -> None:
-        self.posterior, self.shown = posterior, len(columns)
-        counts = corpus.counts[rows]
-        self.columns = np.concatenate([columns, np.setdiff1d(counts.indices, columns)])
-        extras = FoldIn.of_fitted(posterior, corpus, rows).extras if len(rows) else {}
-        self.documents = Documents(counts[:, self.columns], corpus.period_index[rows], extras)
-        self.others = len(corpus.vocabulary) - len(self.columns)
 
-    def groups(self, log_likelihood: bool, predictive: bool) -> dict[str, xr.Dataset]:
-        phi, scores, replicas = [], [], []
-        with own_random_state():
-            torch.default_generator.manual_seed(0)
-            for values, topics in self._draws():
-                phi.append(topics[0, :, : self.shown].numpy().copy())
-                if log_likelihood:
-                    score = self.posterior.prior.given(values).log_likelihood
-                    scores.append(map_documents(score, topics, self.documents))
-                if predictive:
-                    replicas.append(self._totals(self._replicate(values, topics)))
+def _topic_draws(posterior: Posterior, columns: np.ndarray) -> Iterator[np.ndarray]:
+    """Each draw's probabilities of these words, (1 or periods, K, words).
 
-        groups = {}
-        if self.posterior.topic_counts is not None:
-            groups["posterior"] = self._by_draw("phi", ("topic", "word"), phi)
-        if log_likelihood:
-            groups["log_likelihood"] = self._by_draw("words", ("document",), scores)
-        if predictive:
-            dims, observed = ("period", "word"), self._totals(self._batch().words)
-            groups["posterior_predictive"] = self._by_draw("word_counts", dims, replicas)
-            groups["observed_data"] = xr.Dataset({"word_counts": (dims, observed)})
-        return groups
+    A variational fit has only its mean topics.
+    """
+    draws, rng, size = _draws(posterior), np.random.default_rng(0), posterior.num_topics
+    if (counts := posterior.topic_counts) is None:
+        yield from [posterior.topics[..., columns]] * len(draws)
+        return
+    totals, others, counts = counts.sum(1).A, counts.shape[1] - len(columns), counts[:, columns]
+    for start, values in zip(range(0, len(totals), size), draws, strict=True):
+        eta = float(values.get("eta", posterior.hyperparameters.eta))
+        own = counts[start : start + size].toarray()
+        rest = totals[start : start + size] - own.sum(1, keepdims=True) + others * eta
+        weights = rng.standard_gamma(np.hstack([own + eta, rest]))
+        yield (weights / weights.sum(1, keepdims=True))[None, :, :-1]
 
-    def _draws(self) -> Iterator[tuple[xr.Dataset, torch.Tensor]]:
-        """Each draw's global variables and topics. A variational fit has only its mean topics."""
-        posterior, rng = self.posterior, np.random.default_rng(0)
-        draws, counts, size = posterior.draws, posterior.topic_counts, posterior.num_topics
-        topics = self._with_rest(posterior.topics[..., self.columns], np.ones(1))
-        if counts is not None:
-            totals, counts = np.asarray(counts.sum(1)), counts[:, self.columns]
-        for number, (chain, draw) in enumerate(
-            np.ndindex(draws.sizes["chain"], draws.sizes["draw"])
-        ):
-            values = draws.isel(chain=chain, draw=draw)
-            if counts is not None:
-                rows = slice(number * size, (number + 1) * size)
-                eta = float(values.get("eta", posterior.hyperparameters.eta))
-                shape = self._with_rest(counts[rows].toarray(), totals[rows]) + eta
-                shape[:, -1] += eta * (self.others - 1)
-                weights = rng.standard_gamma(shape.clip(min=0))
-                topics = (weights / weights.sum(1, keepdims=True))[None]
-            yield values, torch.tensor(topics).float().clamp(min=torch.finfo(torch.float32).tiny)
 
-    @staticmethod
-    def _with_rest(parts: np.ndarray, total: np.ndarray) -> np.ndarray:
-        return np.concatenate(
-            [parts, (total - parts.sum(-1, keepdims=True)).clip(0)], -1, dtype=float
-        )
+def _log_likelihood(
+    posterior: Posterior, thinned: Posterior, documents: Documents, rows: np.ndarray, fitted: int
+) -> np.ndarray:
+    priors = [posterior.prior.given(values) for values in _draws(thinned)]
+    if posterior.topic_counts is not None:
+        return left_out_log_likelihood(posterior, priors, documents, rows, fitted)
+    warn(
+        "The topics of a variational fit have seen these documents, so az.loo flatters it. "
+        "Compare it with other models by pt.compare, which holds documents out."
+    )
+    topics = torch.tensor(posterior.topics).clamp(min=torch.finfo(torch.float32).tiny)
+    return np.stack([map_documents(prior.log_likelihood, topics, documents) for prior in priors])
 
-    def _batch(self) -> Any:
-        return self.documents.batch(np.arange(len(self.documents)), torch.device("cpu"))
 
-    def _replicate(self, values: xr.Dataset, topics: torch.Tensor) -> torch.Tensor:
-        batch = self._batch()
-        features = [batch.extras["features"]] if "features" in batch.extras else []
-        shares = self.posterior.prior.given(values).sample(batch.period, *features)
-        return BagOfWords(shares, topics, batch.lengths, batch.period).sample()
+def _predictive(
+    posterior: Posterior, corpus: Corpus, documents: Documents, columns: np.ndarray
+) -> dict[str, xr.Dataset]:
+    batch = documents.batch(np.arange(len(documents)), torch.device("cpu"))
+    checks, replicas = Checks(corpus, batch, columns), []
+    topics = _topic_draws(posterior, np.arange(len(corpus.vocabulary)))
+    with own_random_state():
+        torch.default_generator.manual_seed(0)
+        for values, drawn in zip(_draws(posterior), topics, strict=True):
+            replicas.append(checks.of(replicate(posterior.prior.given(values), drawn, batch)))
+    replicated = {
+        name: _by_draw(posterior, dims, [replica[name] for replica in replicas])
+        for name, dims in CHECKS.items()
+    }
+    observed = {name: (CHECKS[name], value) for name, value in checks.of(batch.words).items()}
+    return {"posterior_predictive": xr.Dataset(replicated), "observed_data": xr.Dataset(observed)}
 
-    def _totals(self, words: torch.Tensor) -> np.ndarray:
-        """The counts of the shown words by period."""
-        document, word, count = words[:, words[1] < self.shown].numpy()
-        totals = np.zeros((self.posterior.draws.sizes["period"], self.shown), np.int64)
-        np.add.at(totals, (self.documents.period[document], word), count)
-        return totals
 
-    def _by_draw(self, name: str, dims: tuple[str, ...], values: list[np.ndarray]) -> xr.Dataset:
-        array = np.stack(values).reshape(self.posterior.draws.sizes["chain"], -1, *values[0].shape)
-        return xr.Dataset({name: (("chain", "draw", *dims), array)})
+def _by_draw(posterior: Posterior, dims: tuple[str, ...], values: Any) -> xr.Variable:
+    shape = posterior.draws.sizes["chain"], posterior.draws.sizes["draw"], *values[0].shape
+    return xr.Variable(("chain", "draw", *dims), np.reshape(values, shape))
+
+
+def _constants(posterior: Posterior, corpus: Corpus, columns: np.ndarray) -> xr.Dataset:
+    known = {
+        "topic_variance": posterior.hyperparameters.topic_variance,
+        "trend_variance": posterior.hyperparameters.trend_variance,
+        "words_without_vector": posterior.embeddings and posterior.embeddings.num_missing,
+        "mean_topic_word": (("topic", "word"), pooled_topics(posterior, corpus)[:, columns]),
+    }
+    return xr.Dataset({name: value for name, value in known.items() if value is not None})
 
 
 def to_pyldavis(posterior: Posterior, corpus: Corpus, period: int | None) -> dict[str, Any]:
