@@ -41,7 +41,7 @@ def check_formula(flag: str, formula: str) -> None:
 
     if not formula.strip():
         raise ValueError(f"{flag} is empty. Give a formula, such as 'party + time'.")
-    formulas.parse(formula)
+    formulas.check(formula)
 
 
 def present(

@@ -103,7 +103,7 @@ class RegressionModel(DirichletModel):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.covariates is not None:
-            formulas.check_safe(self.covariates)
+            formulas.check(self.covariates)
 
     def features(self, corpus: Corpus) -> CorpusFeatures | None:
         return features_of(corpus, self.covariates, self.num_topics)

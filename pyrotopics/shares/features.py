@@ -55,7 +55,6 @@ class Features(Part):
     def covariates(self, frame: pd.DataFrame, corpus: Corpus) -> np.ndarray:
         """The terms of the formula for the documents in `frame`."""
         assert self.formula is not None
-        formulas.check_safe(self.formula)
         fitted = formulas.corpus_variables(corpus).head(self.num_fitted)
         return _covariates(formulas.Design(self.formula, fitted), frame)
 

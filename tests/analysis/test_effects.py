@@ -33,6 +33,7 @@ def test_estimates_and_hc2_errors_are_those_of_statsmodels(data, formula, weight
     result, frame = data
     table = result.effects(formula, weights=weights, cluster=False).query("topic == 0")
     weights = frame[weights] if weights else np.ones(len(frame))
+    frame = frame.assign(age=frame["age"] - frame["age"].mean())
     peer = smf.wls(f"y ~ {formula}", frame, weights=weights).fit(cov_type="HC2")
     order = np.argsort(peer.params.values[1:])
     table = table.sort_values("effect")
@@ -114,5 +115,5 @@ def test_an_effect_on_short_texts_keeps_its_size_with_or_without_covariates(meth
 
 
 def test_the_formula_of_a_model_cannot_run_code():
-    with pytest.raises(ValueError, match="has something else"):
+    with pytest.raises(ValueError, match="not among its functions"):
         pt.LDA(4, covariates="I(__import__('os').getcwd())")

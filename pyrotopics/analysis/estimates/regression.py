@@ -70,7 +70,7 @@ class Regression:
 
     def _note_missing(self, lacking_values: int, lacking_weights: int) -> None:
         if left_out := lacking_values + lacking_weights:
-            missing = [*self.frame[self.design.used].isna().sum().items()]
+            missing = self.design.left_out.items()
             listed = [f"{name}: {n:,}" for name, n in [*missing, ("weights", lacking_weights)] if n]
             documents = counted(left_out, "document")
             self.estimator.notes += [
