@@ -11,7 +11,7 @@ import shutil
 import uuid
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -64,20 +64,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def read(
-    path: str | os.PathLike[str],
-    *,
-    kind: str,
-    version: int,
-    upgrade: Callable[[Tree, int], Tree] = lambda tree, version: tree,
-) -> Tree:
-    """Read a tree of this `kind` in format `version`, to which `upgrade` brings an earlier one."""
+def read(path: str | os.PathLike[str], *, kind: str, version: int) -> tuple[Tree, int]:
+    """Read a tree of this `kind`, and its format, which is `version` or an earlier one."""
     with Path(path).expanduser().open("rb") as file:
         try:
             archive = zipfile.ZipFile(file)
             manifest = json.loads(archive.read(_MANIFEST))
             if manifest["kind"] == kind and manifest["version"] <= version:
-                return upgrade(_unpack(manifest["tree"], archive), manifest["version"])
+                return _unpack(manifest["tree"], archive), manifest["version"]
         except _DAMAGE as error:
             raise ValueError(
                 f"{path} is not a pyrotopics {kind}, or it is truncated or damaged ({error})."

@@ -13,7 +13,8 @@ from pyrotopics.analysis.new_documents.fold_in import FoldIn, without_features
 from pyrotopics.analysis.quality import metrics
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
-from pyrotopics.fitting import check_job, choose_method, fit
+from pyrotopics.fitting import fit
+from pyrotopics.inference.job import check_job, choose_method
 from pyrotopics.inference.protocol import TopicModel
 from pyrotopics.inference.provenance import describe
 from pyrotopics.inference.resources import choose_device

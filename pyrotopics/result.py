@@ -506,8 +506,7 @@ class Fit:
 
     @cached_property
     def _default_labels(self) -> list[str]:
-        is_format_1 = self._provenance.reruns is None  # which keeps the labels that it had
-        return words.default_labels(self._posterior, self.corpus, distinct=not is_format_1)
+        return words.default_labels(self._posterior, self.corpus)
 
     def _contents(self) -> dict[str, Any]:
         fitted = {"corpus": self.corpus, "posterior": self._fitted, "provenance": self._provenance}

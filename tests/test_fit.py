@@ -256,7 +256,7 @@ def test_an_interrupted_fit_resumes_to_the_unbroken_result(
     unbroken = pt.fit(model, corpus, method=method)
     monkeypatch.setattr(checkpoint, "_MIN_SECONDS_BETWEEN_SAVES", 0)
     monkeypatch.setattr(checkpoint, "_WORK_FOR_EACH_SAVE", 0)
-    reach, stops, seen = run.Run.reach, [0.3, 0.8], []
+    reach, stops, seen = run.Run.checkpoint_and_report, [0.3, 0.8], []
 
     def interrupt(self, fraction, state):
         reach(self, fraction, state)
@@ -267,7 +267,7 @@ def test_an_interrupted_fit_resumes_to_the_unbroken_result(
             stops.pop(0)
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(run.Run, "reach", interrupt)
+    monkeypatch.setattr(run.Run, "checkpoint_and_report", interrupt)
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
             pt.fit(model, corpus, method=method, checkpoint=tmp_path / "run")

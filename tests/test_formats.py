@@ -36,7 +36,9 @@ def test_a_saved_checkpoint_resumes_where_it_stopped(version, name, tmp_path, mo
     folder = FOLDER / f"v{version}"
     path = shutil.copy(folder / f"{name}.checkpoint", tmp_path)
     reached = []
-    monkeypatch.setattr(Run, "reach", lambda run, fraction, state: reached.append(fraction))
+    monkeypatch.setattr(
+        Run, "checkpoint_and_report", lambda run, fraction, state: reached.append(fraction)
+    )
     job = jobs(version, INTERRUPTED)[name]
     result = pt.fit(corpus=corpus(), **job, threads=1, checkpoint=path)
     assert reached[0] > 0.5 and reached[-1] == 1

@@ -162,7 +162,7 @@ def _model(arguments: argparse.Namespace, name: str, keywords: Any) -> Any:
 
 
 def _options(arguments: argparse.Namespace) -> dict[str, Any]:
-    from pyrotopics.fitting import MAX_CHAINS
+    from pyrotopics.inference.job import MAX_CHAINS
     from pyrotopics.reruns.consensus import MAX_RERUNS, MIN_RERUNS
 
     check_count("--seed", arguments.seed, least=0)

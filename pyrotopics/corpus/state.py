@@ -55,7 +55,7 @@ def from_state(state: dict[str, Any]) -> dict[str, Any]:
         "references": references and _references(references),
         "preprocessing": _preprocessing(state["preprocessing"]),
         "source": copy.deepcopy(state["source"]),
-        "document_vectors": state.get("document_vectors"),
+        "document_vectors": state["document_vectors"],
     }
 
 
@@ -128,9 +128,7 @@ def _preprocessing_state(preprocessing: Preprocessing) -> dict[str, Any]:
 
 
 def _preprocessing(state: dict[str, Any]) -> Preprocessing:
-    """A file of format 1 has the first version of the rules, and no values that were used."""
     converted: dict[str, Any] = {
-        "rules": state.get("rules", 1),
         "stop_words": frozenset(state["stop_words"]),
         "common_words": frozenset(state["common_words"]),
         "phrases": tuple(map(tuple, state["phrases"])),

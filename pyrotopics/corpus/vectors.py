@@ -75,7 +75,7 @@ class Encoder:
         key = "\0".join([self.name, *texts]).encode(errors="replace")
         path = self.folder / hashlib.sha256(key).hexdigest()
         if path.exists():
-            return archive.read(path, kind="cache of vectors", version=1)["vectors"]
+            return archive.read(path, kind="cache of vectors", version=1)[0]["vectors"]
         vectors = np.asarray(self._model.encode(texts, show_progress_bar=False), np.float32)
         self.folder.mkdir(parents=True, exist_ok=True)
         archive.write(path, {"vectors": vectors}, kind="cache of vectors", version=1)

@@ -4,7 +4,7 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pyro
@@ -17,7 +17,7 @@ from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import SVI, Method
 from pyrotopics.posterior.attention import Attention
-from pyrotopics.reruns.consensus import Hints
+from pyrotopics.reruns.consensus import SideInformation
 from pyrotopics.shares.batch import Batch, Documents
 from pyrotopics.shares.prior import SharePrior, infer_shares
 
@@ -62,9 +62,13 @@ class TopicModel(ABC):
     def build(self, corpus: Corpus) -> "Program":
         """An untrained Pyro program for `corpus`."""
 
-    def hints(self, corpus: Corpus) -> Hints:
-        """What the reruns should know besides the words. It is asked once, before any fitting."""
-        return Hints()
+    def prepared(self, corpus: Corpus) -> Self:
+        """The same model, which has worked out what all chains on this corpus need."""
+        return self
+
+    def side_information(self, corpus: Corpus) -> SideInformation:
+        """What the reruns should know besides the words."""
+        return SideInformation()
 
     def inputs(self, corpus: Corpus) -> list[np.ndarray]:
         """What the model reads besides words, periods and links. A checkpoint is held to it."""

@@ -26,7 +26,7 @@ class Provenance:
         over_time: whether the model uses the documents' times.
         method: "gibbs", "mh" or "svi".
         method_settings: those that were used, with the defaults filled in.
-        reruns: how many there were; None in a fit of format 1.
+        reruns: how many there were; None if the release that saved the fit made none.
         extensions: for each call of `extend`, how many "documents" and "topics" it added, the part
             of those documents that is "taken" by those topics, the part of their tokens that
             stayed "unexplained", and the commonest of those "words".

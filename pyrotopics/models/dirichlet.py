@@ -1,10 +1,11 @@
 """What LDA, UTM, CUTM and ToT share, apart from their sample sites."""
 
+import copy
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -23,7 +24,7 @@ from pyrotopics.nn.guides import MeanField
 from pyrotopics.posterior.keywords import Keywords
 from pyrotopics.posterior.parameters import Hyperparameters
 from pyrotopics.posterior.posterior import MIN_DRAWS
-from pyrotopics.reruns.consensus import Hints
+from pyrotopics.reruns.consensus import SideInformation
 from pyrotopics.shares import hyperpriors
 from pyrotopics.shares.batch import Batch
 from pyrotopics.shares.dirichlet import DirichletShares
@@ -39,6 +40,14 @@ _SMOOTHING = 0.06
 _MIN_ETA = 0.01
 
 
+class Derived(NamedTuple):
+    """What a model works out from a corpus before it is fitted."""
+
+    corpus: Corpus
+    features: CorpusFeatures | None
+    keywords: Keywords | None
+
+
 @dataclass(frozen=True)
 class DirichletModel(TopicModel):
     """A model with Dirichlet topics, and shares that come from a Dirichlet."""
@@ -50,6 +59,7 @@ class DirichletModel(TopicModel):
     keywords: Mapping[str, Iterable[str]] | None = field(default=None, hash=False)
 
     methods: ClassVar[tuple[str, ...]] = ("gibbs", "svi")
+    _derived: ClassVar[Derived | None] = None  # a prepared model has its own
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -74,15 +84,21 @@ class DirichletModel(TopicModel):
         """What enters the prior of each document's shares, in a model that takes any."""
         return None
 
-    def seeds(self, corpus: Corpus) -> Keywords | None:
-        return keywords_in(corpus, self.keywords, self.num_topics) if self.keywords else None
+    def derived(self, corpus: Corpus) -> Derived:
+        if self._derived is not None and self._derived.corpus is corpus:
+            return self._derived
+        keywords = keywords_in(corpus, self.keywords, self.num_topics) if self.keywords else None
+        return Derived(corpus, self.features(corpus), keywords)
 
-    def hints(self, corpus: Corpus) -> Hints:
-        seeds, features = self.seeds(corpus), self.features(corpus)
-        return Hints(
-            sp.csr_matrix(seeds.counts) if seeds else None,
-            features.coordinates if features else None,
-        )
+    def prepared(self, corpus: Corpus) -> Self:
+        model = copy.copy(self)
+        object.__setattr__(model, "_derived", self.derived(corpus))
+        return model
+
+    def side_information(self, corpus: Corpus) -> SideInformation:
+        _, features, keywords = self.derived(corpus)
+        seeds = sp.csr_matrix(keywords.counts) if keywords else None
+        return SideInformation(seeds, features.coordinates if features else None)
 
     def memory(self, corpus: Corpus, method: Method) -> int:
         if isinstance(method, SVI):
@@ -109,7 +125,7 @@ class RegressionModel(DirichletModel):
         return features_of(corpus, self.covariates, self.num_topics)
 
     def inputs(self, corpus: Corpus) -> list[np.ndarray]:
-        return [features.values] if (features := self.features(corpus)) else []
+        return [features.values] if (features := self.derived(corpus).features) else []
 
 
 class DirichletProgram(Program):
@@ -128,11 +144,11 @@ class DirichletProgram(Program):
     def __init__(
         self, options: DirichletModel, corpus: Corpus, extras: dict[str, np.ndarray] | None = None
     ) -> None:
-        priors = options.priors(corpus)
-        if features := options.features(corpus):
+        priors, (_, features, keywords) = options.priors(corpus), options.derived(corpus)
+        if features:
             priors = replace(priors, num_features=features.values.shape[1])
             extras = {"features": features.values}
-        if keywords := options.seeds(corpus):
+        if keywords:
             priors = replace(priors, seeds=sp.csr_matrix(keywords.counts))
         super().__init__(corpus, priors.num_topics, extras)
         self.priors, self.keywords, self.features = priors, keywords, features and features.recipe

@@ -65,7 +65,7 @@ class Consensus:
 
 
 @dataclass(frozen=True)
-class Hints:
+class SideInformation:
     """What a model knows of its topics besides the words of the documents.
 
     Attributes:
@@ -97,12 +97,12 @@ def consensus_memory(corpus: Corpus, num_topics: int, reruns: int, threads: int)
 
 
 def find_consensus(
-    corpus: Corpus, num_topics: int, num_reruns: int, run: Run, hints: Hints | None = None
+    corpus: Corpus, num_topics: int, num_reruns: int, run: Run, hints: SideInformation | None = None
 ) -> Consensus:
     """Fit and cluster the reruns. The result does not depend on the threads or processes."""
-    hints = hints or Hints()
+    hints = hints or SideInformation()
     if hints.coordinates is not None and not _explain_words(hints.coordinates, corpus, num_topics):
-        hints = Hints(hints.seeds)
+        hints = SideInformation(hints.seeds)
     parts = run.checkpoint.parts if run.checkpoint else {}
     reruns = list(parts["consensus"]["reruns"]) if "consensus" in parts else []
     fraction, numbers = _fraction(corpus, num_topics), range(len(reruns), num_reruns)
@@ -157,7 +157,12 @@ def _fraction(corpus: Corpus, num_topics: int) -> float:
 
 
 def _quick_fits(
-    corpus: Corpus, num_topics: int, fraction: float, numbers: range, run: Run, hints: Hints
+    corpus: Corpus,
+    num_topics: int,
+    fraction: float,
+    numbers: range,
+    run: Run,
+    hints: SideInformation,
 ) -> Iterator[np.ndarray]:
     """Successive reruns take disjoint parts of one shuffle, so all texts count about equally."""
     text = corpus.text_index
@@ -173,7 +178,7 @@ def _quick_fits(
         if (kept := _token_budget(num_topics) / max(counts.sum(), 1)) < 0.9:
             counts = thinned(counts, kept, rng)
         seeds = None if hints.seeds is None else hints.seeds * (counts.sum() / corpus.lengths.sum())
-        own = Hints(seeds, None if hints.coordinates is None else hints.coordinates[rows])
+        own = SideInformation(seeds, None if hints.coordinates is None else hints.coordinates[rows])
         tokens = _quick_fit(counts, num_topics, rng, own, run.device)
         return (np.round(8 * np.sqrt(tokens)) / 8).astype(np.float16, "C")  # eighths compress well
 
@@ -192,7 +197,7 @@ def _quick_fit(
     counts: sp.csr_matrix,
     num_topics: int,
     rng: np.random.Generator,
-    hints: Hints,
+    hints: SideInformation,
     device: torch.device,
 ) -> np.ndarray:
     """The expected tokens by topic and word, (K, V)."""

@@ -1,55 +1,44 @@
-"""The file from which an interrupted chain resumes."""
+"""What an interrupted chain resumes from, and when it is saved."""
 
 import time
 from collections.abc import Callable
-from pathlib import Path
 
-from pyrotopics import archive
-
-VERSION = 2
+from pyrotopics.archive import Tree
+from pyrotopics.messages import warn
 
 _MIN_SECONDS_BETWEEN_SAVES = 2.0
 _WORK_FOR_EACH_SAVE = 20  # so that saving takes at most a twentieth of the time
 
 
 class Checkpoint:
-    """A file that only the same job may use.
+    """The contents of one chain's file.
 
     Args:
-        path: the file, which is read if it exists.
-        job: what must be equal for a chain to resume, under names that an error can show.
-
-    Attributes:
-        parts: what the file holds besides its job: the chain's "state", the format and the
-            number of reruns with which the fit "began", and in the first chain's file the
-            "consensus".
+        parts: the "job", the "num_reruns" with which the fit began, and whatever was saved
+            before: the chain's "state", and in the first chain's file the "consensus".
+        write: puts such parts in the file.
     """
 
-    def __init__(self, path: Path, job: dict[str, str]) -> None:
-        self.path, self.job = path, job
-        self.parts = self._read() if path.exists() else {}
-        self._due = 0.0
+    def __init__(self, parts: Tree, write: Callable[[Tree], None]) -> None:
+        self.parts, self._write = parts, write
+        self._due, self._has_failed = 0.0, False
 
     def save(
-        self, content: Callable[[], archive.Tree], part: str = "state", *, force: bool = False
+        self, content: Callable[[], Tree], part: str = "state", *, force: bool = False
     ) -> None:
-        """Write `content()` as this part, if enough time has passed."""
+        """Write `content()` as this part, if enough time has passed. A failure stops no fit."""
         start = time.monotonic()
-        if force or start >= self._due:
-            tree = self.parts | {"job": self.job, part: content()}
-            archive.write(self.path, tree, kind="checkpoint", version=VERSION)
-            end = time.monotonic()
-            self._due = end + max(_MIN_SECONDS_BETWEEN_SAVES, _WORK_FOR_EACH_SAVE * (end - start))
-
-    def _read(self) -> archive.Tree:
-        saved = archive.read(self.path, kind="checkpoint", version=VERSION)
-        job = saved.pop("job")
-        if "reruns" not in job:  # format 1, whose fits had none
-            job["reruns"] = "0" if self.job["reruns"] == "0" else "None"
-            saved["began"] = {"format": 1, "reruns": 0}
-        if changed := [name for name in job if job[name] != self.job.get(name)]:
-            raise ValueError(
-                f"The checkpoint {self.path} is from a fit with another {' and '.join(changed)}. "
-                "Repeat that fit to resume it, or name another file to start afresh."
-            )
-        return saved
+        if not force and start < self._due:
+            return
+        tree = self.parts | {part: content()}
+        try:
+            self._write(tree)
+        except OSError as error:
+            if not self._has_failed:
+                warn(
+                    f"The checkpoint could not be written ({error}). The fit goes on and tries "
+                    "again. If it is interrupted, it resumes from the last save that succeeded."
+                )
+            self._has_failed = True
+        end = time.monotonic()
+        self._due = end + max(_MIN_SECONDS_BETWEEN_SAVES, _WORK_FOR_EACH_SAVE * (end - start))

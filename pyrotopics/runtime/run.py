@@ -43,7 +43,7 @@ class Run:
         """The state that the checkpoint was left in, if there is one."""
         return self.checkpoint.parts.pop("state", None) if self.checkpoint else None
 
-    def reach(self, fraction: float, state: Callable[[], archive.Tree]) -> None:
+    def checkpoint_and_report(self, fraction: float, state: Callable[[], archive.Tree]) -> None:
         """Mark a point from which `state()` is enough to go on."""
         if self.checkpoint and self.processes.rank == 0:
             self.checkpoint.save(state, force=fraction >= 1)

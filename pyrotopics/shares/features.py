@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -87,11 +86,8 @@ class CorpusFeatures(NamedTuple):
     coordinates: np.ndarray | None
 
 
-_latest: WeakKeyDictionary[Corpus, tuple[int, VectorClusters, np.ndarray]] = WeakKeyDictionary()
-
-
 def features_of(corpus: Corpus, covariates: str | None, num_topics: int) -> CorpusFeatures | None:
-    """The features of a corpus, or None. Its vectors are clustered once for all chains."""
+    """The features of a corpus, or None."""
     if covariates is None and corpus.document_vectors is None:
         return None
     parts, clusters, coordinates = [], None, None
@@ -99,11 +95,8 @@ def features_of(corpus: Corpus, covariates: str | None, num_topics: int) -> Corp
         frame = formulas.corpus_variables(corpus)
         parts.append(_covariates(formulas.Design(covariates, frame), frame))
     if corpus.document_vectors is not None:
-        if _latest.get(corpus, [None])[0] != num_topics:
-            clusters = VectorClusters.of(corpus, num_topics)
-            placed = clusters.coordinates(corpus.document_vectors, corpus.period_index)
-            _latest[corpus] = num_topics, clusters, placed
-        _, clusters, coordinates = _latest[corpus]
+        clusters = VectorClusters.of(corpus, num_topics)
+        coordinates = clusters.coordinates(corpus.document_vectors, corpus.period_index)
         parts.append(memberships(coordinates, clusters.centres))
     values = np.hstack(parts, dtype=np.float64)
     mean, scale = np.nanmean(values, 0), np.nanstd(values, 0).clip(min=1e-6)

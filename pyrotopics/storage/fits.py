@@ -53,7 +53,7 @@ def write_fit(path: str | os.PathLike[str], contents: Contents) -> None:
 
 
 def read_fit(path: str | os.PathLike[str]) -> Contents:
-    tree = archive.read(path, kind="fit", version=FORMAT_VERSION, upgrade=upgraded_fit)
+    tree = upgraded_fit(*archive.read(path, kind="fit", version=FORMAT_VERSION))
     fields = tree["posterior"] | {name: _to_dataset(tree["posterior"][name]) for name in _DATASETS}
     if (counts := fields["topic_counts"]) is not None:
         parts = counts["data"], counts["indices"], counts["indptr"]

@@ -124,7 +124,7 @@ def main():
         (folder / f"{name}.json").write_text(json.dumps(answers(result)) + "\n")
     unbroken = {}
     for name, job in jobs(FORMAT_VERSION, INTERRUPTED).items():
-        with patch.object(Run, "reach", stop_half_way), suppress(KeyboardInterrupt):
+        with patch.object(Run, "checkpoint_and_report", stop_half_way), suppress(KeyboardInterrupt):
             pt.fit(corpus=corpus(), **job, threads=1, checkpoint=folder / f"{name}.checkpoint")
         topics = pt.fit(corpus=corpus(), **job).topic_word().values[-1]
         unbroken[name] = topics.astype(float).round(5).tolist()

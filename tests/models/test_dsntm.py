@@ -127,7 +127,7 @@ def test_an_interrupted_fit_resumes_exactly(corpus, tmp_path, monkeypatch):
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Run, "reach", save_and_stop)
+        patch.setattr(Run, "checkpoint_and_report", save_and_stop)
         fit(checkpoint=tmp_path / "checkpoint")
     resumed, unbroken = fit(checkpoint=tmp_path / "checkpoint"), fit()
     assert resumed.attention().equals(unbroken.attention())

@@ -113,13 +113,13 @@ def top_words(
     return table.assign(unseen=is_unseen[pd.Index(corpus.vocabulary).get_indexer(table["word"])])
 
 
-def default_labels(posterior: Posterior, corpus: Corpus, *, distinct: bool) -> list[str]:
-    """Each topic's most relevant words; if `distinct`, without other forms of an earlier one."""
+def default_labels(posterior: Posterior, corpus: Corpus) -> list[str]:
+    """Each topic's most relevant words, without other forms of an earlier one."""
 
     def label(words: pd.Series) -> str:
         chosen: list[str] = []
         for word in words:
-            if not (distinct and any(_are_forms_of_one_word(word, other) for other in chosen)):
+            if not any(_are_forms_of_one_word(word, other) for other in chosen):
                 chosen.append(word)
         return ", ".join(chosen[:_LABEL_WORDS])
 

@@ -16,9 +16,9 @@ from pyrotopics.corpus import Corpus
 from pyrotopics.inference.mcmc.base import Kernel
 from pyrotopics.inference.methods import Gibbs, Sampling
 from pyrotopics.inference.protocol import TopicModel
+from pyrotopics.inference.start import Start
 from pyrotopics.posterior.parameters import Hyperparameters
 from pyrotopics.posterior.posterior import DRAW_BUDGET, MIN_DRAWS, Posterior, stalled_proposals
-from pyrotopics.reruns.consensus import Consensus
 from pyrotopics.runtime.isolation import own_random_state
 from pyrotopics.runtime.run import Run
 from pyrotopics.shares.dirichlet import DirichletShares
@@ -54,16 +54,12 @@ def default_settings(method: Sampling, corpus: Corpus, is_started: bool) -> Samp
 
 
 def run_sampler(
-    model: TopicModel,
-    corpus: Corpus,
-    method: Sampling,
-    run: Run,
-    consensus: Consensus | None = None,
+    model: TopicModel, corpus: Corpus, method: Sampling, run: Run, start: Start
 ) -> tuple[Posterior, Sampling]:
     """Run one chain. Returns its posterior and the settings that were used."""
     if corpus.lengths.sum() > MAX_TOKENS:
         raise ValueError(f"The samplers take up to {MAX_TOKENS:,} tokens; use method='svi'.")
-    is_started = consensus is not None and model.num_topics <= MANY_TOPICS
+    is_started = start.topics is not None and model.num_topics <= MANY_TOPICS
     method = default_settings(method, corpus, is_started)
     options = {"parallel": method.parallel} if isinstance(method, Gibbs) else {}
     with own_random_state():
@@ -71,7 +67,7 @@ def run_sampler(
     kernel, parts = program.kernel(method.name, **options), program.parts()
     del program
     kernel.threads = run.threads
-    chain = Chain(kernel, corpus, method, run, consensus.topics if consensus else None)
+    chain = Chain(kernel, corpus, method, run, start.topics)
     try:
         chain.run_to_end()
     finally:
@@ -128,15 +124,17 @@ class Chain:
 
     def run_to_end(self) -> None:
         total = self.warmup + self.draws * self.thin
-        while self.sweeps < total:
-            warming_up = self.sweeps < self.warmup
+        # By draws, since a chain of an earlier release may have had other default lengths.
+        while self.record.num_draws < self.draws:
+            warming_up = self.sweeps < self.warmup and not self.record.num_draws
             sweeps = min(_WARMUP_STRIDE, self.warmup - self.sweeps) if warming_up else self.thin
             statistics = self.kernel.step(sweeps, tuning=warming_up)
             self.sweeps += sweeps
             self._log(statistics, warming_up)
             if not warming_up:
                 self._take_draw(statistics)
-            self.run.reach(self.sweeps / total, self._state)
+            done = self.sweeps if warming_up else self.warmup + self.record.num_draws * self.thin
+            self.run.checkpoint_and_report(done / total, self._state)
 
     def posterior(self, parts: dict[str, Any]) -> Posterior:
         """The means and the draws, with the program's `parts`."""

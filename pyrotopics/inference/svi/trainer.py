@@ -17,13 +17,12 @@ from pyrotopics.archive import Tree
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import SVI
 from pyrotopics.inference.protocol import Program, TopicModel
+from pyrotopics.inference.start import Start
 from pyrotopics.inference.svi.cuda_graphs import Replay
 from pyrotopics.inference.svi.elbo import negative_elbo
 from pyrotopics.inference.svi.guide_summary import summarise
 from pyrotopics.inference.svi.schedule import Schedule
 from pyrotopics.posterior.posterior import Posterior
-from pyrotopics.reruns.consensus import Consensus
-from pyrotopics.runtime.checkpoint import VERSION
 from pyrotopics.runtime.distributed import ProcessGroup
 from pyrotopics.runtime.run import Run
 from pyrotopics.shares.batch import Batch, Documents, SparseRows
@@ -35,7 +34,7 @@ _BUILD, _WARM_START, _SHUFFLE, _NOISE, _SUMMARY = range(5)
 
 
 def run_svi(
-    model: TopicModel, corpus: Corpus, method: SVI, run: Run, consensus: Consensus | None = None
+    model: TopicModel, corpus: Corpus, method: SVI, run: Run, start: Start
 ) -> tuple[Posterior, SVI]:
     """Build, start and train a program. Returns the posterior and the settings that were used.
 
@@ -48,31 +47,18 @@ def run_svi(
     saved = run.resume()
     program.to(run.device)
     if saved is None:
-        _start(program, corpus, run, consensus)
+        start.move(program, corpus, run, run.generator(_WARM_START))
     processes.broadcast(program)
     own = processes.owns(np.arange(len(corpus)))
     _place(program.documents, corpus, own, run.device)
 
-    trainer = Trainer(program, method, run, _starts_from(consensus, program))
+    trainer = Trainer(program, method, run, start.has_topics_for(program))
     if saved is not None:
         trainer.restore(saved)
     trainer.train()
 
     _seed_torch(run, _SUMMARY)
     return summarise(program.eval(), trainer.history(), processes, run.generator(_SUMMARY)), method
-
-
-def _starts_from(consensus: Consensus | None, program: Program) -> bool:
-    return consensus is not None and type(program).initialise is not Program.initialise
-
-
-def _start(program: Program, corpus: Corpus, run: Run, consensus: Consensus | None) -> None:
-    if consensus is None or not _starts_from(consensus, program):
-        program.warm_start(corpus, run.generator(_WARM_START), run.threads)
-        return
-    with torch.no_grad():
-        start = consensus.in_corpus(corpus, run.device)
-        program.initialise(*(torch.tensor(part, device=run.device).float() for part in start))
 
 
 class Trainer:
@@ -108,7 +94,7 @@ class Trainer:
             verified = before
             self.schedule.record(steps, loss)
             self._log(loss, time.perf_counter() - start)
-            self.run.reach(self.schedule.fraction, self.state)
+            self.run.checkpoint_and_report(self.schedule.fraction, self.state)
 
     def history(self) -> pd.DataFrame:
         return pd.DataFrame(
@@ -120,7 +106,6 @@ class Trainer:
         return {
             "program": _arrays(self.program.state_dict()),
             "moments": {names[number]: _arrays(values) for number, values in moments.items()},
-            "version": VERSION,
             "schedule": asdict(self.schedule),
             "learning_rate": self.learning_rate,
             "retries": self.retries,

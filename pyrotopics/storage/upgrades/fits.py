@@ -1,39 +1,34 @@
-"""Every upgrade of an old format. Nothing outside this folder knows a version.
-
-A step changes, in place, the tree of a file that is older than the format under which the step is
-listed. Steps run in the order of their lists.
-"""
-
-from collections.abc import Callable
+"""The steps that upgrade a saved fit."""
 
 import numpy as np
 
 from pyrotopics.archive import Tree
+from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.matrices import sum_by
 from pyrotopics.posterior.attention import Attention
 from pyrotopics.posterior.posterior import FAMILIES
 
-FORMAT_VERSION = 3
 
-Step = Callable[[Tree], None]
-
-
-def upgraded_fit(tree: Tree, version: int) -> Tree:
-    """A saved fit of this version, in today's format."""
-    steps: dict[int, list[Step]] = {
-        2: [_without_reruns],
-        3: [_typed_parts],
-    }
-    for later in range(version + 1, FORMAT_VERSION + 1):
-        for step in steps[later]:
-            step(tree)
-    return tree
+def add_what_format_1_lacks(fit: Tree) -> None:
+    """It had no reruns, combined topics or vectors, and the first rules for cutting texts."""
+    fit["posterior"]["reruns"] = fit["groups"] = fit["corpus"]["document_vectors"] = None
+    fit["corpus"]["preprocessing"]["rules"] = 1
 
 
-def _without_reruns(fit: Tree) -> None:
-    fit["posterior"]["reruns"] = fit["groups"] = None
+def keep_first_labels(fit: Tree) -> None:
+    """A topic without a name was labelled by its three most relevant words, in whatever forms."""
+    corpus, posterior = Corpus.from_state(fit["corpus"]), fit["posterior"]
+    by_period = sum_by(corpus.period_index, len(corpus.timeline), corpus.lengths.astype(float))
+    tokens = by_period @ posterior["shares"] + 1e-20
+    seen = np.flatnonzero(corpus.counts.getnnz(0))
+    topics = np.broadcast_to(posterior["topics"], (*tokens.shape, len(corpus.vocabulary)))
+    topics = np.einsum("tk,tkv->kv", tokens / tokens.sum(0), topics)[:, seen].clip(min=1e-38)
+    relevance = np.log(topics) - 0.4 * np.log(tokens.sum(0) @ topics)
+    for topic, best in enumerate(seen[np.argsort(-relevance, kind="stable")[:, :3]]):
+        fit["labels"].setdefault(str(topic), ", ".join(corpus.vocabulary[word] for word in best))
 
 
-def _typed_parts(fit: Tree) -> None:
+def split_estimates(fit: Tree) -> None:
     """Format 2 kept all that now has a part of its own in one table of estimates."""
     posterior, num_periods = fit["posterior"], len(fit["corpus"]["timeline"]["labels"])
     estimates = posterior.pop("estimates")

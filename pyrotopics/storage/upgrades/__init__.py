@@ -1,0 +1,59 @@
+"""Every upgrade of an old format. Nothing outside `storage` knows a version.
+
+A step changes, in place, the tree of a file that is older than the format under which the step is
+listed. Steps run in the order of their lists.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from pyrotopics.archive import Tree
+from pyrotopics.inference.job import Job
+from pyrotopics.storage.upgrades import checkpoints, first_guides, fits
+
+FORMAT_VERSION = 3
+
+Steps = dict[int, list[Callable[..., None]]]
+
+# These take a saved fit.
+_FITS: Steps = {
+    2: [fits.add_what_format_1_lacks, fits.keep_first_labels],
+    3: [fits.split_estimates],
+}
+# These take a checkpoint and today's `Job`, and restate the checkpoint's "job" in today's terms.
+_JOBS: Steps = {
+    2: [checkpoints.go_on_without_reruns],
+    3: [checkpoints.restate_settings],
+}
+# These take the state of SVI and today's `Job`, once that is known to be the checkpoint's.
+_TRAINING: Steps = {
+    2: [first_guides.name_the_moments, first_guides.rename, first_guides.fold_in_trend_network],
+    3: [],
+}
+
+
+def upgraded_fit(fit: Tree, version: int) -> Tree:
+    """A saved fit of this version, in today's format."""
+    _apply(_FITS, version, fit)
+    return fit
+
+
+def upgraded_checkpoint(
+    checkpoint: Tree, version: int, job: Job, check: Callable[[dict[str, str]], None]
+) -> Tree:
+    """A checkpoint of this version, in today's format, if its job passes the `check`."""
+    _apply(_JOBS, version, checkpoint, job)
+    check(checkpoint["job"])
+    state = checkpoint.get("state", {})
+    if "moments" in state and version < FORMAT_VERSION:
+        _apply(_TRAINING, version, state, job)
+        checkpoints.add_new_parameters(state, job)
+        if version == 1:
+            first_guides.follow_recurrent_attention(state, job)
+    return checkpoint
+
+
+def _apply(steps: Steps, version: int, *arguments: Any) -> None:
+    for later in range(version + 1, FORMAT_VERSION + 1):
+        for step in steps[later]:
+            step(*arguments)
