@@ -80,17 +80,29 @@ def _timeline(state: dict[str, Any]) -> Timeline:
 
 
 def _metadata_state(metadata: pd.DataFrame) -> dict[str, Any]:
-    """The column names are stored separately, because Parquet needs distinct strings."""
+    """The column names are stored separately, because Parquet needs distinct strings.
+
+    So are categories, of which Parquet gives back only those that are text.
+    """
     names = [name if type(name) in (str, int) else str(name) for name in metadata.columns.tolist()]
     table = metadata.set_axis([str(number) for number in range(len(names))], axis="columns")
-    return {"names": names, "table": _storable(table) if names else None}
+    categories = {}
+    for key, column in table.select_dtypes("category").items():
+        levels = _storable(pd.DataFrame({"level": column.cat.categories}))
+        categories[key] = {"levels": levels, "ordered": bool(column.cat.ordered)}
+        table[key] = column.cat.codes
+    return {"names": names, "table": _storable(table) if names else None, "categories": categories}
 
 
 def _metadata(state: dict[str, Any], ids: list[Any]) -> pd.DataFrame:
     index = pd.Index(ids, name="id")
     if state["table"] is None:
         return pd.DataFrame(index=index)
-    return state["table"].set_axis(state["names"], axis="columns").set_axis(index).copy()
+    table = state["table"].copy()
+    for key, saved in state.get("categories", {}).items():
+        levels = saved["levels"]["level"].rename(None)
+        table[key] = pd.Categorical.from_codes(table[key], levels, ordered=saved["ordered"])
+    return table.set_axis(state["names"], axis="columns").set_axis(index)
 
 
 def _storable(table: pd.DataFrame) -> pd.DataFrame:

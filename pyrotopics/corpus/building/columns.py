@@ -210,7 +210,8 @@ def _find_columns(names: Sequence[Any], choices: ColumnOptions) -> Columns:
     times = [layout.year, TABLE.year, layout.date, TABLE.date]
     time = _pick(names, choices.time, "time", times[2:] + times if choices.needs_dates else times)
     is_year = normalize_name(time) in " ".join(times[:2]).split()
-    dates = dict.fromkeys(f"{layout.date} {layout.other_dates} {TABLE.date}".split() * is_year)
+    other_dates = f"{layout.date} {layout.other_dates} {TABLE.date}" if is_year else ""
+    dates = dict.fromkeys(other_dates.split())
     # In tagged records, ID holds keywords or a number that is only distinct within its file.
     ids = [name for name in names if name != "ID" or layout.title != "ti" or choices.id]
     return Columns(

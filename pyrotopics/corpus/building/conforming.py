@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from pyrotopics.corpus.data import CorpusData
+from pyrotopics.corpus.dtypes import with_dtypes, with_dtypes_of
 from pyrotopics.corpus.ids import as_metadata, check_distinct, ids_or_index, normalize_ids
 from pyrotopics.corpus.matrices import row_sums
 from pyrotopics.corpus.text.counting import WordCounter, as_document, stack_blocks
@@ -97,7 +98,8 @@ def conform_corpus(target: CorpusData, other: CorpusData) -> Conformed:
         new = Conformed(*_matched(target, [other.counts], other.vocabulary), other.ids, rows)
     was_cut = len(new.source) > len(other) and theirs.vector_model is not None
     vectors = None if was_cut else other.document_vectors
-    return _described(new, other.dates, other.metadata, vectors, theirs.vector_model)
+    metadata = with_dtypes_of(other.metadata, target.metadata)
+    return _described(new, other.dates, metadata, vectors, theirs.vector_model)
 
 
 def conform_texts(
@@ -130,7 +132,9 @@ def conform_texts(
             "Pass the same one again as tokenizer=..., or pass lists of tokens."
         )
     new = _counted(target, cells, ids, tokenizer, target.preprocessing.passage_words)
-    return _described(new, dates, as_metadata(metadata, texts, ids), vectors, model)
+    if (metadata := as_metadata(metadata, texts, ids)) is not None:
+        metadata = with_dtypes_of(with_dtypes(metadata, day_first=day_first), target.metadata)
+    return _described(new, dates, metadata, vectors, model)
 
 
 def _counted(

@@ -12,12 +12,13 @@ from pyrotopics.corpus.building.conforming import Conformed
 from pyrotopics.corpus.building.records import NO_WORDS, passage_ids
 from pyrotopics.corpus.building.texts import excerpt_of
 from pyrotopics.corpus.corpus import Corpus
+from pyrotopics.corpus.dtypes import stacked
 from pyrotopics.corpus.links import References, as_keys, join_references, parse_references
 from pyrotopics.corpus.matrices import widened
-from pyrotopics.corpus.metadata import storable_table, text_keys
+from pyrotopics.corpus.metadata import text_keys
 from pyrotopics.corpus.time.timeline import Timeline
 from pyrotopics.corpus.time.times import Times
-from pyrotopics.corpus.values import strings
+from pyrotopics.corpus.values import as_storable, strings
 from pyrotopics.messages import counted, some, warn
 
 
@@ -76,7 +77,7 @@ def joined(
             f"The new documents have no {some(lacking, 10)}. Read them as you read the old ones, "
             "or fill the gaps with with_metadata."
         )
-    metadata = pd.concat([corpus.metadata, more.metadata]).set_axis(pd.Index(ids, name="id"))
+    metadata = stacked(corpus.metadata, more.metadata).set_axis(pd.Index(ids, name="id"))
     parts, vectors = (corpus, more), corpus.document_vectors
     has_vectors = vectors is not None and new.vectors is not None
     return replace(
@@ -84,8 +85,8 @@ def joined(
         counts=sparse.vstack([old, counts], format="csr", dtype=np.int32),
         vocabulary=[*corpus.vocabulary, *words],
         ids=ids,
-        metadata=storable_table(metadata),
-        dropped=storable_table(pd.concat([corpus.dropped, more.dropped], ignore_index=True)),
+        metadata=metadata,
+        dropped=pd.concat([corpus.dropped, more.dropped], ignore_index=True).apply(as_storable),
         timeline=timeline,
         dates=corpus.dates and more.dates and _both_times(corpus.dates, more.dates),
         references=_both_references(corpus, more),

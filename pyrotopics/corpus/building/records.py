@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from pyrotopics.corpus.dtypes import with_dtypes
 from pyrotopics.corpus.ids import check_distinct, normalize_ids
 from pyrotopics.corpus.links import References, as_keys, parse_references
 from pyrotopics.corpus.time.timeline import Period, make_timeline, parse_period
@@ -54,6 +55,9 @@ class Records:
     metadata: pd.DataFrame | None = None
     strings: dict[str, pa.Array] = field(default_factory=dict)
     """Titles and DOIs, where there are any."""
+    day_first: bool | None = None
+    typed: bool = True
+    """Whether the source of the metadata tells numbers from text, which a CSV file does not."""
 
     @classmethod
     def from_arguments(
@@ -88,7 +92,7 @@ class Records:
 
     def set_times(self, values: pd.Series | None, period: Period, day_first: bool | None) -> None:
         """Read the times, and drop the records that have no place on the timeline."""
-        self.period = parse_period(period, day_first)
+        self.period, self.day_first = parse_period(period, day_first), day_first
         if values is None:
             if period is not None:
                 raise ValueError("`period` needs times. Give `times`, or for a table name `time`.")
@@ -108,7 +112,7 @@ class Records:
         named = [repr(self.ids[row]) for row in rows]
         if reason in _FIXES and self.written_times is not None:
             named = list(map("{} ({})".format, named, self.written_times.iloc[rows]))
-        return f"{reason}: {len(rows):,}, with id{'s' * (len(rows) > 1)} {some(named)}"
+        return f"{reason}: {len(rows):,}, with {'ids' if len(rows) > 1 else 'id'} {some(named)}"
 
 
 def assemble(
@@ -166,8 +170,7 @@ def _take(records: Records, rows: np.ndarray, ids: list[Any]) -> dict[str, Any]:
     metadata = pd.DataFrame(index=index)
     if records.metadata is not None:
         metadata = records.metadata.take(rows).set_axis(index)
-        for place in range(metadata.shape[1]):
-            metadata.isetitem(place, as_storable(metadata.iloc[:, place]))
+        metadata = with_dtypes(metadata, records.typed, records.day_first)
     is_first_passage = np.diff(rows, prepend=-1) > 0
     return {
         "ids": ids,

@@ -14,7 +14,6 @@ from pyrotopics.corpus.building.tables import TableBuilder, needs_dates
 from pyrotopics.corpus.corpus import Corpus
 from pyrotopics.corpus.readers.binary import SPREADSHEETS
 from pyrotopics.corpus.readers.counts import counts_format, read_counts, sequence_file
-from pyrotopics.corpus.readers.dtypes import infer_dtypes
 from pyrotopics.corpus.readers.duplicates import DuplicateFinder
 from pyrotopics.corpus.readers.files import File, Paths, composed, expand_paths, find_files
 from pyrotopics.corpus.readers.formats import (
@@ -106,12 +105,15 @@ def read_corpus(
     typed = not {"Parquet", "JSON"}.isdisjoint(formats)  # these tell numbers from text
     drops = {UNMATCHED: unmatched if fields else [], REPEATED: duplicates.repeated()}
     records = builder.records(duplicates.ids(), period, day_first, drops, typed or bool(documents))
+    records.typed = typed
     corpus = Corpus(**builder.finish(records))
     described = (f"{a} {b}".removeprefix("table ") for a, b in zip(layouts, formats, strict=False))
     source["format"] = "text files" if documents else " and ".join(dict.fromkeys(described))
     source["files"] = [composed(file.path.name) for file in documents + tables]
     source |= {"pattern": pattern} if pattern else {}
-    metadata = infer_dtypes(corpus.metadata, typed, keep=corpus.strings.keys() & {"parent"})
+    unnamed = [name for name in corpus.metadata if name.startswith("(column")]
+    blank = [name for name in unnamed if corpus.metadata[name].isna().all()]
+    metadata = corpus.metadata.drop(columns=blank)
     return replace(corpus, metadata=metadata, source=corpus.source | source)
 
 

@@ -10,9 +10,10 @@ from typing import Any
 import pandas as pd
 
 from pyrotopics.corpus.building.columns import ColumnOptions, count_known_names, recognise
+from pyrotopics.corpus.dtypes import NULLS
 from pyrotopics.corpus.limits import MAX_CHARACTERS
 from pyrotopics.corpus.readers.files import File
-from pyrotopics.corpus.readers.rows import Row, find_header, frames
+from pyrotopics.corpus.readers.rows import Quoted, Row, find_header, frames
 from pyrotopics.messages import some, warn
 
 DELIMITERS = ",;\t|"
@@ -100,7 +101,7 @@ def _rows(file: File, skipped: int, dialect: dict[str, Any]) -> Iterator[tuple[i
                 "rows. Close its quotation mark, or pass quotes=False."
             )
         width = width or len(row)
-        yield line, row
+        yield line, row if NULLS.isdisjoint(row) else _mark_quoted(row, "".join(used), dialect)
         line += len(used)
         used.clear()
     if repaired:
@@ -108,6 +109,20 @@ def _rows(file: File, skipped: int, dialect: dict[str, Any]) -> Iterator[tuple[i
             f"{file.name} has quotation marks that are not doubled inside a field, at line "
             f"{some(repaired, 10)}. They are read as part of its text."
         )
+
+
+def _mark_quoted(row: Row, written: str, dialect: dict[str, Any]) -> Row:
+    """The row with its quoted cells as `Quoted`, which Python's csv does not tell before 3.13."""
+    if dialect.get("quoting") == csv.QUOTE_NONE:
+        return row
+    marked, place = [], 0
+    for cell in row:
+        while dialect.get("skipinitialspace") and written.startswith(" ", place):
+            place += 1
+        is_quoted = written.startswith('"', place)
+        marked.append(Quoted(cell) if is_quoted else cell)
+        place += len(cell) + 1 + (cell.count('"') + 2 if is_quoted else 0)
+    return marked
 
 
 def _split_undoubled(line: str, delimiter: str) -> Row:
@@ -129,6 +144,5 @@ def _unreadable(file: File, line: int, error: csv.Error, has_quoted_header: bool
     return ValueError(
         f"The row at line {line} of {file.name} cannot be read ({error}). Check that the file is "
         "complete, and that the row's quotation marks are closed, and doubled inside a field."
-        + " If the file does not quote its fields at all, pass quotes=False."
-        * (not has_quoted_header)
+        + ("" if has_quoted_header else " If the file quotes no field at all, pass quotes=False.")
     )

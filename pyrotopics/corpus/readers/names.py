@@ -65,8 +65,9 @@ def _compile(pattern: str, repeat: str) -> re.Pattern[str]:
     try:
         for literal, name, kind, _ in Formatter().parse(composed(pattern)):
             regex += re.escape(literal).replace(r"\*", f"(?:[^/]{repeat})?")
-            if kind not in (None, "", "d") or name == "text":
-                raise ValueError(f"{{{name}{':' * bool(kind)}{kind}}} cannot be a field")
+            is_word = not name or name.isidentifier()  # it becomes part of a regular expression
+            if kind not in (None, "", "d") or name == "text" or not is_word:
+                raise ValueError(f"{{{name}{':' if kind else ''}{kind}}} cannot be a field")
             if name is not None:
                 part = _DATE_PARTS.get(normalize_name(name), r"\d+" if kind else f"[^/]{repeat}")
                 regex += f"(?P<{name}>{part})" if name else f"(?:{part})"

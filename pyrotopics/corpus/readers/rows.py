@@ -14,12 +14,17 @@ from pyrotopics.corpus.building.columns import (
     find_columns,
     normalize_name,
 )
+from pyrotopics.corpus.dtypes import NULLS
 from pyrotopics.messages import counted, some, warn
 
 Row = list[str]
 
 CHUNK_CHARACTERS = 4_000_000
 _LIKE_A_TIME = re.compile(r"\s*(?=[\w\s,.:/+-]{4,35}$)\W*(?:\w+\W+){0,3}[12]\d{3}(?!\d).*")
+
+
+class Quoted(str):
+    """A cell such as "NA" that is text, since it stood in quotation marks."""
 
 
 def find_header(rows: Sequence[Row], choices: ColumnOptions) -> int:
@@ -49,17 +54,24 @@ def frames(
     header = [cell.strip() for cell in header]
     while header and not header[-1]:
         header.pop()
-    repair = _RaggedRows(header, find_columns(header, choices, name))
+    columns = find_columns(header, choices, name)
+    repair = _RaggedRows(header, columns)
+    is_metadata = [column not in columns.used() for column in header]
     chunk: list[Row] = []
     size = 0
     for line, row in repair.records(rows):
-        chunk.append(row if len(row) == len(header) else repair.fit(row, line))
+        row = row if len(row) == len(header) else repair.fit(row, line)
+        chunk.append(row if NULLS.isdisjoint(row) else list(map(_blank_null, row, is_metadata)))
         size += sum(map(len, row)) + 50 * len(header)
         if size >= CHUNK_CHARACTERS:
             yield pd.DataFrame(chunk, columns=_distinct(header))
             chunk, size = [], 0
     yield pd.DataFrame(chunk, columns=_distinct(header))
     repair.report(name)
+
+
+def _blank_null(cell: str, is_metadata: bool) -> str:
+    return "" if is_metadata and cell in NULLS and not isinstance(cell, Quoted) else str(cell)
 
 
 def _distinct(header: Row) -> Row:

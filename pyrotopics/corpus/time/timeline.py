@@ -31,6 +31,8 @@ Period = int | str | Sequence[Any] | np.ndarray | None
 Step = tuple[int, int]
 """The length of a period: a unit (DAY, MONTH or YEAR) and how many of them."""
 
+_SECOND = np.timedelta64(1, "s")
+
 MAX_DEFAULT_PERIODS = 24
 NAMED_STEPS = {
     "day": (DAY, 1),
@@ -74,7 +76,7 @@ class Timeline:
             return self.labels.index(str(period))
         times, _ = parse_times(as_column([period]))
         if self.dated and not np.isnat(times.timestamps[0]):
-            first, last = self.locate(np.array([times.timestamps[0], times.end_of(0) - 1]))
+            first, last = self.locate(np.array([times.timestamps[0], times.end_of(0) - _SECOND]))
             found = self.labels[max(first, 0) : (last if times.precision[0] else first) + 1]
             if len(found) == 1:
                 return self.labels.index(found[0])
@@ -90,7 +92,7 @@ class Timeline:
         """label, start and end of the `steps` periods that come after the last."""
         unit, size = self.step
         start = self.edges[-1] if unit == YEAR else self._full_end()
-        edges = advance(start - 1, UNITS[unit], 1 + size * np.arange(steps + 1))
+        edges = advance(start - _SECOND, UNITS[unit], 1 + size * np.arange(steps + 1))
         return Timeline(edges, _labels(edges, self.step), [False] * steps, self.step).table()
 
     def _full_end(self) -> np.datetime64:
@@ -225,7 +227,7 @@ def _labels(edges: np.ndarray, step: Step) -> list[str]:
 
 
 def _year_label(start: np.datetime64, end: np.datetime64) -> str:
-    first, last = years_of(start), years_of(end - 1)
+    first, last = years_of(start), years_of(end - _SECOND)
     return f"{first}" if first == last else f"{first}-{last}"
 
 

@@ -42,6 +42,10 @@ _YEAR_AND_MONTH = r"(?:1[5-9]|20)\d\d(?:0[1-9]|1[0-2])"
 _UNIX_TIME = r"1?\d{9}(?:\d{3}){0,3}(?:\.\d+)?"
 
 
+class AmbiguousDatesError(ValueError):
+    """Nothing tells which number of a date such as 03/04/2020 is the day."""
+
+
 @dataclass(frozen=True)
 class Times:
     """When each document was written."""
@@ -70,7 +74,8 @@ class Times:
 
 def advance(timestamp: np.datetime64, unit: str, steps: Any) -> Any:
     """The start of the year, month or day that lies `steps` after that of `timestamp`."""
-    return (timestamp.astype(f"datetime64[{unit}]") + steps).astype(TIMESTAMP)
+    offsets = np.asarray(steps).astype(f"timedelta64[{unit}]")
+    return (timestamp.astype(f"datetime64[{unit}]") + offsets).astype(TIMESTAMP)
 
 
 def years_of(timestamps: Any) -> np.ndarray:
@@ -173,7 +178,8 @@ def _numbers_as_dates(text: pd.Series) -> pd.Series:
         if not _matches(text[six_digits & ~is_month], r"\d\d(?:0[1-9]|1[0-2])[0-3]\d").any():
             text = text.mask(is_month, text.str[:4] + "-" + text.str[4:])
     if 2 * (is_serial := _matches(text, r"[34]\d{4}(?:\.\d+)?")).sum() > written:
-        days = np.datetime64("1899-12-30") + text[is_serial].astype(float).to_numpy().astype(int)
+        numbers = text[is_serial].astype(float).to_numpy().astype(int)
+        days = np.datetime64("1899-12-30") + numbers.astype("timedelta64[D]")
         warn(
             f"Times such as {text[is_serial].iloc[0]} are read as a spreadsheet counts days, which "
             f"makes that one {days[0]}. If this is wrong, write them like 2015-06-30."
@@ -232,7 +238,7 @@ def _is_day_first(text: pd.Series, first: pd.Series, second: pd.Series) -> bool:
         problem = f"The dates {text[day_first].iloc[0]} and {text[month_first].iloc[0]} disagree"
     else:
         problem = f"Dates such as {text[first != second].iloc[0]} can be read in two ways"
-    raise ValueError(
+    raise AmbiguousDatesError(
         f"{problem}: which number is the day? Pass day_first=True if the day comes first, or "
         "day_first=False if the month does. A date like 2020-04-30 needs neither."
     )
