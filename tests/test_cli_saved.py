@@ -138,7 +138,7 @@ def earlier():
 @pytest.mark.parametrize("is_large", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_new_files_are_read_as_the_old_and_keep_their_words(is_large, no_figures, monkeypatch):
     if is_large:  # then the texts are not kept, and cannot be counted again
-        monkeypatch.setattr("pyrotopics.corpus.building.texts.MAX_KEPT_CHARACTERS", 0)
+        monkeypatch.setattr("pyrotopics.corpus.building.held.MAX_KEPT_CHARACTERS", 0)
     result = earlier()[1]
     result.save("saved.zip")
     new = papers([2002], ["sea", "sea", "space"], 300).rename(columns={"year": "when"})

@@ -7,8 +7,11 @@ import numpy as np
 
 from pyrotopics.analysis.lineage.attention import WEAK_EVIDENCE
 from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.text.passages import DEFAULT_PASSAGE_WORDS
+from pyrotopics.corpus.text.vocabulary import suggested_model
 from pyrotopics.inference.provenance import Provenance
 from pyrotopics.inference.svi.schedule import MAX_STEPS
+from pyrotopics.messages import option
 from pyrotopics.posterior.alignment import overlap
 from pyrotopics.posterior.pooling import pooled_topics
 from pyrotopics.posterior.posterior import MIN_DRAWS, Posterior, stalled_proposals
@@ -38,7 +41,8 @@ class Finding:
     Attributes:
         kind: "not converged", "stalled proposal", "unstable topics", "duplicate topics",
             "dead topics", "thin periods", "partial periods", "weak lineage", "no reruns",
-            "unsupported keywords", "short texts", "new themes" or "large new topics".
+            "unsupported keywords", "short texts", "long texts", "new themes" or
+            "large new topics".
         message: what is wrong.
         advice: what to do.
         topics: the topics concerned.
@@ -59,6 +63,7 @@ def diagnose(posterior: Posterior, corpus: Corpus, provenance: Provenance) -> li
     findings = [*convergence, *_stalled(posterior), *_unstable(posterior)]
     findings += [*_wasted_topics(posterior, corpus), *_periods(corpus)]
     findings += [*_keywords(posterior), *_short_texts(posterior, corpus), *_misfit(provenance)]
+    findings = [*_long_texts(corpus), *findings]  # first, since it explains several others
     if posterior.reruns is None:
         findings.append(_no_reruns(corpus, provenance))
     if posterior.attention is not None and not posterior.uses_citations:
@@ -198,11 +203,23 @@ def _keywords(posterior: Posterior) -> Iterator[Finding]:
 
 def _short_texts(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:
     if (length := np.median(corpus.lengths)) < _SHORT_BELOW and not posterior.uses_vectors:
+        language = corpus.preprocessing.stop_language
+        model = suggested_model(corpus.vocabulary, corpus.counts.getnnz(0), language)
         yield Finding(
             "short texts",
             f"The median text has {length:.0f} tokens, which say little of its topics.",
-            "Read the corpus with document_vectors='all-MiniLM-L6-v2', or with an array of your "
+            f"Read the corpus with {option('document_vectors', model)}, or with an array of your "
             "own, and fit LDA or UTM.",
+        )
+
+
+def _long_texts(corpus: Corpus) -> Iterator[Finding]:
+    if "long_texts" in corpus.source and "parent" not in corpus.strings:
+        yield Finding(
+            "long texts",
+            f"The texts are few, and have {corpus.source['long_texts']:,} words at the median. "
+            "Each holds many subjects, so the topics may be eras or authors, with false trends.",
+            f"Cut them with {option('passage_words', DEFAULT_PASSAGE_WORDS)}, and fit again.",
         )
 
 

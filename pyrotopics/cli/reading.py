@@ -15,6 +15,12 @@ def _column(value: str) -> str | bool:
     return False if value == "none" else value
 
 
+def _size(value: str) -> int | bool:
+    if value != "none" and not value.isdecimal():
+        raise argparse.ArgumentTypeError(f"{value!r} is neither a whole number nor 'none'")
+    return False if value == "none" else int(value)
+
+
 def _period(value: str) -> int | str | list[str]:
     if "," in value:
         return value.split(",")
@@ -59,7 +65,11 @@ _OPTIONS: dict[str, dict[str, tuple[Any, str, str]]] = {
         "min_df": (_number, "N", "drop words in fewer documents than this number or share"),
         "max_df": (_number, "N", "drop words in more documents than this number or share"),
         "max_words": (int, "N", "keep at most this many words"),
-        "passage_words": (int, "N", "cut documents into passages of about this many words"),
+        "passage_words": (
+            _size,
+            "N",
+            "words in a passage, or 'none'; default: 150 if texts are few and long",
+        ),
         "tokenizer": (_function, "FUNCTION", "a function from text to tokens, such as jieba.lcut"),
         "document_vectors": (str, "MODEL", "a sentence-transformers model, or a .npy file of rows"),
     },
@@ -77,8 +87,8 @@ _OPTIONS: dict[str, dict[str, tuple[Any, str, str]]] = {
 _SWITCHES = {
     "--day-first": ("time", "day_first", True, "03/04/2020 is the third of April"),
     "--month-first": ("time", "day_first", False, "03/04/2020 is the fourth of March"),
-    "--phrases": ("words", "phrases", True, "count pairs like 'machine translation' as one word"),
-    "--no-clean": ("words", "clean", False, "leave in HTML, LaTeX and copyright lines"),
+    "--phrases": ("words", "phrases", True, "count 'machine translation' and such as one word"),
+    "--no-clean": ("words", "clean", False, "leave in markup and repeated paragraphs"),
     "--drop-copies": ("words", "drop_copies", True, "keep only the earliest of equal texts"),
     "--no-quotes": ("files", "quotes", False, "quotation marks are ordinary characters"),
 }
@@ -122,6 +132,8 @@ def read(arguments: argparse.Namespace, defaults: dict[str, Any] | None = None) 
         options["extra_stop_words"] = _words(value)
     if (value := options.get("document_vectors")) is not None:
         options["document_vectors"] = _vectors(value)
+    if options.setdefault("passage_words", "auto") is False:
+        options["passage_words"] = None
     try:
         return read_corpus(arguments.files, **(defaults or {}) | options)
     except TypeError as error:  # here, a wrong type can only come from the file or an option

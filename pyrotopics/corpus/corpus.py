@@ -72,10 +72,11 @@ class Corpus(CorpusData):
             min_df, max_df: The fewest and most documents that a word may be in: an int is a
                 number, a float a share. The defaults follow the size of the corpus.
             max_words: Keep at most this many words, the most widespread. 50,000 by default.
-            phrases: True to find pairs such as "machine translation", or a list of phrases.
+            phrases: True to find phrases such as "machine translation", or a list of phrases.
             tokenizer: A function from a text to its tokens, in place of the built-in one.
-            passage_words: Cut documents into passages of about this many words.
-            clean: False leaves HTML, LaTeX and copyright lines in the text.
+            passage_words: Cut documents into passages of about this many words. "auto" cuts
+                them only if they are few and long, as the command line does.
+            clean: False leaves HTML, LaTeX, copyright lines and repeated paragraphs in the text.
             drop_copies: True keeps only the earliest of the texts that have the same words.
             document_vectors: An array with a row for each document, or the name of a
                 sentence-transformers model. LDA and UTM use them, which helps with short texts.

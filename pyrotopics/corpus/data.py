@@ -9,13 +9,13 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from pyrotopics.corpus.links import References, as_keys, distinct_pairs
+from pyrotopics.corpus.links import References, as_keys, bare_doi, distinct_pairs
 from pyrotopics.corpus.matrices import row_sums
 from pyrotopics.corpus.text.preprocessing import Preprocessing
 from pyrotopics.corpus.time.timeline import Timeline
 from pyrotopics.corpus.time.times import Times
 
-_KEPT = ("name", "files", "format", "layout", "pattern", "texts", "chosen_from")
+_KEPT = ("name", "files", "format", "layout", "pattern", "texts", "options", "chosen_from")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -40,9 +40,11 @@ class CorpusData:
     """A row of float32 for each document, or None."""
     originals: np.ndarray | None = None
     """The cleaned text or the tokens of each document, unless they are large. Never saved."""
+    text_hashes: np.ndarray | None = None
+    """If copies were dropped, the hash of each document's text, by which later copies are known."""
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
     source: dict[str, Any] = field(default_factory=dict)
-    """What was read. Any key may be missing, and the first six survive `take`.
+    """What was read. Any key may be missing, and the first seven survive `take`.
 
     name: the files or folders that were given, without their paths, as one short string.
     files: the name of each file that was read, without folders.
@@ -50,6 +52,8 @@ class CorpusData:
     layout: the database whose columns were recognised, or "table".
     pattern: the `pattern` for the names of the files.
     texts: what the texts are, such as "speeches".
+    options: the columns and the `day_first` that were given to `read_corpus`.
+    long_texts: the median number of words, if the texts were few and long.
     columns: the column for each of text, time, id, references and doi.
     records, filled: how many records were read, and how many had the last column of text.
     chosen_from: in a part of a corpus, the size of the whole.
@@ -101,10 +105,11 @@ class CorpusData:
         return sparse.csr_matrix(cells, (len(self.timeline), len(self))) @ self.counts
 
     def texts(self, name: str, rows: np.ndarray) -> list[str]:
-        """The "title" or "excerpt" of these rows, or "" where it is not known."""
+        """The "title", "excerpt" or bare "doi" of these rows, or "" where it is not known."""
         if name not in self.strings:
             return [""] * len(rows)
-        return [self.strings[name][row].as_py() for row in rows]
+        values = [self.strings[name][row].as_py() for row in rows]
+        return list(map(bare_doi, values)) if name == "doi" else values
 
     @cached_property
     def links(self) -> np.ndarray:
@@ -139,6 +144,7 @@ class CorpusData:
             references=self.references and self.references.take(rows),
             document_vectors=None if vectors is None else vectors[rows],
             originals=None if self.originals is None else self.originals[rows],
+            text_hashes=None if self.text_hashes is None else self.text_hashes[rows],
             strings={name: column.take(rows) for name, column in self.strings.items()},
             source={"chosen_from": len(self)}
             | {k: self.source[k] for k in _KEPT if k in self.source},

@@ -182,6 +182,8 @@ def _converted(new: pd.Series, old: pd.Series) -> pd.Series:
         new = new.astype(object).infer_objects()
     if infer_dtype(old) == "string" and new.dtype.kind in "iuf":
         return new.map(as_text, na_action="ignore").astype("str")
+    if infer_dtype(old) == "string" and new.dtype.kind == "M":
+        return new.astype("str")
     if old.dtype.kind in "biufM" and infer_dtype(new) == "string":
         new = _from_text(new.mask(new.str.strip().str.fullmatch(_NO_VALUE)), False, None)
     if new.isna().all():

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -144,6 +145,12 @@ def canonical(keys: pa.Array) -> pa.Array:
     lowered = pc.replace_substring(pc.utf8_lower(keys), "%2f", "/")
     dois = pc.struct_field(pc.extract_regex(lowered, _DOI), "doi")
     return pc.coalesce(dois, pc.replace_substring(keys, "https://openalex.org/", ""))
+
+
+def bare_doi(cell: str) -> str:
+    """The DOI in a cell, without "https://doi.org/" or the like, or "" if it holds none."""
+    found = re.search(_DOI, unquote(cell))
+    return found["doi"] if found else ""
 
 
 def distinct_pairs(citing: np.ndarray, cited: np.ndarray) -> np.ndarray:

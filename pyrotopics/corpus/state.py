@@ -8,12 +8,16 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from pyrotopics.checks import check_count
 from pyrotopics.corpus.data import CorpusData
 from pyrotopics.corpus.links import References
 from pyrotopics.corpus.text.preprocessing import Preprocessing
 from pyrotopics.corpus.time.timeline import Timeline
 from pyrotopics.corpus.time.times import TIMESTAMP, UNITS, Times
 from pyrotopics.corpus.values import as_text, is_missing, strings
+
+# A file can neither supply a function nor vouch for the model that it names.
+_UNSAVED: dict[str, Any] = {"tokenizer": None, "vector_model_is_named": False}
 
 
 def to_state(corpus: CorpusData) -> dict[str, Any]:
@@ -33,6 +37,7 @@ def to_state(corpus: CorpusData) -> dict[str, Any]:
         "preprocessing": _preprocessing_state(corpus.preprocessing),
         "source": copy.deepcopy(corpus.source),
         "document_vectors": corpus.document_vectors,
+        "text_hashes": corpus.text_hashes,
     }
 
 
@@ -56,6 +61,7 @@ def from_state(state: dict[str, Any]) -> dict[str, Any]:
         "preprocessing": _preprocessing(state["preprocessing"]),
         "source": copy.deepcopy(state["source"]),
         "document_vectors": state["document_vectors"],
+        "text_hashes": state.get("text_hashes"),
     }
 
 
@@ -128,11 +134,16 @@ def _references_state(references: References) -> dict[str, Any]:
 
 def _references(state: dict[str, Any]) -> References:
     keys = strings(state["keys"]["key"])
-    return References(np.array(state["offsets"]), np.array(state["codes"]), keys)
+    offsets, codes = np.array(state["offsets"]), np.array(state["codes"])
+    layout = sparse.csr_matrix((codes, codes, offsets), (len(offsets) - 1, len(keys)))
+    layout.check_format(full_check=True)
+    return References(offsets, codes, keys)
 
 
 def _preprocessing_state(preprocessing: Preprocessing) -> dict[str, Any]:
-    return {name: value for name, value in vars(preprocessing).items() if name != "tokenizer"} | {
+    saved = {name: value for name, value in vars(preprocessing).items() if name not in _UNSAVED}
+    return saved | {
+        "repeated": dict(preprocessing.repeated),
         "stop_words": sorted(preprocessing.stop_words),
         "common_words": sorted(preprocessing.common_words),
         "phrases": [list(phrase) for phrase in preprocessing.phrases],
@@ -145,4 +156,6 @@ def _preprocessing(state: dict[str, Any]) -> Preprocessing:
         "common_words": frozenset(state["common_words"]),
         "phrases": tuple(map(tuple, state["phrases"])),
     }
-    return Preprocessing(**state | converted)
+    if (size := state.get("passage_words")) is not None:
+        check_count("The saved passage_words", size)
+    return Preprocessing(**state | converted | _UNSAVED)

@@ -6,7 +6,8 @@ import numpy as np
 
 from pyrotopics.corpus.data import CorpusData
 from pyrotopics.corpus.links import as_keys
-from pyrotopics.messages import counted, some
+from pyrotopics.corpus.text.passages import DEFAULT_PASSAGE_WORDS
+from pyrotopics.messages import IS_COMMAND_LINE, counted, option, shorten, some
 
 
 def headline(corpus: CorpusData) -> str:
@@ -25,6 +26,8 @@ def facts(corpus: CorpusData) -> dict[str, str]:
         "periods": _periods(corpus),
         "links": _links(corpus),
         "dropped": _dropped(corpus),
+        "repeated": _repeated(corpus),
+        "passages": _passages(corpus),
         "metadata": some(list(corpus.metadata.columns), 8),
     }
     return {name: line for name, line in lines.items() if line}
@@ -58,6 +61,27 @@ def _read(corpus: CorpusData) -> str:
     for name, number in source.get("filled", {}).items():
         line += f", {number:,} with {name}"
     return line + (", cut into passages" if "parent" in corpus.strings else "")
+
+
+def _repeated(corpus: CorpusData) -> str:
+    repeated = list(corpus.preprocessing.repeated.items())
+    quoted = [f"“{shorten(text, 70)}” ({counted(count, 'text')})" for text, count in repeated[:3]]
+    if not quoted:
+        return ""
+    others = f", and {len(repeated) - 3:,} more" if len(repeated) > 3 else ""
+    keep = "--no-clean" if IS_COMMAND_LINE.get() else "clean=False"
+    return f"left out {', '.join(quoted)}{others}; {keep} keeps such paragraphs"
+
+
+def _passages(corpus: CorpusData) -> str:
+    if "long_texts" not in corpus.source:
+        return ""
+    line = f"the texts are few and long, with {corpus.source['long_texts']:,} words at the median"
+    if size := corpus.preprocessing.passage_words:
+        whole = option("passage_words", None)
+        return f"{line}, so each is cut into passages of about {size}; {whole} keeps them whole"
+    cut = option("passage_words", DEFAULT_PASSAGE_WORDS)
+    return f"none, but {line}; with {cut}, topics are subjects rather than eras"
 
 
 def _periods(corpus: CorpusData) -> str:

@@ -55,7 +55,7 @@ def test_options_reach_the_corpus(write):
     assert read("--month-first", "--period", "2020-01,2020-04,2021").period_index.tolist() == [0, 1]
     with pytest.warns(UserWarning, match="'date' is kept as text"):
         assert read("--time", "none", "--min-df", "2").vocabulary == ["trees"]
-    assert read("--time", "none", "--id", "none", "--stop-words", "none").ids == [0, 1, 2]
+        assert read("--time", "none", "--id", "none", "--stop-words", "none").ids == [0, 1, 2]
     assert "oak" not in read("--day-first", "--stop-words", write("stop.txt", "Oak\n")).vocabulary
     assert read("--day-first", "--extra-stop-words", "oak,elm").vocabulary == ["grow", "trees"]
     assert read("--day-first", "--stop-words", "oak,elm").vocabulary == ["grow", "the", "trees"]

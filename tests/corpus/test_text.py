@@ -9,6 +9,8 @@ import pytest
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.text import counting, tokens
 from pyrotopics.corpus.text.cleaning import clean, excerpt
+from pyrotopics.corpus.text.stop_words import LANGUAGES, stop_list
+from pyrotopics.corpus.text.vocabulary import suggested_model
 
 
 def words(text, **options):
@@ -182,14 +184,14 @@ def test_given_phrases(content):
 
 
 @pytest.mark.parametrize("batch", [1, 700, 10**6])
-def test_found_phrases_and_the_commoner_of_two_that_overlap(batch, monkeypatch):
+def test_found_phrases_of_two_and_of_three_words(batch, monkeypatch):
     monkeypatch.setattr("pyrotopics.corpus.text.counting.BATCH_CHARACTERS", batch)
     random = np.random.default_rng(0)
     pool = [f"w{number}" for number in range(50)]
     endings = ["machine translation", "statistical machine translation"] * 15
     texts = [" ".join([*random.choice(pool, 40), ending]) for ending in endings]
     found = set(Corpus.from_texts(texts, phrases=True).vocabulary)
-    assert found == {*pool, "machine_translation", "statistical"}
+    assert found == {*pool, "machine_translation", "statistical_machine_translation"}
 
 
 def test_passages():
@@ -306,3 +308,100 @@ def test_a_corpus_of_format_1_cuts_new_text_as_it_did():
     for corpus in (old, Corpus.from_state(old.state())):
         counts = corpus.conform(["govern-\nment IŞIK", "[removed]"]).counts
         assert [old.vocabulary[j] for j in counts.indices] == ["govern", "işik", "ment", "removed"]
+
+
+@pytest.mark.parametrize(
+    ("language", "fillers", "subjects"),
+    [
+        ("de", "mehr gibt schon immer müssen deshalb", "recht macht menschen zeit arbeit"),
+        ("fr", "aussi très faut beaucoup toujours", "état travail droit personne été"),
+        ("es", "también además puede muy según", "trabajo estado poder acuerdo gobierno"),
+        ("it", "ancora sempre molto però quindi", "lavoro governo stato paese vita"),
+        ("pt", "ainda sempre pode porque está", "estado trabalho sistema povo poder"),
+        ("nl", "echter moeten vooral eigenlijk", "werk recht staat tijd"),
+        ("sv", "också måste kanske mycket", "höger vänster beslut rätt"),
+        ("nb", "veldig fortsatt ifølge", "folk land kroner kamp"),
+        ("ru", "это также который очень", "человек жизнь работа страна время"),
+        ("zh", "我们 没有 可以 因为 这个 已经", "人民 安全 保险 社会主义 问题"),
+    ],
+)
+def test_stop_lists_hold_fillers_and_no_subjects(language, fillers, subjects):
+    assert words(f"{fillers} {subjects}", stop_words=language) == set(subjects.split())
+
+
+def test_every_language_has_its_list():
+    assert min(len(stop_list(code)) for code in LANGUAGES) >= 75
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "expected"),
+    [
+        ("fr", "Lorsqu’Airbus, puisqu'on l'a jusqu'à d'aujourd'hui l'usine", "airbus usine"),
+        ("fr", "quelqu'un qu'à c'est-à-dire chef-d'œuvre McDonald's", "chef œuvre mcdonald"),
+        ("it", "quest'anno dell'acqua anch'io coll'arte c'è", "anno acqua arte"),
+        ("ca", "l'aigua d'un s'ha", "aigua"),
+        ("en+fr", "don't O'Brien lorsqu'Airbus jusqu'à", "o'brien airbus"),
+    ],
+)
+def test_elision(language, text, expected):
+    assert words(text, stop_words=language) == set(expected.split())
+
+
+def test_a_corpus_of_an_earlier_release_keeps_its_stop_words_and_apostrophes():
+    state = Corpus.from_texts(["usine"], stop_words="fr").state()
+    state["preprocessing"] |= {"rules": 2, "stop_words": ["état"]}
+    new = Corpus.from_state(state).conform("lorsqu'airbus état très")
+    assert new.unknown_words == ["lorsqu'airbus", "très"]
+
+
+@pytest.mark.parametrize("options", [{}, {"stop_words": "ko"}])
+def test_korean_is_named_with_a_tokenizer_and_a_model(options):
+    with pytest.warns(UserWarning, match="Korean.*kiwi.*multilingual"):
+        words("학교에서 학생이 책을 읽었다", **options)
+    assert "학교에서" in words("학교에서 학생이", tokenizer=str.split, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "is_english"),
+    [("oak elm", "en", True), ("학교 책", "en", False), ("hund katze", "de", False)],
+)
+def test_the_model_that_is_suggested_knows_the_language(text, language, is_english):
+    assert ("multilingual" not in suggested_model(text.split(), np.ones(2), language)) == is_english
+
+
+def test_three_words_are_one_phrase_only_if_they_mostly_go_together():
+    random = np.random.default_rng(0)
+    pool = [f"w{number}" for number in range(200)]
+    endings = ["large language models"] * 30 + ["language models"] * 10
+    endings += ["new york", "york minster"] * 20 + ["new york minster"] * 6
+    texts = [" ".join([*random.choice(pool, 40), ending]) for ending in endings]
+    corpus = Corpus.from_texts(texts, phrases=True)
+    phrases = {"large_language_models", "language_models", "new_york", "york_minster"}
+    assert set(corpus.vocabulary) - set(pool) == {*phrases, "minster"}
+    assert (Corpus.from_state(corpus.state()).conform(texts).counts != corpus.counts).nnz == 0
+
+
+def test_few_long_texts_are_named_or_cut():
+    long = [f"w{number} " + "Oak and elm grow here. " * 120 for number in range(3)]
+    options = {"clean": False}
+    whole = Corpus.from_texts(long, **options)
+    assert whole.ids == [0, 1, 2]
+    assert "601 words at the median; with passage_words=150" in repr(whole)
+    cut = Corpus.from_texts(long, passage_words="auto", **options)
+    assert cut.ids == Corpus.from_texts(long, passage_words=150, **options).ids
+    assert "each is cut into passages of about 150" in repr(cut)
+    for texts in ([text[:2000] for text in long], long * 101):
+        corpus = Corpus.from_texts(texts, passage_words="auto", **options)
+        assert len(corpus) == len(texts)
+        assert "passage" not in repr(corpus)
+    linked = Corpus.from_texts(long, references=[[], [0], [1]], passage_words="auto", **options)
+    assert linked.ids == [0, 1, 2]
+
+
+def test_the_doi_of_each_document_is_kept():
+    cells = ["https://doi.org/10.1000/Ab1", None, "n/a"]
+    for corpus in (
+        Corpus.from_texts(["oak"] * 3, metadata={"DOI": cells}),
+        Corpus.from_frame(pd.DataFrame({"text": "oak", "doi": cells})),
+    ):
+        assert Corpus.from_state(corpus.state()).texts("doi", range(3)) == ["10.1000/Ab1", "", ""]

@@ -43,6 +43,7 @@ def extend(
     check_count("new_topics", new_topics, least=0, most=min(MAX_NEW_TOPICS, MAX_TOPICS - size))
     more = joining.with_own_ids(more, corpus)
     timeline, new = joining.extended_timeline(corpus, more), corpus.conform(more)
+    more, new = joining.without_copies(corpus, more, new)
     new = replace(new, vectors=new.vectors_like(corpus) if posterior.uses_vectors else None)
     # A word that was too rare for the vocabulary is likely to be in no more documents than this.
     rare = 2 + 2 * (corpus.preprocessing.min_df or 1) * len(new.source) / len(corpus)

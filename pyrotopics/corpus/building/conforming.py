@@ -1,6 +1,8 @@
 """New documents, put onto a corpus's vocabulary and timeline."""
 
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,10 @@ from pyrotopics.corpus.data import CorpusData
 from pyrotopics.corpus.dtypes import with_dtypes, with_dtypes_of
 from pyrotopics.corpus.ids import as_metadata, check_distinct, ids_or_index, normalize_ids
 from pyrotopics.corpus.matrices import row_sums
+from pyrotopics.corpus.text.boilerplate import ParagraphRemover
 from pyrotopics.corpus.text.counting import WordCounter, as_document, stack_blocks
-from pyrotopics.corpus.text.tokens import Document, Tokenizer, cut_passages
+from pyrotopics.corpus.text.passages import cut_passages
+from pyrotopics.corpus.text.tokens import Document, Tokenizer
 from pyrotopics.corpus.time.timeline import Timeline
 from pyrotopics.corpus.time.times import Times, as_column, parse_times
 from pyrotopics.corpus.values import as_list, check_length
@@ -37,7 +41,9 @@ class Conformed:
     metadata: pd.DataFrame | None = None
     vectors: np.ndarray | None = None
     vector_model: str | None = None
-    """The model that gives the vectors, if they are not at hand."""
+    """The model that the user named for the vectors, if they are not at hand."""
+    repeated: dict[str, int] = field(default_factory=dict)
+    """The repeated paragraphs that were left out, each with the number of texts that had it."""
 
     @property
     def unknown_tokens(self) -> np.ndarray:
@@ -63,9 +69,10 @@ class Conformed:
         """A vector for each row, of the kind that `target` has."""
         assert target.document_vectors is not None
         vectors, size = self.vectors, target.document_vectors.shape[1]
-        model = self.vector_model or target.preprocessing.vector_model
-        if vectors is None and model and self.texts is not None:
-            vectors = Encoder(model)(self.texts)
+        if vectors is None and self.texts is not None:
+            model = self.vector_model
+            encoder = Encoder(model) if model else target.preprocessing.encoder()
+            vectors = encoder([self.texts], len(self.texts)) if encoder else None
         if vectors is None or vectors.shape[1] != size:
             raise ValueError(
                 f"This fit uses document vectors of size {size}, so new documents need them too, "
@@ -88,18 +95,30 @@ def conform_corpus(target: CorpusData, other: CorpusData) -> Conformed:
         )
     size = None if "parent" in other.strings else ours.passage_words
     has_rules = "excerpt" in target.strings and ours.custom_tokenizer == theirs.custom_tokenizer
-    if other.vocabulary == target.vocabulary and not size:
+    # Copies are known by all of their words, so by those too that another corpus found too rare.
+    needs_all_words = ours.drop_copies and other.vocabulary is not target.vocabulary
+    if other.vocabulary == target.vocabulary and not size and not needs_all_words:
         new = Conformed(other.counts, sparse.csr_matrix((len(other), 0)), [], other.ids, rows)
     elif other.originals is not None and has_rules:
         tokenizer = ours.tokenizer or theirs.tokenizer
-        new = _counted(target, other.originals.tolist(), other.ids, tokenizer, size)
+        new = _counted(
+            target, other.originals.tolist(), other.ids, tokenizer, size, theirs.repeated
+        )
     else:
         _warn_of_other_rules(target, other)
         new = Conformed(*_matched(target, [other.counts], other.vocabulary), other.ids, rows)
+    if ours.removes_paragraphs:
+        new = replace(new, repeated=Counter(new.repeated) | Counter(theirs.repeated))
+    elif theirs.repeated and (new.texts is None or "parent" in other.strings):
+        warn(
+            "A repeated paragraph was left out of the new texts, but the fit leaves such "
+            "paragraphs in. To treat both alike, read the new texts with clean=False."
+        )
     was_cut = len(new.source) > len(other) and theirs.vector_model is not None
     vectors = None if was_cut else other.document_vectors
     metadata = with_dtypes_of(other.metadata, target.metadata)
-    return _described(new, other.dates, metadata, vectors, theirs.vector_model)
+    model = theirs.vector_model if theirs.vector_model_is_named else None
+    return _described(new, other.dates, metadata, vectors, model)
 
 
 def conform_texts(
@@ -143,9 +162,14 @@ def _counted(
     ids: list[Any],
     tokenizer: Tokenizer | None,
     passage_words: int | None,
+    paragraphs: Iterable[str] = (),
 ) -> Conformed:
+    """`paragraphs` are left out as well as the target's own, if it leaves any out."""
     preprocessing = replace(target.preprocessing, tokenizer=tokenizer, stop_words=frozenset())
     texts, source = [as_document(cell, preprocessing) for cell in cells], np.arange(len(cells))
+    known = [*preprocessing.repeated, *paragraphs]
+    remove = ParagraphRemover(known if preprocessing.removes_paragraphs else [])
+    texts = [remove(text) if isinstance(text, str) else text for text in texts]
     if passage_words:
         passages = [cut_passages(text, passage_words) for text in texts]
         texts, source = (
@@ -155,7 +179,9 @@ def _counted(
     counter = WordCounter(preprocessing, tokens_given=True)
     counter.add(texts)
     blocks = counter.finish(target.vocabulary)
-    return Conformed(*_matched(target, blocks, counter.words), ids, source, texts)
+    return Conformed(
+        *_matched(target, blocks, counter.words), ids, source, texts, repeated=remove.counts
+    )
 
 
 def _described(

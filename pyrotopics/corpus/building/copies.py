@@ -1,5 +1,7 @@
 """Texts that occur more than once, such as retweets, form letters and syndicated articles."""
 
+from collections.abc import Collection, Sequence
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -12,24 +14,46 @@ from pyrotopics.messages import warn
 MIN_TOKENS, MIN_SHARE, MIN_COPIES = 4, 0.01, 10
 
 
-def handle_copies(
-    records: Records, blocks: list[sparse.csr_matrix], parents: np.ndarray | None, drop: bool
-) -> None:
-    """Drop all but the earliest of the texts that have the same counts, or else warn of them.
+def text_hashes(
+    blocks: Sequence[sparse.csr_matrix],
+    words: Sequence[str],
+    parents: np.ndarray | None,
+    without: Collection[str] = (),
+) -> np.ndarray:
+    """For each text, a number that only the texts with the same counts of words share.
 
-    `blocks` has a row for each record, or for each passage of the record in `parents`.
+    `blocks` has a row for each text, or for each passage of the text in `parents`. The hash is the
+    sum of the hashes of the tokens, so it depends on neither the vocabulary nor the passages.
     """
+    spellings = np.array([word.encode(errors="replace") for word in words], object)
+    weights = pd.util.hash_array(spellings, categorize=False)
+    weights[[word in without for word in words] if without else []] = 0
+    return _sums(blocks, weights, parents)
+
+
+def _sums(
+    blocks: Sequence[sparse.csr_matrix], weights: np.ndarray, parents: np.ndarray | None
+) -> np.ndarray:
+    sums = np.concatenate([block.astype(np.uint64) @ weights for block in blocks])
+    if parents is None:
+        return sums
+    totals = np.zeros(parents.max() + 1, np.uint64)
+    np.add.at(totals, parents, sums)
+    return totals
+
+
+def handle_copies(
+    records: Records,
+    blocks: list[sparse.csr_matrix],
+    words: Sequence[str],
+    parents: np.ndarray | None,
+    drop: bool,
+) -> None:
+    """Drop all but the earliest of the texts that have the same counts, or else warn of them."""
     if not blocks:
         return
-    # A row's hash is its product with random integers, so a record's is the sum of its passages'.
-    weights = np.random.default_rng(0).integers(
-        2**64, size=(blocks[0].shape[1], 2), dtype=np.uint64
-    )
-    weights[:, 1] = 1
-    sums = np.concatenate([block.astype(np.uint64) @ weights for block in blocks])
-    if parents is not None:
-        sums = np.add.reduceat(sums, np.flatnonzero(np.diff(parents, prepend=-1)))
-    hashes, lengths = sums.T
+    hashes = text_hashes(blocks, words, parents)
+    lengths = _sums(blocks, np.ones(len(words), np.uint64), parents)
     rows = np.flatnonzero(records.kept & (lengths > 0))
     if records.times is not None:
         rows = rows[np.argsort(records.times.timestamps[rows], kind="stable")]

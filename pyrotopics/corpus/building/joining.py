@@ -1,5 +1,6 @@
 """A corpus with more documents."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,8 @@ import pyarrow as pa
 from scipy import sparse
 
 from pyrotopics.corpus.building.conforming import Conformed
-from pyrotopics.corpus.building.records import NO_WORDS, passage_ids
+from pyrotopics.corpus.building.copies import text_hashes
+from pyrotopics.corpus.building.records import COPY, NO_WORDS, passage_ids
 from pyrotopics.corpus.building.texts import excerpt_of
 from pyrotopics.corpus.corpus import Corpus
 from pyrotopics.corpus.dtypes import stacked
@@ -64,6 +66,12 @@ def joined(
 
     `words` join the vocabulary, and are the last columns of `new.counts`.
     """
+    rules = corpus.preprocessing
+    repeated = Counter(rules.repeated) + Counter(new.repeated)
+    hashes = None
+    if rules.drop_copies:
+        own = _new_hashes(more, new, [*corpus.vocabulary, *words])
+        hashes = np.append(_old_hashes(corpus), own)
     more, counts = _as_passages(more, new, corpus), new.counts
     if "parent" in more.strings and "parent" not in corpus.strings:
         corpus = _as_own_parents(corpus)
@@ -96,6 +104,8 @@ def joined(
         },
         document_vectors=np.concatenate([vectors, new.vectors]) if has_vectors else None,  # type: ignore[list-item]
         originals=None,
+        text_hashes=hashes,
+        preprocessing=replace(rules, repeated=dict(repeated.most_common())),
         source=_both_sources(corpus.source, more.source),
     )
 
@@ -111,19 +121,51 @@ def with_words(new: Conformed, places: np.ndarray) -> Conformed:
     )
 
 
+def without_copies(corpus: Corpus, more: Corpus, new: Conformed) -> tuple[Corpus, Conformed]:
+    """If the corpus has no copies of a text, without the new texts that would be such."""
+    if not corpus.preprocessing.drop_copies:
+        return more, new
+    rows = pd.DataFrame({"hash": _new_hashes(more, new, corpus.vocabulary)})
+    rows["text"], rows["time"] = more.text_index[new.source], new.dates and new.dates.timestamps
+    first = rows.sort_values("time", kind="stable").groupby("hash")["text"].transform("first")
+    is_copy = rows["hash"].isin(_old_hashes(corpus)) | (rows["text"] != first.sort_index())
+    is_copy &= rows["hash"] != 0  # a text without words
+    if is_copy.all():
+        raise ValueError("Every new document is a copy of a text that the fit has already.")
+    return _only(more, new, np.flatnonzero(~is_copy), COPY, "with the words of an earlier text")
+
+
+def _old_hashes(corpus: Corpus) -> np.ndarray:
+    """For each row, the hash of its text. A fit saved without them has only its known words."""
+    if corpus.text_hashes is not None:
+        return corpus.text_hashes
+    return text_hashes([corpus.counts], corpus.vocabulary, corpus.text_index)[corpus.text_index]
+
+
+def _new_hashes(more: Corpus, new: Conformed, vocabulary: list[str]) -> np.ndarray:
+    counts, texts = sparse.hstack([new.counts, new.unknown], "csr"), more.text_index[new.source]
+    return text_hashes([counts], [*vocabulary, *new.unknown_words], texts)[texts]
+
+
 def without_empty(more: Corpus, new: Conformed) -> tuple[Corpus, Conformed]:
     """Without the rows that have no word that the fit knows, unless they have vectors."""
     rows = np.flatnonzero((new.counts.getnnz(1) > 0) | (new.vectors is not None))
-    if len(rows) == len(new.source):
-        return more, new
     if not len(rows):
         raise ValueError("No new document has a word of the fit's vocabulary.")
+    return _only(more, new, rows, NO_WORDS, "with no word that the fit knows")
+
+
+def _only(
+    more: Corpus, new: Conformed, rows: np.ndarray, reason: str, description: str
+) -> tuple[Corpus, Conformed]:
+    """These rows of `new`. The documents that have none of them are dropped for the `reason`."""
+    if len(rows) == len(new.source):
+        return more, new
     kept, source = np.unique(new.source[rows], return_inverse=True)
     lost = [more.ids[row] for row in np.setdiff1d(np.arange(len(more)), kept)]
     if lost:
-        named = some(list(map(repr, lost)))
-        warn(f"Dropped {counted(len(lost), 'document')} with no word that the fit knows: {named}.")
-    dropped = pd.concat([more.dropped, pd.DataFrame({"id": lost, "reason": NO_WORDS})])
+        warn(f"Dropped {counted(len(lost), 'document')} {description}: {some([*map(repr, lost)])}.")
+    dropped = pd.concat([more.dropped, pd.DataFrame({"id": lost, "reason": reason})])
     more = replace(more.take(kept), dropped=dropped, source=more.source)
     return more, replace(
         new,
@@ -134,6 +176,7 @@ def without_empty(more: Corpus, new: Conformed) -> tuple[Corpus, Conformed]:
         texts=new.texts and [new.texts[row] for row in rows],
         dates=new.dates and new.dates.take(rows),
         metadata=None if new.metadata is None else new.metadata.take(rows),
+        vectors=None if new.vectors is None else new.vectors[rows],
     )
 
 
@@ -195,7 +238,11 @@ def _column(corpus: Corpus, name: str) -> pa.Array:
 
 def _check_new(more: Corpus, old: Corpus) -> None:
     """Without ids, only their openings and times can show that documents were added before."""
-    if "excerpt" not in old.strings or "excerpt" not in more.strings:
+    if (
+        old.preprocessing.drop_copies
+        or "excerpt" not in old.strings
+        or "excerpt" not in more.strings
+    ):
         return
     ours, theirs = (
         pd.MultiIndex.from_arrays(

@@ -122,11 +122,13 @@ def assemble(
     parents: np.ndarray | None = None,
     vectors: np.ndarray | None = None,
     originals: np.ndarray | None = None,
+    hashes: np.ndarray | None = None,
 ) -> dict[str, Any]:
     """The fields of a corpus that concern its rows, without the records that were dropped.
 
     The other arguments have a row for each record, or for each passage: then `parents` holds the
-    record that each passage was cut from. A row with a vector needs no words.
+    record that each passage was cut from. A row with a vector needs no words. `hashes` always
+    has an entry for each record.
     """
     sources = np.arange(len(records.ids)) if parents is None else parents
     has_words = (np.diff(counts.indptr) > 0) | (vectors is not None and counts.nnz > 0)
@@ -150,6 +152,7 @@ def assemble(
     return fields | {
         "counts": take_rows(counts, rows),
         "originals": None if originals is None else originals[rows],
+        "text_hashes": None if hashes is None else hashes[sources[rows]],
         "dropped": pd.DataFrame(dropped, columns=["id", "reason"]).apply(as_storable),
     }
 
@@ -171,6 +174,10 @@ def _take(records: Records, rows: np.ndarray, ids: list[Any]) -> dict[str, Any]:
     if records.metadata is not None:
         metadata = records.metadata.take(rows).set_axis(index)
         metadata = with_dtypes(metadata, records.typed, records.day_first)
+    columns = dict(records.strings)
+    if "doi" not in columns and records.metadata is not None:
+        named = [cells for name, cells in records.metadata.items() if str(name).lower() == "doi"]
+        columns |= {"doi": as_keys(named[0].tolist())} if named else {}
     is_first_passage = np.diff(rows, prepend=-1) > 0
     return {
         "ids": ids,
@@ -178,7 +185,7 @@ def _take(records: Records, rows: np.ndarray, ids: list[Any]) -> dict[str, Any]:
         "timeline": make_timeline(times, records.period),
         "metadata": metadata,
         "references": records.references and records.references.take(rows, is_first_passage),
-        "strings": {name: column.take(rows) for name, column in records.strings.items()},
+        "strings": {name: column.take(rows) for name, column in columns.items()},
     }
 
 

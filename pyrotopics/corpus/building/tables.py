@@ -110,7 +110,8 @@ class TableBuilder:
         if len(columns.text) > 1:
             filled = sum(int(about["has_body"].sum()) for about in self._about)
             source["filled"] = {str(columns.text[-1]): filled}
-        return self._texts.finish(records) | {"source": source | {"records": len(records.ids)}}
+        fields = self._texts.finish(records)
+        return fields | {"source": fields["source"] | source | {"records": len(records.ids)}}
 
     def _found(self, role: str) -> bool:
         return any(getattr(columns, role) is not None for columns in self._columns)

@@ -1,6 +1,7 @@
 """From texts, a batch at a time, to the parts of a corpus."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -8,9 +9,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pyrotopics.corpus.building.copies import handle_copies
+from pyrotopics.corpus.building.copies import handle_copies, text_hashes
+from pyrotopics.corpus.building.held import HeldBatches
 from pyrotopics.corpus.building.records import NO_TEXT, Records, assemble
-from pyrotopics.corpus.limits import MAX_KEPT_CHARACTERS
+from pyrotopics.corpus.limits import MAX_WORDS
+from pyrotopics.corpus.text.boilerplate import ParagraphFinder, ParagraphRemover
 from pyrotopics.corpus.text.cleaning import excerpt
 from pyrotopics.corpus.text.counting import (
     WordCounter,
@@ -20,83 +23,66 @@ from pyrotopics.corpus.text.counting import (
     parse_phrases,
     stack_blocks,
 )
+from pyrotopics.corpus.text.passages import (
+    DEFAULT_PASSAGE_WORDS,
+    MAX_FEW_TEXTS,
+    are_few_and_long,
+    count_words,
+    cut_passages,
+)
 from pyrotopics.corpus.text.preprocessing import Preprocessing, TextOptions
 from pyrotopics.corpus.text.stop_words import language_code, stop_list
-from pyrotopics.corpus.text.tokens import Document, cut_passages
+from pyrotopics.corpus.text.tokens import Document
 from pyrotopics.corpus.text.vocabulary import (
+    check_korean,
     check_language,
     check_spacing,
     check_tokens,
     choose_words,
 )
 from pyrotopics.corpus.values import strings
-from pyrotopics.corpus.vectors import Encoder, as_vectors, model_name
+from pyrotopics.corpus.vectors import as_vectors, model_name
+
+Parts = tuple[Document, ...]
+"""The texts of one record, such as its title and its abstract."""
 
 
 class TextBuilder:
-    """Counts the words of texts as they are added, and of many texts keeps only excerpts."""
+    """Cleans texts as they are added, and counts their words once all of them are known.
+
+    Only then is it known which paragraphs are repeated, and whether the texts are few and long.
+    """
 
     def __init__(self, options: TextOptions) -> None:
-        self.options = options
-        chosen = options.stop_words
-        self._default_stop_words = isinstance(chosen, str) and chosen == "auto"
-        chosen = "en" if self._default_stop_words else chosen
-        language = language_code(chosen) if isinstance(chosen, str) else None
-        self._extra = stop_list(options.extra_stop_words, language)
-        phrases = options.phrases if isinstance(options.phrases, Iterable) else ()
-        preprocessing = Preprocessing(
-            stop_words=stop_list(chosen) | self._extra,
-            phrases=parse_phrases(phrases, options.tokenizer, language),
-            clean=bool(options.clean),
-            custom_tokenizer=options.tokenizer is not None,
-            tokenizer=options.tokenizer,
-            stop_language=language,
-            passage_words=options.passage_words and int(options.passage_words),
-            vector_model=model_name(options.document_vectors),
-        )
-        self._encoder = Encoder(preprocessing.vector_model) if preprocessing.vector_model else None
-        self._vectors: list[np.ndarray] = []
-        self._originals: list[Document] = []
-        self._size = 0
-        tokens_given = preprocessing.custom_tokenizer
-        self._counter = WordCounter(preprocessing, tokens_given, find=options.phrases is True)
+        if options.recipe:  # no word is too rare or too common: the fit's own vocabulary decides
+            options = replace(options, min_df=1, max_df=1.0, max_words=MAX_WORDS)
+        self.options, self._rules = options, _first_rules(options)
+        self._default_stop_words = _is_auto(options.stop_words) and not options.recipe
+        self._encoder = self._rules.encoder()
+        self._held, self._paragraphs = HeldBatches(), ParagraphFinder()
         self._raw: bool | None = None  # True for strings, False for token lists, None at first
         self._has_text = bytearray()
-        self._num_passages: list[int] = []
-        self._new_excerpts: list[str] = []
-        self._excerpts: list[pa.Array] = []
+        self._num_words: list[int] = []  # of the first texts
 
     def add(self, columns: Sequence[Iterable[Any]]) -> None:
         """Add records whose text is in one or more columns, such as title and abstract."""
-        documents = chain.from_iterable(map(self._documents, zip(*columns, strict=True)))
-        for batch in batches(documents):
-            self._counter.add(batch)
-            self._size += sum(map(len, batch))
-            if self._size <= MAX_KEPT_CHARACTERS:
-                self._originals += batch
-            else:
-                self._originals.clear()
-            if self._encoder:
-                self._vectors.append(self._encoder(batch))
-            self._excerpts.append(strings(self._new_excerpts))
-            self._new_excerpts.clear()
+        for batch in batches(map(self._parts, zip(*columns, strict=True)), _length):
+            self._held.add(batch, sum(map(_length, batch)))
+            if self._raw is not False and self._rules.removes_paragraphs:
+                for parts in batch:
+                    self._paragraphs.add(_join(parts))
 
-    def _documents(self, cells: tuple[Any, ...]) -> Sequence[Document]:
-        """One record as a document, or as its passages."""
-        parts = [as_document(cell, self._counter.preprocessing) for cell in cells]
-        parts = [part for part in parts if (part.strip() if isinstance(part, str) else part)]
+    def _parts(self, cells: tuple[Any, ...]) -> Parts:
+        """The cleaned cells of one record, without the empty ones."""
+        documents = (as_document(cell, self._rules) for cell in cells)
+        parts = tuple(d for d in documents if (d.strip() if isinstance(d, str) else d))
         self._has_text.append(bool(parts))
         for part in parts:
             if self._raw is not isinstance(part, str):
                 self._set_input_type(part)
-        whole = _join(parts)
-        if self.options.passage_words is None:
-            self._new_excerpts.append(excerpt_of(max(parts, key=len, default="")))
-            return [whole]
-        passages = cut_passages(whole, self.options.passage_words)
-        self._num_passages.append(len(passages))
-        self._new_excerpts.extend(map(excerpt_of, passages))
-        return passages
+        if parts and len(self._num_words) <= MAX_FEW_TEXTS:
+            self._num_words.append(sum(map(count_words, parts)))
+        return parts
 
     def _set_input_type(self, document: Document) -> None:
         if self._raw is not None:
@@ -105,14 +91,14 @@ class TextBuilder:
                 "earlier rows. Give all text in one form; in a table, name one column as `text`."
             )
         self._raw = isinstance(document, str)
-        if not self._raw:
+        if self._raw:  # a tokenizer that cannot work fails now, and not after the last row
+            WordCounter(self._rules, tokens_given=False).add([document[:100]])
+        else:
             if self.options.tokenizer:
                 raise ValueError("The documents are token lists already. Leave out `tokenizer`.")
-            self._counter.tokens_given = True
             if self._default_stop_words:
-                self._counter.preprocessing = replace(
-                    self._counter.preprocessing, stop_words=self._extra, stop_language=None
-                )
+                extra = stop_list(self.options.extra_stop_words)
+                self._rules = replace(self._rules, stop_words=extra, stop_language=None)
 
     @property
     def has_text(self) -> np.ndarray:
@@ -122,39 +108,158 @@ class TextBuilder:
     def finish(self, records: Records) -> dict[str, Any]:
         """The fields of the corpus."""
         records.drop(~self.has_text, NO_TEXT)
-        parents = None
-        if self.options.passage_words:
-            parents = np.repeat(np.arange(len(records.ids)), self._num_passages)
-        blocks, words = self._counter.finish(), self._counter.words
-        handle_copies(records, blocks, parents, self.options.drop_copies)
+        source = self._settle_passages(records)
+        tokens_given = self._rules.custom_tokenizer or self._raw is False
+        counter = WordCounter(self._rules, tokens_given, find=self.options.phrases is True)
+        rows = _Rows(self._find_paragraphs(), self._rules.passage_words, self._held.is_small)
+        vectors = self._count(rows, counter, len(records.ids))
+        blocks, words, parents = counter.finish(), counter.words, rows.parents
+        if vectors is not None and parents is not None and not self._encoder:
+            vectors = vectors[parents]
+
+        handle_copies(records, blocks, words, parents, self._rules.drop_copies)
         kept = records.kept if parents is None else records.kept[parents]
         frequency = document_frequency(blocks, len(words), kept)
-        if self._raw and not self.options.tokenizer:
-            check_spacing(words, frequency)
-        if not self._raw:
-            check_tokens(words)
-        if self._raw and self._default_stop_words:
-            check_language(words, frequency)
+        self._check_words(words, frequency)
         chosen, filters = choose_words(
             words, frequency, int(kept.sum()), self.options, bool(self._raw)
         )
+        rules = replace(counter.preprocessing, repeated=rows.repeated, **filters)
+        hashes = None
+        if rules.drop_copies and blocks:
+            hashes = text_hashes(blocks, words, parents, rules.common_words)
         columns = np.full(len(words), -1)
         columns[chosen] = np.arange(len(chosen))
-        excerpts = pa.chunked_array(self._excerpts, pa.large_string())
-        if self._encoder:
-            vectors = np.concatenate(self._vectors) if self._vectors else None
-        else:
-            vectors = as_vectors(self.options.document_vectors, len(records.ids))
-            vectors = vectors if vectors is None or parents is None else vectors[parents]
         counts = stack_blocks(blocks, columns, len(chosen))
-        originals = np.fromiter(self._originals, object) if self._originals else None
-        return assemble(records, counts, excerpts, parents, vectors, originals) | {
-            "vocabulary": [words[index] for index in chosen],
-            "preprocessing": replace(self._counter.preprocessing, **filters),
-        }
+        fields = assemble(records, counts, rows.excerpts, parents, vectors, rows.originals, hashes)
+        vocabulary = [words[index] for index in chosen]
+        return fields | {"vocabulary": vocabulary, "preprocessing": rules, "source": source}
+
+    def _settle_passages(self, records: Records) -> dict[str, Any]:
+        """Resolve `passage_words="auto"`, and return what `source` says of long texts.
+
+        Texts that cite each other stay whole, since a citation cannot be given to a passage.
+        """
+        is_given = self.options.recipe or self._rules.passage_words
+        if is_given or not are_few_and_long(self._num_words):
+            return {}
+        has_parents = records.metadata is not None and "parent" in records.metadata
+        if _is_auto(self.options.passage_words) and not (records.references or has_parents):
+            self._rules = replace(self._rules, passage_words=DEFAULT_PASSAGE_WORDS)
+        return {"long_texts": int(np.median(self._num_words))}
+
+    def _find_paragraphs(self) -> ParagraphRemover:
+        texts = (_join(parts) for batch in self._held for parts in batch)
+        found = self._paragraphs.find(texts) if self._raw else []
+        self._paragraphs = ParagraphFinder()
+        return ParagraphRemover([*self._rules.repeated, *found])
+
+    def _count(self, rows: "_Rows", counter: WordCounter, num_records: int) -> np.ndarray | None:
+        """Give the counter all rows. Returns the vectors: of the rows, or as they were given."""
+
+        def counted() -> Iterator[list[Document]]:
+            for batch in map(rows.add, self._held.release()):
+                counter.add(batch)
+                yield batch
+
+        if self._encoder and num_records:
+            return self._encoder(counted(), None if self._rules.passage_words else num_records)
+        given = None if self._encoder else as_vectors(self.options.document_vectors, num_records)
+        deque(counted(), maxlen=0)
+        return given
+
+    def _check_words(self, words: list[str], frequency: np.ndarray) -> None:
+        if not self._raw:
+            check_tokens(words)
+            return
+        if not self.options.tokenizer:
+            check_spacing(words, frequency)
+            if check_korean(words, frequency):
+                return
+        if self._default_stop_words:
+            check_language(words, frequency)
 
 
-def _join(parts: list[Any]) -> Document:
+class _Rows:
+    """Turns records into the corpus's rows, which are their texts or the passages of those."""
+
+    def __init__(self, remove: ParagraphRemover, passage_words: int | None, keep: bool) -> None:
+        self._remove, self._passage_words, self._keep = remove, passage_words, keep
+        self._num_passages: list[int] = []
+        self._excerpts: list[pa.Array] = []
+        self._originals: list[Document] = []
+
+    def add(self, batch: list[Parts]) -> list[Document]:
+        wholes = list(map(_join, batch))
+        documents = [self._remove(d) if isinstance(d, str) else d for d in wholes]
+        if self._passage_words:
+            passages = [cut_passages(document, self._passage_words) for document in documents]
+            self._num_passages += map(len, passages)
+            documents = wholes = shown = list(chain.from_iterable(passages))
+        else:
+            shown = [
+                max(parts, key=len, default="") if len(document) == len(whole) else document
+                for parts, whole, document in zip(batch, wholes, documents, strict=True)
+            ]
+        self._excerpts.append(strings(list(map(excerpt_of, shown))))
+        self._originals += wholes if self._keep else ()
+        return documents
+
+    @property
+    def parents(self) -> np.ndarray | None:
+        sizes = np.array(self._num_passages, np.int64)
+        return np.repeat(np.arange(len(sizes)), sizes) if self._passage_words else None
+
+    @property
+    def excerpts(self) -> pa.ChunkedArray:
+        return pa.chunked_array(self._excerpts, pa.large_string())
+
+    @property
+    def originals(self) -> np.ndarray | None:
+        return np.fromiter(self._originals, object) if self._originals else None
+
+    @property
+    def repeated(self) -> dict[str, int]:
+        """The paragraphs that were left out, the commonest first."""
+        return {text: count for text, count in Counter(self._remove.counts).most_common() if count}
+
+
+def _first_rules(options: TextOptions) -> Preprocessing:
+    """The rules as far as the options settle them, before any text is seen."""
+    model = model_name(options.document_vectors)
+    if recipe := options.recipe:
+        recipe = replace(recipe, drop_copies=recipe.drop_copies or bool(options.drop_copies))
+        if options.document_vectors is not None:
+            recipe = replace(recipe, vector_model=model, vector_model_is_named=True)
+        is_custom = options.tokenizer is not None
+        return replace(recipe, tokenizer=options.tokenizer, custom_tokenizer=is_custom)
+    chosen = "en" if _is_auto(options.stop_words) else options.stop_words
+    language = language_code(chosen) if isinstance(chosen, str) else None
+    phrases = options.phrases if isinstance(options.phrases, Iterable) else ()
+    size = None if _is_auto(options.passage_words) else options.passage_words
+    return Preprocessing(
+        stop_words=stop_list(chosen) | stop_list(options.extra_stop_words, language),
+        phrases=parse_phrases(phrases, options.tokenizer, language),
+        clean=bool(options.clean),
+        custom_tokenizer=options.tokenizer is not None,
+        tokenizer=options.tokenizer,
+        stop_language=language,
+        passage_words=None if size is None else int(size),
+        vector_model=model,
+        vector_model_is_named=True,
+        drop_copies=bool(options.drop_copies),
+    )
+
+
+def _is_auto(option: Any) -> bool:
+    return isinstance(option, str) and option == "auto"
+
+
+def _length(parts: Parts) -> int:
+    return sum(map(len, parts))
+
+
+def _join(parts: Sequence[Any]) -> Any:
     """One document of several columns, with a break between them that no phrase can span."""
     if len(parts) == 1:
         return parts[0]

@@ -72,6 +72,8 @@ def read_corpus(
     builder = TableBuilder(TextOptions.from_keywords(options))
     given = expand_paths(path)
     source: dict[str, Any] = {"name": some([composed(each.resolve().name) for each in given], 3)}
+    if options.get("passage_words") == "auto":  # which is no wish that a file be cut
+        del options["passage_words"]
     with find_files(given, encoding) as files:
         if counts := find_counts(files):
             vectors = options.pop("document_vectors", None)
@@ -111,6 +113,13 @@ def read_corpus(
     source["format"] = "text files" if documents else " and ".join(dict.fromkeys(described))
     source["files"] = [composed(file.path.name) for file in documents + tables]
     source |= {"pattern": pattern} if pattern else {}
+    chosen = {
+        "text": choices.named_texts() or None,
+        "time": time,
+        "id": id,
+        "references": references,
+    }
+    source["options"] = chosen | {"day_first": None if day_first is None else bool(day_first)}
     unnamed = [name for name in corpus.metadata if name.startswith("(column")]
     blank = [name for name in unnamed if corpus.metadata[name].isna().all()]
     metadata = corpus.metadata.drop(columns=blank)

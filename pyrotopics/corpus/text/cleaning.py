@@ -7,10 +7,11 @@ from itertools import dropwhile
 
 EXCERPT_CHARACTERS = 300
 
-RULES = 2
+RULES = 3
 """The version of the rules that turn text into words. A saved corpus keeps to its own version.
 
 Version 2 joins words that are broken at a line's end, and takes "[removed]" for no text.
+Version 3 leaves out repeated paragraphs, and cuts French, Italian and Catalan at every apostrophe.
 """
 
 _PLACEHOLDER = re.compile(

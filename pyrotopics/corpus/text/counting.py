@@ -1,8 +1,8 @@
 """Batches of documents to one sparse matrix."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,8 @@ from pyrotopics.corpus.text.tokens import (
 )
 from pyrotopics.corpus.values import as_text
 
+Item = TypeVar("Item")
+
 BATCH_CHARACTERS = 4_000_000
 
 
@@ -42,13 +44,13 @@ def as_document(value: Any, preprocessing: Preprocessing) -> Document:
     return document
 
 
-def batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
-    """The documents in lists of about `BATCH_CHARACTERS`."""
-    batch: list[Document] = []
+def batches(items: Iterable[Item], length: Callable[[Any], int] = len) -> Iterator[list[Item]]:
+    """The items in lists of about `BATCH_CHARACTERS`."""
+    batch: list[Item] = []
     size = 0
-    for document in documents:
-        batch.append(document)
-        size += len(document) + 20
+    for item in items:
+        batch.append(item)
+        size += length(item) + 20
         if size >= BATCH_CHARACTERS:
             yield batch
             batch, size = [], 0
@@ -67,7 +69,9 @@ class WordCounter:
         `tokens_given` means that the user made the tokens, so they may hold capitals, and single
         letters count as words.
         """
-        self.encoder = Encoder(preprocessing.tokenizer, preprocessing.stop_language)
+        self.encoder = Encoder(
+            preprocessing.tokenizer, preprocessing.stop_language, preprocessing.rules
+        )
         self.preprocessing, self.tokens_given, self._find = preprocessing, tokens_given, find
         self._joins_lines = preprocessing.rules > 1 and preprocessing.tokenizer is None
         self._usable = bytearray([False])  # for each word, starting with BOUNDARY
@@ -90,7 +94,7 @@ class WordCounter:
     def finish(self, vocabulary: Sequence[str] | None = None) -> list[sparse.csr_matrix]:
         """Blocks of rows, each with a column for every one of `words`."""
         if self._find:
-            streams = (stream for stream, _ in self._pending)
+            streams = [stream for stream, _ in self._pending]
             phrases = find_phrases(streams, self.words, self._usable_words())
             self.preprocessing = replace(self.preprocessing, phrases=tuple(phrases))
         while self._pending:

@@ -1,8 +1,9 @@
 """Runs of words that count as one, such as "machine translation"."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from pyrotopics.corpus.text.tokens import BOUNDARY, Lexicon
@@ -16,9 +17,22 @@ MAX_PHRASES = 10_000
 
 
 def find_phrases(
-    streams: Iterable[np.ndarray], words: list[str], usable: np.ndarray
+    streams: Sequence[np.ndarray], words: list[str], usable: np.ndarray
 ) -> list[Phrase]:
-    """Collocations of two `usable` words, the most frequent first.
+    """Collocations of three `usable` words, and then those of two, the most frequent first."""
+    pairs, least = _find_pairs(streams, words, usable)
+    ranked = sorted((-count, words[left], words[right]) for left, right, count in pairs.tolist())
+    triples = sorted(
+        (-count, *(words[number] for number in numbers))
+        for *numbers, count in _find_triples(streams, pairs, least).tolist()
+    )
+    return [tuple(phrase) for _, *phrase in (*triples[:MAX_PHRASES], *ranked[:MAX_PHRASES])]
+
+
+def _find_pairs(
+    streams: Sequence[np.ndarray], words: list[str], usable: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Rows of two words and their count, and the least count that a phrase needs.
 
     A pair must have a normalised pointwise mutual information of `MIN_NPMI`, and be seen
     `MIN_COUNT` times and once in every 200,000 tokens.
@@ -37,10 +51,23 @@ def find_phrases(
     total, found = singles[BOUNDARY + 1 :].sum(), sum(tables[1:], tables[0]).tocoo()
     information = np.log(found.data * total / (singles[found.row] * singles[found.col]))
     strong = information >= MIN_NPMI * np.log(total / found.data)
-    keep = strong & (found.data >= max(MIN_COUNT, total / 200_000))
-    chosen = zip(found.data[keep], found.row[keep], found.col[keep], strict=True)
-    ranked = sorted((-count, words[left], words[right]) for count, left, right in chosen)
-    return [(left, right) for _, left, right in ranked[:MAX_PHRASES]]
+    least = max(MIN_COUNT, total / 200_000)
+    keep = strong & (found.data >= least)
+    return np.column_stack([found.row, found.col, found.data])[keep], least
+
+
+def _find_triples(streams: Sequence[np.ndarray], pairs: np.ndarray, least: float) -> np.ndarray:
+    """Rows of three words and their count: two `pairs` that overlap in most uses of one of them."""
+    known, overlaps = pd.Index(pairs[:, 0] << 32 | pairs[:, 1]), [np.zeros(0, np.int64)]
+    for stream in streams:
+        numbers = known.get_indexer(stream[:-1].astype(np.int64) << 32 | stream[1:])
+        first, second = numbers[:-1], numbers[1:]
+        keep = (first >= 0) & (second >= 0) & (stream[:-2] != stream[2:])
+        overlaps.append(first[keep] << 32 | second[keep])
+    both, counts = np.unique(np.concatenate(overlaps), return_counts=True)
+    first, second = pairs[both >> 32], pairs[both & 0xFFFFFFFF]
+    keep = (counts >= least) & (2 * counts > np.minimum(first[:, 2], second[:, 2]))
+    return np.column_stack([first[:, :2], second[:, 1], counts])[keep]
 
 
 def merge_phrases(stream: np.ndarray, phrases: Sequence[Phrase], lexicon: Lexicon) -> None:

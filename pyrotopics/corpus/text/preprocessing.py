@@ -11,6 +11,7 @@ from pyrotopics.corpus.text.phrases import Phrase
 from pyrotopics.corpus.text.stop_words import normalize_word, stop_list
 from pyrotopics.corpus.text.tokens import Tokenizer, is_too_short
 from pyrotopics.corpus.values import is_whole
+from pyrotopics.corpus.vectors import Encoder
 
 
 @dataclass(frozen=True)
@@ -24,16 +25,18 @@ class TextOptions:
     max_words: int | None = None
     phrases: bool | Iterable[str] | None = False
     tokenizer: Tokenizer | None = None
-    passage_words: int | None = None
+    passage_words: int | str | None = None
     clean: bool = True
     document_vectors: Any = None
     drop_copies: bool = False
+    recipe: "Preprocessing | None" = None
+    """Internal: the rules of a fitted corpus, which stand in for the options above."""
 
     @classmethod
     def from_keywords(cls, options: dict[str, Any]) -> "TextOptions":
         """The options, or an error that names the one which was probably meant."""
-        known = [option.name for option in fields(cls)]
-        for name in options.keys() - known:
+        known = [option.name for option in fields(cls) if option.name != "recipe"]
+        for name in options.keys() - {*known, "recipe"}:
             others = {*known, "period", "time", "times", "text", "id", "ids"} - {name}
             close = get_close_matches(name, others)
             hint = f"Did you mean `{close[0]}`?" if close else f"Try {', '.join(known)}."
@@ -51,7 +54,8 @@ class TextOptions:
                 )
         for name in ("max_words", "passage_words"):
             value = getattr(self, name)
-            if not (value is None or (is_whole(value) and 1 <= value <= MAX_WORDS)):
+            is_unset = value is None or (name == "passage_words" and value == "auto")
+            if not (is_unset or (is_whole(value) and 1 <= value <= MAX_WORDS)):
                 raise ValueError(
                     f"`{name}` must be a whole number, 1 to {MAX_WORDS:,}: got {value!r}."
                 )
@@ -94,6 +98,19 @@ class Preprocessing:
     passage_words: int | None = None
     vector_model: str | None = None
     """The sentence-transformers model that gave the document vectors, if one did."""
+    vector_model_is_named: bool = field(default=False, compare=False)
+    """Whether the user named that model in this process. False after loading."""
+    drop_copies: bool = False
+    repeated: dict[str, int] = field(default_factory=dict, hash=False)
+    """The repeated paragraphs that are left out, each with the number of texts that had it."""
+
+    @property
+    def removes_paragraphs(self) -> bool:
+        return self.clean and self.rules > 2
+
+    def encoder(self) -> Encoder | None:
+        """What gives further texts their vectors."""
+        return Encoder(self.vector_model, self.vector_model_is_named) if self.vector_model else None
 
     def normalize(self, word: str) -> str:
         """A word in the spelling that the built-in tokenizer gives it."""

@@ -1,45 +1,23 @@
 """Words that carry no topic, and the spelling in which words are compared.
 
-The lists come from the `stop-words` package, except for English: its list, like scikit-learn's,
-holds words such as "system", "computer" and "state". This one has only function words and the
-commonest fillers.
+The lists in `stop_lists` hold only function words and the commonest fillers. Most published lists
+also hold words such as "system", "état" and "trabajo", which carry topics.
 """
 
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
+from importlib.resources import files
 
-import stop_words
-
-_ENGLISH = """
-a about above across after afterwards again against ago al albeit all almost alone along already
-also although always am among amongst an and another any anybody anyone anything anyway anywhere
-are aren't around as at away be became because become becomes becoming been before behind being
-below beside besides between beyond both but by came can can't cannot cf come comes could couldn't
-despite did didn't do does doesn't doing don't done down due during e.g. each eg either else
-elsewhere enough especially et etc even ever every everybody everyone everything everywhere except
-few first five for former four from further furthermore get gets getting give given gives go goes
-going gone got had hadn't has hasn't have haven't having he he'd he'll hence her here hereafter
-hereby herein heretofore hers herself herewith him himself his hitherto how however i i'd i'll i'm
-i've i.e. ie if ii iii in indeed inside instead into is isn't it it'll its itself iv just last
-latter least less let like likewise made mainly make makes making many may maybe me meanwhile might
-more moreover most mostly mr mrs much must mustn't my myself namely nearly neither never
-nevertheless next no nobody none nonetheless nor not nothing now nowhere of off often on once one
-ones only onto or other others otherwise ought our ours ourselves out over own particularly per
-perhaps put quite rather really respectively said same say says seem seemed seems several shall she
-she'd she'll should shouldn't since so some somebody somehow someone something sometimes somewhat
-somewhere still such take taken takes than that the their theirs them themselves then thence there
-thereafter thereby therefore therein thereof thereon thereto these they they'd they'll they're
-they've this those though three through throughout thus till to together too took toward towards
-two under unless unlike until unto up upon us use used uses using usually various versus very via
-viz vs was wasn't we we'd we'll we're we've well went were weren't what whatever when whence
-whenever where whereas whereby wherein wherever whether which whichever while whilst who whoever
-whom whose why will with within without won't would wouldn't yes yet you you'd you'll you're you've
-your yours yourself yourselves
-"""
-
-LANGUAGES = dict(sorted(stop_words.LANGUAGE_MAPPING.items()))
-
+LANGUAGES = {
+    "ar": "arabic", "bg": "bulgarian", "ca": "catalan", "cs": "czech", "da": "danish",
+    "de": "german", "el": "greek", "en": "english", "es": "spanish", "fa": "persian",
+    "fi": "finnish", "fr": "french", "gu": "gujarati", "he": "hebrew", "hi": "hindi",
+    "hu": "hungarian", "id": "indonesian", "it": "italian", "ja": "japanese", "ko": "korean",
+    "ms": "malaysian", "nb": "norwegian", "nl": "dutch", "pl": "polish", "pt": "portuguese",
+    "ro": "romanian", "ru": "russian", "sk": "slovak", "sv": "swedish", "tr": "turkish",
+    "uk": "ukrainian", "vi": "vietnamese", "zh": "chinese",
+}  # fmt: skip
 
 _PLAIN = str.maketrans({"’": "'", "‐": "-", "‑": "-", "™": " ", "\u00ad": None, "\ufeff": None})
 _ARABIC_MARKS = dict.fromkeys("\u0640\u064b\u064c\u064d\u064e\u064f\u0650\u0651\u0652\u0670", "")
@@ -78,7 +56,7 @@ def stop_list(choice: str | Iterable[str] | None, language: str | None = None) -
         language = language_code(choice)
         choice = [word for code in language.split("+") for word in _of_language(code)]
         if {"en", "tr"} <= set(language.split("+")):  # English "It" is then lowered to "ıt"
-            choice += _ENGLISH.title().split()
+            choice += [word.title() for word in _of_language("en")]
     if not isinstance(choice, Iterable):
         raise TypeError(f"`stop_words` must be a language code, a list or None: got {choice!r}.")
     return frozenset(normalize_word(str(word), language) for word in choice)
@@ -91,11 +69,9 @@ def language_code(choice: str) -> str:
 
 
 def _of_language(language: str) -> list[str]:
-    if language == "en":
-        return _ENGLISH.split()
     if language not in LANGUAGES:
         raise ValueError(
             f"There is no stop list for {language!r}. Give `stop_words` a list of words, None, "
             f"or one of these codes: {', '.join(LANGUAGES)}."
         )
-    return stop_words.get_stop_words(language)
+    return files(__package__).joinpath("stop_lists", f"{language}.txt").read_text("utf-8").split()

@@ -4,7 +4,6 @@ import re
 import struct
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 import regex
 
 from pyrotopics.corpus.limits import MAX_WORD_TYPES
+from pyrotopics.corpus.text.cleaning import RULES
 from pyrotopics.corpus.text.stop_words import normalize_word, special_letters
 from pyrotopics.corpus.values import strings
 
@@ -43,19 +43,18 @@ _TOKEN = regex.compile(_PATTERN.format(letter=r"\p{L}", digit=r"\p{N}", mark=r"\
 _ASCII_TOKEN = re.compile(_PATTERN.format(letter="a-z", digit="0-9", mark=""), re.X)  # faster
 _ADDRESS = regex.compile(r"(?:https?://|\bwww\.|\b10\.\d{4,9}/)\S*|^\W*+[\w.+-]++@[\w-]++\.\w\S*")
 _CLITIC = regex.compile(r"^(?:[cdjlmnst]|qu|[dn]ell|all|sull|dall|un)'(?=\p{L}{2})|'s$")
+_ELIDING_LANGUAGES = ("ca", "fr", "it")
+_ELISION = regex.compile(r"^(?:(?:[cdjlmnst]|\p{L}*qu|\p{L}{0,2}[aeu]ll|un|quest)')+")
+_APOSTROPHE = regex.compile(r"(?:-\p{L})?'")  # also that of "chef-d'œuvre"
 # Not before "and", as in "pre- and post-war".
 _BROKEN_WORD = regex.compile(
     r"([-‐‑¬\u00ad])(?<=[\p{L}\p{M}].)[^\S\r\n]*+(?:\r\n?|\n)[^\S\r\n]*+(?=\w)(?!(?:and|und|oder)\s)"
 )
 _SYLLABLE = regex.compile(r"[\p{Han}\p{Hangul}]")
 _NOT_PUNCTUATION = regex.compile(r"[^\p{P}\s]")
-_SENTENCE_END = regex.compile(r"""[.!?。！？]["'”’)]*\s*$""")
-# For the length of a passage, two Chinese or Japanese characters count as a word.
-_CJK = r"\p{Han}\p{Hiragana}\p{Katakana}"
-_PIECE = regex.compile(rf"(?:[{_CJK}]{{1,2}}\p{{P}}*|[^\s{_CJK}]+)\s*")
 
 
-def split_words(piece: str, language: str | None = None) -> list[str]:
+def split_words(piece: str, language: str | None = None, rules: int = RULES) -> list[str]:
     """The words in a run of characters without spaces, with "" for what is not a word."""
     piece = normalize_word(piece, language)
     if piece.isalpha():
@@ -63,11 +62,22 @@ def split_words(piece: str, language: str | None = None) -> list[str]:
     if piece[:-1].isalpha() and piece[-1] in ".,;:!?)":
         return [piece[:-1], ""]
     if len(parts := piece.split()) != 1:  # such as no-break spaces, which Arrow does not cut at
-        return [word for part in parts for word in split_words(part)]
+        return [word for part in parts for word in split_words(part, language, rules)]
     if "/" in piece or "@" in piece or "www." in piece:
         piece = _ADDRESS.sub(" ", piece)
     words = (_ASCII_TOKEN if piece.isascii() else _TOKEN).findall(piece)
-    return [_CLITIC.sub("", word) if "'" in word else word for word in words]
+    if "'" not in piece:
+        return words
+    return [part for word in words for part in _without_clitics(word, language, rules)]
+
+
+def _without_clitics(word: str, language: str | None, rules: int) -> list[str]:
+    """Where apostrophes mark elision, a word is cut at each. Beside English, only at known ones."""
+    codes = set((language or "").split("+"))
+    if rules < 3 or codes.isdisjoint(_ELIDING_LANGUAGES):
+        return [_CLITIC.sub("", word)]
+    word = _ELISION.sub("", word).removesuffix("'s")
+    return [word] if "en" in codes else _APOSTROPHE.split(word)
 
 
 def mark_broken_words(text: str) -> str:
@@ -127,10 +137,10 @@ class _TokenCache(dict[str, bytes]):
 class Encoder:
     """Turns texts and token lists into word numbers."""
 
-    def __init__(self, tokenizer: Tokenizer | None, language: str | None) -> None:
+    def __init__(self, tokenizer: Tokenizer | None, language: str | None, rules: int) -> None:
         self.tokenizer, self.language = tokenizer, language
         self.lexicon = Lexicon()
-        split = _keep_token if tokenizer else partial(split_words, language=language)
+        split = _keep_token if tokenizer else partial(split_words, language=language, rules=rules)
         self._pieces = _TokenCache(self.lexicon, split)
 
     def encode(self, documents: Sequence[Document]) -> tuple[np.ndarray, np.ndarray]:
@@ -177,21 +187,3 @@ def _keep_token(token: Any) -> list[str]:
     if not isinstance(token, str):
         raise TypeError(f"The tokenizer must return strings, not {type(token).__name__} objects.")
     return [token if _NOT_PUNCTUATION.search(token) else ""] if token.strip() else []
-
-
-def cut_passages(document: Document, size: int) -> list[Document]:
-    """Passages of about `size` words each. Texts are cut after a sentence, if one ends nearby."""
-    words = _PIECE.findall(document) if isinstance(document, str) else document
-    cuts = np.linspace(0, len(words), max(1, round(len(words) / size)) + 1).astype(int).tolist()
-    if isinstance(document, str):
-        cuts[1:-1] = [_sentence_end(words, cut, size // 4) for cut in cuts[1:-1]]
-        return ["".join(words[start:stop]) for start, stop in pairwise(cuts)]
-    return [words[start:stop] for start, stop in pairwise(cuts)]
-
-
-def _sentence_end(words: Sequence[str], near: int, reach: int) -> int:
-    for distance in range(reach + 1):
-        for cut in (near - distance, near + distance):
-            if _SENTENCE_END.search(words[cut - 1]):
-                return cut
-    return near

@@ -10,6 +10,7 @@ import regex
 from pyrotopics.corpus.limits import MAX_WORDS
 from pyrotopics.corpus.text.preprocessing import TextOptions
 from pyrotopics.corpus.text.stop_words import LANGUAGES, stop_list
+from pyrotopics.corpus.vectors import ENGLISH_MODEL, MULTILINGUAL_MODEL
 from pyrotopics.messages import warn
 
 DEFAULT_MAX_WORDS = 50_000
@@ -19,6 +20,7 @@ MIN_TOKENS_TO_FILTER = 10_000
 """In a smaller corpus most words are rare, so the default `min_df` would empty documents."""
 
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー]{7}|[\p{Thai}\p{Lao}\p{Khmer}]{20}")
+_HANGUL = regex.compile(r"\p{Hangul}")
 _KATAKANA = regex.compile(r"[\p{Katakana}ー]+")
 
 
@@ -109,13 +111,39 @@ def check_tokens(words: Sequence[str]) -> None:
         )
 
 
+def check_korean(words: Sequence[str], frequency: np.ndarray) -> bool:
+    """Warn of Korean that no tokenizer has cut, and say whether the text is such."""
+    is_korean = [not word.isascii() and bool(_HANGUL.search(word)) for word in words]
+    if 2 * frequency[is_korean].sum() <= frequency.sum():
+        return False
+    warn(
+        "The text looks Korean, in which particles and endings make many words of one. Install "
+        "kiwipiepy, write `kiwi = kiwipiepy.Kiwi()`, and pass tokenizer=lambda text: [token.form "
+        "for token in kiwi.tokenize(text)], stop_words='ko'. For document vectors, take a "
+        f"multilingual model such as '{MULTILINGUAL_MODEL}'."
+    )
+    return True
+
+
 def check_language(words: Sequence[str], frequency: np.ndarray) -> None:
     """Warn if the commonest words are another language's stop words."""
-    commonest = {words[index] for index in np.argsort(-frequency)[:30] if frequency[index]}
-    hits = {code: len(commonest & stop_list(code)) for code in LANGUAGES}
-    code = max(hits, key=hits.__getitem__)
-    if hits[code] >= 10:
+    if code := _other_language(words, frequency):
         warn(
             f"The text looks {LANGUAGES[code].title()}, but English stop words were removed. "
             f"Pass stop_words='{code}', or stop_words='en+{code}' for a mixture."
         )
+
+
+def suggested_model(words: Sequence[str], frequency: np.ndarray, language: str | None) -> str:
+    """A model of document vectors that knows the language of these words."""
+    non_ascii = frequency[[not word.isascii() for word in words]].sum()
+    is_english = language in (None, "en") and 20 * non_ascii < frequency.sum()
+    is_english = is_english and not _other_language(words, frequency)
+    return ENGLISH_MODEL if is_english else MULTILINGUAL_MODEL
+
+
+def _other_language(words: Sequence[str], frequency: np.ndarray) -> str | None:
+    commonest = {words[index] for index in np.argsort(-frequency)[:30] if frequency[index]}
+    hits = {code: len(commonest & stop_list(code)) for code in LANGUAGES if code != "en"}
+    code = max(hits, key=hits.__getitem__)
+    return code if hits[code] >= 10 else None

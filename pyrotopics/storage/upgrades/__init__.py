@@ -18,7 +18,7 @@ Steps = dict[int, list[Callable[..., None]]]
 # These take a saved fit.
 _FITS: Steps = {
     2: [fits.add_what_format_1_lacks, fits.keep_first_labels],
-    3: [fits.split_estimates],
+    3: [fits.split_estimates, fits.remember_dropped_copies],
 }
 # These take a checkpoint and today's `Job`, and restate the checkpoint's "job" in today's terms.
 _JOBS: Steps = {

@@ -4,6 +4,7 @@ import numpy as np
 
 from pyrotopics.archive import Tree
 from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.building.records import COPY
 from pyrotopics.corpus.matrices import sum_by
 from pyrotopics.posterior.attention import Attention
 from pyrotopics.posterior.posterior import FAMILIES
@@ -26,6 +27,12 @@ def keep_first_labels(fit: Tree) -> None:
     relevance = np.log(topics) - 0.4 * np.log(tokens.sum(0) @ topics)
     for topic, best in enumerate(seen[np.argsort(-relevance, kind="stable")[:, :3]]):
         fit["labels"].setdefault(str(topic), ", ".join(corpus.vocabulary[word] for word in best))
+
+
+def remember_dropped_copies(fit: Tree) -> None:
+    """Only the reasons for its drops show that a corpus was read with `drop_copies`."""
+    corpus = fit["corpus"]
+    corpus["preprocessing"]["drop_copies"] = bool((corpus["dropped"]["reason"] == COPY).any())
 
 
 def split_estimates(fit: Tree) -> None:
