@@ -89,3 +89,25 @@ def test_bad_labels_are_named(file, text, message):
 def test_keywords_without_a_name_or_words_are_refused(file, text):
     with pytest.raises(ValueError, match=r"Line \d of .* needs a topic's name and then its words"):
         read_keywords(file(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("trade: tariff, export\n\nhealth hospital, nurse\nwar: army, navy", 3),
+        ("trade tariff, export\nhealth: hospital, nurse", 1),
+        ("trade: tariff; export\nhealth; hospital; nurse", 2),
+        ("9/11: attack, terror,\n  towers, pentagon", 2),
+    ],
+)
+def test_a_line_of_keywords_that_lacks_its_colon_is_named(file, text, line):
+    with pytest.raises(ValueError, match=f"Line {line} of .* needs a topic's name"):
+        read_keywords(file(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['"War: Iraq",army,navy\nsea,ship*,sail', "topic,words\nWar: Iraq,army,navy\nsea,ship*,sail"],
+)
+def test_a_name_in_a_table_of_keywords_can_have_a_colon(file, text):
+    assert read_keywords(file(text)) == {"War: Iraq": ["army", "navy"], "sea": ["ship*", "sail"]}

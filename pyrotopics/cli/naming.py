@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ _LABELS = ("new(label|name)?", "(topic)?labels?", "(topic)?names?", "title")
 def read_keywords(name: str) -> dict[str, list[str]]:
     """Each topic's words, from rows of a name and its words. A name may have several rows."""
     keywords: dict[str, list[str]] = {}
-    rows, _ = _rows(name)
+    rows, _ = _rows(name, _keyword_delimiter)
     for line, topic, cells in _pairs(rows, _TOPIC_NAMES, _KEYWORDS, name):
         words = [w.strip(" '\"[]") for cell in cells for w in re.split(f"[{DELIMITERS}\n]", cell)]
         if not topic or not any(words):
@@ -42,7 +42,7 @@ def read_keywords(name: str) -> dict[str, list[str]]:
 def read_labels(name: str, num_topics: int, known: list[str]) -> dict[int | str, str]:
     """The new label of each topic, which the file gives by number or by a `known` label."""
     labels: dict[int | str, str] = {}
-    rows, delimiter = _rows(name)
+    rows, delimiter = _rows(name, _delimiter)
     for line, topic, cells in _pairs(rows, _TOPICS, _LABELS, name):
         where = f"Line {line} of {name}"
         if not topic or not (cells or topic.isdecimal()):
@@ -95,7 +95,7 @@ def _columns(header: Row, patterns: tuple[str, ...]) -> list[int]:
     return next(filter(None, found), [])
 
 
-def _rows(name: str) -> tuple[list[tuple[int, Row]], str]:
+def _rows(name: str, choose: Callable[[list[str]], str]) -> tuple[list[tuple[int, Row]], str]:
     """The rows that hold anything, with their line numbers, and what separated their cells."""
     file, delimiter = File(Path(name).expanduser(), name), ","
     if file.suffix in SPREADSHEETS:
@@ -105,7 +105,7 @@ def _rows(name: str) -> tuple[list[tuple[int, Row]], str]:
         rows = list(enumerate(_json_rows(text, name), 1))
     else:
         lines = ["" if re.match(r"\s*(# |sep=.\s*$)", own) else own for own in text.split("\n")]
-        delimiter = _delimiter([line for line in lines if line.strip()])
+        delimiter = choose([line for line in lines if line.strip()])
         ended = (f"{line}\n" for line in lines)
         reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
@@ -126,6 +126,15 @@ def _delimiter(lines: list[str]) -> str:
     if ":" in common and not first.lstrip()[:1].isdecimal():
         return ":"
     return [*common, *found, ","][0]
+
+
+def _keyword_delimiter(lines: list[str]) -> str:
+    """The colon if it ends the name in any line, so that a line that lacks it is found."""
+    delimiter = _delimiter(lines)
+    header = [normalize_name(cell) for line in lines[:1] for cell in line.split(delimiter)]
+    is_table = delimiter == "\t" or (_columns(header, _TOPIC_NAMES) and _columns(header, _KEYWORDS))
+    has_colon = any(re.match(f'[^"{DELIMITERS}]*:', line) for line in lines)
+    return ":" if has_colon and not is_table else delimiter
 
 
 def _json_rows(text: str, name: str) -> list[Row]:

@@ -4,6 +4,8 @@ The aim is that of keyATM (Eshima, Imai and Sasaki, 2024). Here a keyword topic 
 with more weight on its keywords, so every sampler and guide works on it unchanged.
 """
 
+import fnmatch
+import glob
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
@@ -21,6 +23,7 @@ _MIN_WEIGHT = 0.05  # of an average topic's tokens, for all of a topic's keyword
 _MAX_PSEUDO_COUNT = 5_000_000
 _MIN_EVIDENCE = 2.5  # standard deviations
 _MAX_DOCUMENTS = 50_000
+_MAX_MATCHES = 1000  # of one keyword with an asterisk
 
 
 def checked(keywords: Any, num_topics: int) -> dict[str, list[str]]:
@@ -65,24 +68,35 @@ def _columns(
     column = {word: place for place, word in enumerate(corpus.vocabulary) if frequency[place]}
     found, missing = [], []
     for name, words in keywords.items():
-        spellings = [(w, corpus.preprocessing.normalize("_".join(w.split()))) for w in words]
-        places = [column.get(word, column.get(spelled, -1)) for word, spelled in spellings]
-        absent = [
-            f"{w!r} ({_why(corpus, s)})"
-            for (w, s), p in zip(spellings, places, strict=True)
-            if p < 0
-        ]
+        spelled = {word: corpus.preprocessing.normalize("_".join(word.split())) for word in words}
+        matches = {word: _matches(word, spelled[word], column) for word in words}
+        absent = [f"{w!r} ({_why(corpus, spelled[w])})" for w in words if not matches[w]]
         if len(absent) == len(words):
             raise ValueError(f"No keyword of {name!r} is in the vocabulary: {some(absent, 20)}.")
-        found.append(np.unique([place for place in places if place >= 0]))
+        found.append(np.unique([column[match] for word in words for match in matches[word]]))
         missing += absent
     if missing:
         warn(f"These keywords are not in the vocabulary, and are left out: {some(missing, 50)}.")
     return found
 
 
+def _matches(word: str, spelled: str, vocabulary: Mapping[str, int]) -> list[str]:
+    """The words that a keyword stands for. An asterisk stands for any characters, or none."""
+    if exact := [each for each in (word, spelled) if each in vocabulary]:
+        return exact[:1]
+    if "*" not in word:
+        return []
+    patterns = {"*".join(map(glob.escape, each.split("*"))) for each in (word, spelled)}
+    found = [each for each in vocabulary if any(fnmatch.fnmatchcase(each, p) for p in patterns)]
+    if len(found) > _MAX_MATCHES or not word.strip("* "):
+        raise ValueError(f"The keyword {word!r} fits {len(found):,} words. Write more of it out.")
+    return found
+
+
 def _why(corpus: Corpus, word: str) -> str:
     preprocessing = corpus.preprocessing
+    if "*" in word:
+        return "no word of the vocabulary fits it"
     if "excerpt" not in corpus.strings or word in corpus.vocabulary:
         return "in no document"
     if word in preprocessing.stop_words:
@@ -114,7 +128,10 @@ def _is_a_theme(counts: sp.csr_matrix, words: np.ndarray, step: int) -> bool:
     documents = tf_idf(counts[np.concatenate([usual, *groups])][:, others])
     sample, ends = documents[: len(usual)], np.cumsum([len(usual), *map(len, groups)])
     mean = sample.mean(0).A1
-    sums = np.stack([documents[a:b].sum(0).A1 - (b - a) * mean for a, b in pairwise(ends)])
+    total, products_of_pairs = np.zeros(len(mean)), 0.0
+    for start, end in pairwise(ends):
+        group = documents[start:end].sum(0).A1 - (end - start) * mean
+        total, products_of_pairs = total + group, products_of_pairs + total @ group
     sizes = np.diff(ends).astype(float)
     # The spread of that product for two documents at random.
     first, second = sample, sample[np.random.default_rng(0).permutation(len(usual))]
@@ -122,4 +139,4 @@ def _is_a_theme(counts: sp.csr_matrix, words: np.ndarray, step: int) -> bool:
     variance = (
         products[(first != second).getnnz(1) > 0].var() * (sizes.sum() ** 2 - sizes @ sizes) / 2
     )
-    return bool(np.triu(sums @ sums.T, 1).sum() > _MIN_EVIDENCE * np.sqrt(variance))
+    return bool(products_of_pairs > _MIN_EVIDENCE * np.sqrt(variance))

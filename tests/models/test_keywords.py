@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import pyrotopics as pt
+from pyrotopics.models.keywords import keywords_in
 from tests.analysis.panels import following, planted
 
 
@@ -46,3 +47,19 @@ def test_missing_keywords_are_named_with_the_reason():
         pt.LDA(2, keywords={"trade": ["Tariff", "the", "quota"]}).build(corpus)
     with pytest.raises(ValueError, match="No keyword of 'trade'"):
         pt.fit(pt.LDA(2, keywords={"trade": ["quota"]}), corpus)
+
+
+def test_an_asterisk_stands_for_any_characters():
+    texts = ["bank banks loan", "banker embankment river", "bankers loan overdraft", "river draft"]
+    corpus = pt.Corpus.from_texts(texts * 5)
+
+    def found(*words):
+        counts = keywords_in(corpus, {"money": words}, 2).counts[0]
+        return {corpus.vocabulary[place] for place in np.flatnonzero(counts)}
+
+    assert found("Bank*") == {"bank", "banks", "banker", "bankers"}
+    assert found("*draft", "b*er", "loan") == {"draft", "overdraft", "banker", "loan"}
+    with pytest.warns(UserWarning, match=r"'\[bl\]\*' \(no word of the vocabulary fits it\)"):
+        assert found("[bl]*", "loan") == {"loan"}
+    with pytest.raises(ValueError, match="Write more of it out"):
+        found("*")
