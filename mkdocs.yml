@@ -54,6 +54,7 @@ nav:
       - topics.md
       - results.md
       - effects.md
+      - formulas.md
       - lineage.md
       - growing.md
   - Show them:

@@ -109,6 +109,8 @@ def read_as(column: pd.Series, kind: Kind) -> pd.Series:
             return pd.Series(_in_mean_years(column.to_numpy(float)))
     if column.dtype.kind in "Mm":
         return as_number(column)
+    if column.dtype.kind == "f":
+        return column.astype(float)
     return pd.to_numeric(column, errors="coerce", dtype_backend="numpy_nullable")
 
 

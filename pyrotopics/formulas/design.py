@@ -38,7 +38,7 @@ class Design:
         terms: the names of the matrix's columns.
         centres: the value of each number at which the terms that it interacts with are taken, if
             that is not zero. Dates are in years.
-        categorical: the columns that it reads as categories, which have no values in between.
+        categorical: the columns of which each value is a level, with no values in between.
     """
 
     def __init__(
@@ -164,7 +164,12 @@ class Design:
         """For each block of columns, its factors, their codings, and what is taken from them."""
         reads = {name: set(columns_in(tree, columns)) for name, tree in self._trees.items()}
         discrete = {name for name in factors if isinstance(factors[name], Categories)}
-        self.categorical = [c for c in self.used if any(c in reads[name] for name in discrete)]
+        self.categorical = [
+            column
+            for name in discrete
+            for column in reads[name]
+            if factors[name].width(reduced=False) >= columns[column].nunique()
+        ]
         spanning = {name for name, factor in factors.items() if factor.spans_intercept}
         if self._as_written:
             spanning -= {name for name in spanning - discrete if not name.startswith("bs(")}

@@ -39,7 +39,8 @@ def predicted_table(
             raise ValueError(
                 f"{argument}={name!r} must be a column of the formula: {some(used, 20)}."
             )
-    values, groups = _points(frame[along]), [None] if by is None else _curves(frame, by, along)
+    values = _points(frame[along], along in regression.design.categorical)
+    groups = [None] if by is None else _curves(frame, by, along)
     settings = [
         {along: value} | ({} if by is None else {by: g}) for g in groups for value in values
     ]
@@ -52,10 +53,10 @@ def predicted_table(
     return with_groups(table, groups, by)
 
 
-def _points(column: pd.Series) -> pd.Index:
+def _points(column: pd.Series, is_categorical: bool) -> pd.Index:
     """A column's values in order, or evenly spaced ones if it has many numbers or dates."""
     values = pd.Index(column.unique()).sort_values()
-    if len(values) <= _MAX_POINTS or column.dtype.kind not in "iufM":
+    if is_categorical or len(values) <= _MAX_POINTS or column.dtype.kind not in "iufM":
         return values
     if column.dtype.kind == "M":
         return pd.date_range(values[0], values[-1], _MAX_POINTS)

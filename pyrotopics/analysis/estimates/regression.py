@@ -73,9 +73,9 @@ class Regression:
             missing = self.design.left_out.items()
             listed = [f"{name}: {n:,}" for name, n in [*missing, ("weights", lacking_weights)] if n]
             documents = counted(left_out, "document")
-            self.estimator.notes += [
-                f"Left out {documents} with missing values ({'; '.join(listed)})."
-            ]
+            is_missing = self.design.left_out.keys() <= set(self.design.used)
+            values = "missing values" if is_missing else "missing values or other levels"
+            self.estimator.notes += [f"Left out {documents} with {values} ({'; '.join(listed)})."]
 
 
 class Coefficients(Statistic):
