@@ -11,11 +11,11 @@ def draw_shares(means, concentration, rng):
     return weights / weights.sum(1, keepdims=True)
 
 
-def planted(shares, frame, length, rng, words=30, **options):
+def planted(shares, frame, length, rng, words=30, noise=0.1, **options):
     """Documents with these shares of topics that have `words` of their own each."""
     size = shares.shape[1]
     own = 1 / (np.arange(words) + 3)
-    topics = 0.9 * np.kron(np.eye(size), own / own.sum()) + 0.1 / (size * words)
+    topics = (1 - noise) * np.kron(np.eye(size), own / own.sum()) + noise / (size * words)
     counts = rng.multinomial(length, shares @ topics)
     vocabulary = [f"t{topic}w{word}" for topic in range(size) for word in range(words)]
     more = {"times": frame["year"], "period": 1, "metadata": frame.drop(columns="year")}

@@ -10,7 +10,7 @@ import torch
 from scipy import stats
 
 import pyrotopics as pt
-from pyrotopics.posterior import reruns
+from pyrotopics.posterior import deviations
 from pyrotopics.posterior.reruns import Reruns
 from pyrotopics.reruns import consensus
 from pyrotopics.reruns.cvb0 import e_step
@@ -100,7 +100,7 @@ def test_a_finding_that_other_topics_undo_is_not_robust():
 def test_a_large_corpus_keeps_one_deviation_a_document_for_the_same_interval(monkeypatch):
     corpus, _ = pt.datasets.simulate(4, 3, 1500, 120, 15, trends={0: 0.3, 1: -0.3})
     whole = pt.fit(pt.UTM(3), corpus, method=SHORT, reruns=8)  # too few topics, so reruns differ
-    monkeypatch.setattr(reruns, "_MAX_BYTES", 1)
+    monkeypatch.setattr(deviations, "_MAX_BYTES", 1)
     sampled = pt.fit(pt.UTM(3), corpus, method=SHORT, reruns=8)
     assert sampled._posterior.reruns.deviations.shape == (4500, 1, 3)
     widths = [fit.trends().eval("rerun_upper - rerun_lower") for fit in (whole, sampled)]

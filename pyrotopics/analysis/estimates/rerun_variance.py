@@ -3,7 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
+from pyrotopics.posterior.alignment import overlap
 from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.posterior.reruns import LEVELS
 from pyrotopics.reruns.consensus import as_topics
@@ -24,6 +26,7 @@ class RerunVariance:
         self.shares, self.topics, self.reruns = posterior.shares, topics, posterior.reruns
         self.dof, self.each = len(self.reruns.topics) - 1, self.reruns.deviations.shape[1]
         self.num_blocks = len(self.reruns.topics) // self.each
+        self.pooling = _pooling(topics, self.reruns.topics, self.shares.sum(0, dtype=float))
         if self.num_blocks > 1:
             self.slopes = [self._slopes(number) for number in range(self.dof + 1)]
 
@@ -61,10 +64,31 @@ class RerunVariance:
         return (first + second) / 2, (1 - 1 / self.num_blocks) * (first - second) ** 2 / 4
 
     def _deviations(self, rows: np.ndarray, number: int) -> np.ndarray:
-        return self.reruns.deviations[rows, number % self.each] / np.float32(LEVELS)
+        deviations = self.reruns.deviations[rows, number % self.each] / np.float32(LEVELS)
+        return deviations if self.pooling is None else deviations + self.shares[rows] @ self.pooling
 
     def _slopes(self, number: int) -> np.ndarray:
         rows = np.flatnonzero(self.reruns.block == number // self.each)
         shares = self.shares[rows]
         gram = shares.T @ shares + 1e-3 * np.eye(shares.shape[1], dtype=np.float32)
         return np.linalg.solve(gram, shares.T @ self._deviations(rows, number))
+
+
+def _pooling(topics: np.ndarray, reruns: np.ndarray, sizes: np.ndarray) -> np.ndarray | None:
+    """How shares change if spare topics and their originals divide all documents in one ratio.
+
+    A topic is spare if most reruns have nothing more like it than their match for another topic.
+    The words then hardly say which of the two a document has. The prior decides, and may decide
+    otherwise in each period.
+    """
+    own = np.arange(len(topics))
+    nearest = np.array([overlap(topics, as_topics(rerun)).argmax(1) for rerun in reruns])
+    spare = np.flatnonzero(((nearest != own).mean(0) > 0.5) & (sizes > 0))
+    if not len(spare):
+        return None
+    links = np.zeros((len(own), len(own)), bool)
+    for topic in spare:
+        links[topic, np.bincount(nearest[nearest[:, topic] != topic, topic]).argmax()] = True
+    family = connected_components(links, directed=False)[1]
+    ratios = (family[:, None] == family) * (sizes + 1e-12)
+    return (ratios / ratios.sum(1, keepdims=True) - np.eye(len(own))).astype(np.float32)
