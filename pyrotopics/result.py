@@ -60,11 +60,11 @@ class Fit:
         posterior: Posterior,
         provenance: Provenance,
         names: dict[int, str] | None = None,
-        groups: np.ndarray | None = None,
+        topic_map: np.ndarray | None = None,
     ) -> None:
         # New documents are inferred under the topics as they were fitted, and then combined.
-        self._fitted, self._groups = posterior, groups
-        self._posterior = posterior if groups is None else combined(posterior, corpus, groups)
+        self._fitted, self._topic_map = posterior, topic_map
+        self._posterior = posterior if topic_map is None else combined(posterior, corpus, topic_map)
         self.corpus, self.num_topics = corpus, self._posterior.num_topics
         self._provenance, self._names = provenance, names or {}
 
@@ -107,7 +107,7 @@ class Fit:
         """
         options = tokenizer, day_first, metadata, document_vectors
         new = self.corpus.conform(documents, times, ids, *options)
-        return fold_in.transform(self._fitted, self.corpus, new, self._groups)
+        return fold_in.transform(self._fitted, self.corpus, new, self._topic_map)
 
     @property
     def labels(self) -> list[str]:
@@ -187,8 +187,8 @@ class Fit:
         numbers = new_numbers(list(parts.values()), self._posterior.shares.sum(0, dtype=float))
         names = {int(numbers[topic]): name for topic, name in self._names.items()}
         names |= {int(numbers[own[0]]): name for name, own in parts.items()}
-        groups = numbers if self._groups is None else numbers[self._groups]
-        return self._with(names=names, groups=groups)
+        topic_map = numbers if self._topic_map is None else numbers[self._topic_map]
+        return self._with(names=names, topic_map=topic_map)
 
     def extend(self, corpus: Corpus, *, new_topics: int = 0) -> "Fit":
         """A fit that also holds the documents of `corpus`, which may lie in new periods.
@@ -197,23 +197,23 @@ class Fit:
         `new_topics` further topics can take new themes and their new words; one for which there
         is no clear theme stays empty. `diagnose()` says whether the new documents fit.
         """
-        provenance, groups = self._provenance, self._groups
+        provenance, topic_map = self._provenance, self._topic_map
         posterior, both, record = extend(
             self._fitted, self.corpus, corpus, new_topics, provenance.over_time
         )
         provenance = replace(provenance, extensions=[*(provenance.extensions or []), record])
-        if groups is not None:
-            groups = np.append(groups, self.num_topics + np.arange(new_topics))
+        if topic_map is not None:
+            topic_map = np.append(topic_map, self.num_topics + np.arange(new_topics))
         empty = np.flatnonzero(~posterior.shares[:, self._fitted.num_topics :].any(0)).tolist()
         names = dict(enumerate(self.labels)) | {self.num_topics + k: "(empty)" for k in empty}
-        return Fit(both, posterior, provenance, names, groups)
+        return Fit(both, posterior, provenance, names, topic_map)
 
     # Change over time
 
     def topic_prior(self) -> xr.DataArray:
         """The model's own mean share by (period, topic), from alpha or eta."""
         mean = fold_in.prior_mean(self._fitted, self.corpus)
-        mean = mean if self._groups is None else mean @ np.eye(self.num_topics)[self._groups]
+        mean = mean if self._topic_map is None else mean @ np.eye(self.num_topics)[self._topic_map]
         return self._labelled(xr.DataArray(mean, dims=("period", "topic")))
 
     def prevalence(
@@ -470,7 +470,7 @@ class Fit:
     @cached_property
     def details(self) -> Details:
         """What the fit used and learned beside its `settings`, as the report's methods give it."""
-        return details(self._fitted, self.corpus, self._provenance, self._groups, self._names)
+        return details(self._fitted, self.corpus, self._provenance, self._topic_map, self._names)
 
     # Handing it on
 
@@ -510,14 +510,14 @@ class Fit:
 
     def _contents(self) -> dict[str, Any]:
         fitted = {"corpus": self.corpus, "posterior": self._fitted, "provenance": self._provenance}
-        return fitted | {"names": self._names, "groups": self._groups}
+        return fitted | {"names": self._names, "topic_map": self._topic_map}
 
     def _with(self, **changes: Any) -> "Fit":
         return Fit(**self._contents() | changes)
 
     @cached_property
     def _sample(self) -> Sample:
-        fitted = self._fitted, self._provenance, self._groups
+        fitted = self._fitted, self._provenance, self._topic_map
         return Sample(self.corpus, self._posterior, *fitted, np.array(self.labels, object))
 
     def _ask(

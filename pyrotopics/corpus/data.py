@@ -10,7 +10,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from pyrotopics.corpus.links import References, as_keys, bare_doi, distinct_pairs
-from pyrotopics.corpus.matrices import row_sums
+from pyrotopics.corpus.matrices import row_sums, sum_by
 from pyrotopics.corpus.text.preprocessing import Preprocessing
 from pyrotopics.corpus.time.timeline import Timeline
 from pyrotopics.corpus.time.times import Times
@@ -101,8 +101,10 @@ class CorpusData:
     @cached_property
     def period_counts(self) -> sparse.csr_matrix:
         """Periods by words."""
-        cells = np.ones(len(self), np.int32), (self.period_index, np.arange(len(self)))
-        return sparse.csr_matrix(cells, (len(self.timeline), len(self))) @ self.counts
+        return (
+            sum_by(self.period_index, len(self.timeline), np.ones(len(self), np.int32))
+            @ self.counts
+        )
 
     def texts(self, name: str, rows: np.ndarray) -> list[str]:
         """The "title", "excerpt" or bare "doi" of these rows, or "" where it is not known."""

@@ -18,18 +18,18 @@ def new_numbers(parts: list[list[int]], sizes: np.ndarray) -> np.ndarray:
         raise ValueError(f"Topic {repeated[0]} is listed under two names. It can join only one.")
     if not all(parts):
         raise ValueError("Each name needs at least one topic.")
-    groups = np.arange(len(sizes))
+    topic_map = np.arange(len(sizes))
     for part in parts:
-        groups[part] = part[0]
-    groups = np.unique(groups, return_inverse=True)[1]
-    if not groups.any():
+        topic_map[part] = part[0]
+    topic_map = np.unique(topic_map, return_inverse=True)[1]
+    if not topic_map.any():
         raise ValueError("That would leave one topic, with all of every document. Keep two.")
-    return np.argsort(-np.bincount(groups, sizes), kind="stable").argsort()[groups]
+    return np.argsort(-np.bincount(topic_map, sizes), kind="stable").argsort()[topic_map]
 
 
-def combined(posterior: Posterior, corpus: Corpus, groups: np.ndarray) -> Posterior:
-    """Old topic k becomes a part of topic `groups[k]`. Words weigh by the topics' tokens."""
-    sums = np.eye(groups.max() + 1, dtype=np.float32)[groups]
+def combined(posterior: Posterior, corpus: Corpus, topic_map: np.ndarray) -> Posterior:
+    """Old topic k becomes a part of topic `topic_map[k]`. Words weigh by the topics' tokens."""
+    sums = np.eye(topic_map.max() + 1, dtype=np.float32)[topic_map]
     tokens = topic_tokens(posterior, corpus) + 1e-6
     means = sums * tokens.sum(0)[:, None] / (tokens.sum(0) @ sums)
     tokens = tokens if len(posterior.topics) > 1 else tokens.sum(0, keepdims=True)
@@ -37,7 +37,7 @@ def combined(posterior: Posterior, corpus: Corpus, groups: np.ndarray) -> Poster
 
     counts = posterior.topic_counts
     if counts is not None:
-        by_draw = sp.kron(sp.identity(counts.shape[0] // len(groups)), sums.T)
+        by_draw = sp.kron(sp.identity(counts.shape[0] // len(topic_map)), sums.T)
         counts = (by_draw.astype(counts.dtype) @ counts).tocsr()
     return replace(
         posterior.changed(lambda part: part.combined(Grouping(sums, means))),

@@ -1,7 +1,8 @@
 """The posterior of the mean shares of each period's own documents."""
 
 import numpy as np
-import scipy.sparse as sp
+
+from pyrotopics.corpus.matrices import sum_by
 
 
 class PeriodShares:
@@ -9,8 +10,7 @@ class PeriodShares:
 
     def __init__(self, period: np.ndarray, num_periods: int) -> None:
         self.sizes = np.bincount(period, minlength=num_periods)
-        cells = 1 / self.sizes[period].astype(np.float32), (period, np.arange(len(period)))
-        self.average = sp.csr_matrix(cells, shape=(num_periods, len(period)))
+        self.average = sum_by(period, num_periods, 1 / self.sizes[period].astype(np.float32))
 
     def moments(
         self, shares: np.ndarray, variance: np.ndarray, if_empty: np.ndarray

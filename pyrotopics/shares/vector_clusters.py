@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from scipy.special import softmax
 
 from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.matrices import sum_by
 
 _MAX_ANCHORS = 10_000
 _NEIGHBOURS = 10
@@ -85,7 +86,7 @@ def k_means(points: np.ndarray, size: int, restarts: int, rng: np.random.Generat
         centres, labels = np.stack(chosen), np.zeros(0)
         for _ in range(_MAX_STEPS):
             previous, labels = labels, (points @ centres.T).argmax(1)
-            sums = _indicator(labels, size) @ points
+            sums = sum_by(labels, size) @ points
             centres = _unit(sums + 1e-3 * centres)
             if np.array_equal(previous, labels):
                 break
@@ -98,13 +99,13 @@ def _offsets(
     vectors: np.ndarray, period: np.ndarray, num_periods: int, size: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Each period's part of `vector = cluster's mean + period's offset`, by alternation."""
-    mean, by_period = vectors.mean(0), _indicator(period, num_periods)
+    mean, by_period = vectors.mean(0), sum_by(period, num_periods)
     sizes = by_period.getnnz(1)[:, None].astype(np.float32) + _POOLED_DOCUMENTS
     offsets = by_period @ (vectors - mean) / sizes
     for _ in range(3 * (len(np.unique(period)) > 1)):
         centred = vectors - mean - offsets[period]
         labels = (centred @ k_means(_unit(centred), size, 2, rng).T).argmax(1)
-        by_cluster = _indicator(labels, size)
+        by_cluster = sum_by(labels, size)
         for _ in range(5):
             centred = vectors - mean - offsets[period]
             means = (
@@ -124,11 +125,6 @@ def _neighbours(vectors: np.ndarray, anchors: np.ndarray) -> sp.csr_matrix:
     columns = np.concatenate(nearest).ravel()
     cells = np.ones(len(columns), np.float32), columns, np.arange(0, len(columns) + 1, count)
     return sp.csr_matrix(cells, (len(vectors), len(anchors)))
-
-
-def _indicator(labels: np.ndarray, size: int) -> sp.csr_matrix:
-    cells = np.ones(len(labels), np.float32), (labels, np.arange(len(labels)))
-    return sp.csr_matrix(cells, (size, len(labels)))
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:

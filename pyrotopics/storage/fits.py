@@ -35,7 +35,7 @@ Contents = tuple[Corpus, Posterior, Provenance, dict[int, str], np.ndarray | Non
 
 
 def write_fit(path: str | os.PathLike[str], contents: Contents) -> None:
-    corpus, posterior, provenance, names, groups = contents
+    corpus, posterior, provenance, names, topic_map = contents
     fields = vars(posterior) | {name: _from_dataset(getattr(posterior, name)) for name in _DATASETS}
     if (counts := posterior.topic_counts) is not None:
         parts = {"data": counts.data, "indices": counts.indices, "indptr": counts.indptr}
@@ -47,7 +47,7 @@ def write_fit(path: str | os.PathLike[str], contents: Contents) -> None:
         "posterior": fields,
         "provenance": asdict(provenance),
         "labels": {str(topic): name for topic, name in names.items()},
-        "groups": groups,
+        "groups": topic_map,
     }
     archive.write(path, tree, kind="fit", version=FORMAT_VERSION)
 

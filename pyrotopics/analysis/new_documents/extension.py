@@ -79,7 +79,7 @@ def extend(
     return result, both, record | _misfit(result, both, new, len(corpus), rare)
 
 
-def refolded(
+def infer_with_added_topics(
     posterior: Posterior, corpus: Corpus, rows: np.ndarray, is_added: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The shares and uncertainty of these documents, were they free to use the added topics."""
@@ -145,7 +145,7 @@ def _with_new_deviations(
     if is_added.any():
         period = corpus.period_index[:num_old]
         sample = sample_by_period(period, _SAMPLED)
-        taken = refolded(posterior, corpus, sample, is_added)[0] * is_added
+        taken = infer_with_added_topics(posterior, corpus, sample, is_added)[0] * is_added
         gaps = taken - taken.sum(1, keepdims=True) * posterior.shares[sample]
         mean = PeriodShares(period[sample], len(corpus.timeline)).average @ gaps
         shifts = quantised(mean[period], np.random.default_rng(0))[:, None].astype(np.int16)

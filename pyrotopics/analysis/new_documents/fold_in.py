@@ -24,7 +24,7 @@ from pyrotopics.shares.batch import Batch, Documents
 from pyrotopics.shares.dirichlet import DirichletShares
 from pyrotopics.shares.prior import SharePrior, map_documents, shares_and_uncertainty
 
-Question = Callable[[SharePrior, Batch, Tensor], Tensor]
+BatchFunction = Callable[[SharePrior, Batch, Tensor], Tensor]
 
 _SAMPLED = 500  # documents of each period, to which its prior is fitted
 _PRIOR_STEPS = 5
@@ -74,24 +74,24 @@ class FoldIn:
         extras = {name: values[rows] for name, values in self.extras.items()}
         return replace(self, period=self.period[rows], extras=extras)
 
-    def ask(self, question: Question, counts: sp.csr_matrix) -> np.ndarray:
-        """`question(prior, batch, topics)` for the documents, if these are their words."""
+    def map_batches(self, function: BatchFunction, counts: sp.csr_matrix) -> np.ndarray:
+        """`function(prior, batch, topics)` for the documents, if these are their words."""
         prior, topics, period = self.posterior.prior, self.posterior.topics, self.period
         if (period < 0).any():
             prior, topics = _with_average_period(self.posterior, self.corpus)
             period = np.where(period < 0, len(self.corpus.timeline), period)
         return map_documents(
-            lambda batch, table: question(prior, batch, table),
+            lambda batch, table: function(prior, batch, table),
             torch.from_numpy(topics),
             Documents(counts, period, self.extras),
         )
 
     def shares(self, counts: sp.csr_matrix) -> np.ndarray:
-        return self.ask(lambda prior, batch, topics: prior.infer(batch, topics)[0], counts)
+        return self.map_batches(lambda prior, batch, topics: prior.infer(batch, topics)[0], counts)
 
     def infer(self, counts: sp.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
         """The shares, and each document's uncertainty."""
-        summary = self.ask(shares_and_uncertainty, counts)
+        summary = self.map_batches(shares_and_uncertainty, counts)
         return summary[:, :-1], summary[:, -1]
 
     def with_fitted_prior(self, counts: sp.csr_matrix, is_free: np.ndarray) -> "FoldIn":
@@ -128,6 +128,15 @@ def sample_by_period(period: np.ndarray, size: int) -> np.ndarray:
     rows = rows[np.argsort(period[rows], kind="stable")]
     place = np.arange(len(rows)) - np.searchsorted(period[rows], period[rows])
     return np.sort(rows[place < size])
+
+
+def shares_from_words(posterior: Posterior, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
+    """The fitted documents' shares and uncertainty, without what their citations say of them."""
+    if not posterior.uses_citations:
+        return posterior.shares, posterior.uncertainty
+    shares, uncertainty = FoldIn(posterior, corpus, corpus.period_index).infer(corpus.counts)
+    shares *= posterior.shares > 0  # a document has no share of a topic that was added after it
+    return shares / shares.sum(1, keepdims=True), uncertainty
 
 
 def without_features(posterior: Posterior, corpus: Corpus) -> Posterior:
@@ -175,16 +184,16 @@ def shares_table(shares: np.ndarray, ids: pd.Index) -> pd.DataFrame:
 
 
 def transform(
-    posterior: Posterior, corpus: Corpus, new: Conformed, groups: np.ndarray | None
+    posterior: Posterior, corpus: Corpus, new: Conformed, topic_map: np.ndarray | None
 ) -> pd.DataFrame:
     """A row for each document: the mean of its passages, weighted by their tokens.
 
-    `groups` gives the column that each topic is added to, in a fit whose topics were combined.
+    `topic_map` gives the column that each topic is added to, in a fit whose topics were combined.
     """
     shares, size = FoldIn.of(posterior, corpus, new).shares(new.counts), len(new.ids)
     shares *= posterior.shares.any(0)  # a topic that `extend` left empty stays so
-    if groups is not None:
-        shares = shares @ np.eye(groups.max() + 1)[groups]
+    if topic_map is not None:
+        shares = shares @ np.eye(topic_map.max() + 1)[topic_map]
     tokens = row_sums(new.counts)
     table = shares_table(sum_by(new.source, size, tokens + 1e-6) @ shares, pd.Index(new.ids))
     is_empty = (np.bincount(new.source, tokens, size) == 0) & (not posterior.uses_vectors)

@@ -44,7 +44,7 @@ class Prediction:
 def predict(documents: FoldIn, seen: sp.csr_matrix, scored: sp.csr_matrix) -> Prediction:
     """Infer each document's shares from its `seen` words, and score its `scored` words."""
     shares = torch.from_numpy(documents.shares(seen))
-    log_prob = documents.ask(
+    log_prob = documents.map_batches(
         lambda _, batch, topics: BagOfWords(
             shares[batch.indices], topics, batch.lengths, batch.period
         ).token_log_prob(batch.words),
@@ -130,7 +130,7 @@ def evaluate(
     new = corpus.conform(held_out)
     counts, documents = new.counts, FoldIn.for_scoring(posterior, corpus, new)
     completion = complete(documents, counts)
-    elbo = documents.ask(lambda prior, *rest: prior.elbo(*rest), counts)
+    elbo = documents.map_batches(lambda prior, *rest: prior.elbo(*rest), counts)
     unknown = float(new.unknown_tokens.sum())
     figures = {
         "perplexity": completion.perplexity,
