@@ -4,11 +4,29 @@ Every function here has a twin in tensor operations, which other devices and pre
 to which a test holds it.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy import float32, uint64
 
 from pyrotopics.compiled import compiled, inlined
-from pyrotopics.compiled.lanes import WIDTH, lane, load, maximum, running_sum, splat, store
+from pyrotopics.compiled.lanes import WIDTH, lane, load, running_sum, splat, store
+from pyrotopics.compiled.lanes import maximum as lanes_maximum
+from pyrotopics.compiled.tables import Table, maximum, total, zero_row
+
+
+class Words(NamedTuple):
+    """Document d has the cells from `offsets[d]` to `offsets[d + 1]`.
+
+    Attributes:
+        offsets: int64.
+        count: each cell's tokens, float32.
+        row: each cell's row in a table of likelihoods, int32.
+    """
+
+    offsets: np.ndarray
+    count: np.ndarray
+    row: np.ndarray
 
 
 @compiled
@@ -22,10 +40,10 @@ def products(
         d, r, sums = document[cell], row[cell], splat(0)
         for block in range(0, whole, WIDTH):
             sums = sums + load(shares, d * size + block) * load(table, r * size + block)
-        total = _total(sums)
+        product = _total(sums)
         for k in range(whole, size):
-            total += shares[uint64(d), uint64(k)] * table[uint64(r), uint64(k)]
-        result[cell] = total
+            product += shares[uint64(d), uint64(k)] * table[uint64(r), uint64(k)]
+        result[cell] = product
     return result
 
 
@@ -45,39 +63,59 @@ def add_rows(
             target[uint64(t), uint64(k)] += weight * source[uint64(r), uint64(k)]
 
 
-@compiled
-def dirichlet_steps(
-    offsets: np.ndarray,
-    count: np.ndarray,
-    likelihood: np.ndarray,
-    weights: np.ndarray,
-    alpha: np.ndarray,
+def cvb0(
+    words: Words,
+    likelihood: Table,
+    alpha: Table,
+    by_document: Table,
+    by_row: Table,
+    multiple: np.ndarray,
     steps: int,
     step_size: float,
-    least: float,
 ) -> None:
-    """The steps of `DirichletShares.responsibilities`. Tables are padded to whole lanes."""
-    width = alpha.shape[1]
-    total, update = np.zeros(width, float32), np.zeros(width, float32)
-    for document in range(len(alpha)):
-        cells = range(offsets[document], offsets[document + 1])
+    """The steps of `shares.cvb0.responsibilities`, which are held for one document at a time.
+
+    `alpha` has one row, or one for each document. `by_document` brings the guess at the shares,
+    and gets the expected counts. A cell adds `multiple` times its probabilities to `by_row`.
+    """
+    weights = Table(np.diff(words.offsets).max(initial=0), alpha.values.shape[1])
+    tables = likelihood, alpha, by_document, by_row, weights
+    _cvb0(*words, *tables, len(alpha.values) > 1, multiple, steps, float32(step_size))
+
+
+@compiled
+def _cvb0(
+    offsets: np.ndarray,
+    count: np.ndarray,
+    row: np.ndarray,
+    likelihood: Table,
+    alpha: Table,
+    by_document: Table,
+    by_row: Table,
+    weights: Table,
+    has_own_alpha: bool,
+    multiple: np.ndarray,
+    steps: int,
+    step_size: float,
+) -> None:
+    for document in range(len(offsets) - 1):
+        first, size = offsets[document], offsets[document + 1] - offsets[document]
+        prior, guess = alpha[document if has_own_alpha else 0], by_document[document]
+        counts = zero_row(likelihood)
+        for cell in range(size):
+            joint = guess * likelihood[row[uint64(first + cell)]]
+            weights[cell] = joint * (float32(1) / total(joint))
+            counts += count[uint64(first + cell)] * weights[cell]
         for _ in range(steps):
-            for block in range(0, width, WIDTH):
-                sums = load(alpha, document * width + block)
-                for cell in cells:
-                    sums = sums + splat(count[uint64(cell)]) * load(weights, cell * width + block)
-                store(total, block, sums)
-            for cell in cells:
-                sums = splat(0)
-                for block in range(0, width, WIDTH):
-                    others = load(total, block) - load(weights, cell * width + block)
-                    joint = maximum(others, splat(least)) * load(likelihood, cell * width + block)
-                    store(update, block, joint)
-                    sums = sums + joint
-                scale = splat(float32(step_size) / _total(sums))
-                for block in range(0, width, WIDTH):
-                    kept = splat(1 - step_size) * load(weights, cell * width + block)
-                    store(weights, cell * width + block, kept + scale * load(update, block))
+            before, counts = counts, zero_row(likelihood)
+            for cell in range(size):
+                others = maximum(before - weights[cell], 0)
+                joint = (others + prior) * likelihood[row[uint64(first + cell)]]
+                weights[cell] = (1 - step_size) * weights[cell] + joint * (step_size / total(joint))
+                counts += count[uint64(first + cell)] * weights[cell]
+        by_document[document] = counts
+        for cell in range(size):
+            by_row[row[uint64(first + cell)]] += multiple[uint64(first + cell)] * weights[cell]
 
 
 @compiled
@@ -116,7 +154,7 @@ def _total(lanes):  # type: ignore[no-untyped-def]
 @inlined
 def _exp_of_minus(lanes):  # type: ignore[no-untyped-def]
     """Five terms of the series at a 32nd of the value, squared five times. It stops at exp(-30)."""
-    x, one = maximum(lanes * splat(-1 / 32), splat(-30 / 32)), splat(1)
+    x, one = lanes_maximum(lanes * splat(-1 / 32), splat(-30 / 32)), splat(1)
     value = one + x * (one + x * (splat(1 / 2) + x * (splat(1 / 6) + x * splat(1 / 24))))
     for _ in range(5):
         value = value * value

@@ -4,6 +4,7 @@ LLVM maps a `Lanes` value to whatever vector registers the CPU has. Every operat
 arithmetic in a fixed order, so the width of those registers does not change a result.
 """
 
+import math
 import operator
 from typing import Any
 
@@ -43,8 +44,12 @@ def padded(size: int) -> int:
 
 def zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """Zeros whose last axis is padded, and whose rows start on a cache line."""
-    shape = (*shape[:-1], padded(shape[-1]))
-    size = int(np.prod(shape))
+    return aligned_zeros((*shape[:-1], padded(shape[-1])), dtype)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """Zeros that start on a cache line."""
+    size = math.prod(shape)
     memory: np.ndarray = np.zeros(size + WIDTH, dtype)
     start = -memory.ctypes.data % 64 // memory.itemsize
     return memory[start : start + size].reshape(shape)
@@ -63,9 +68,10 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: An
     return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
 
 
-def _repeat(builder: Any, value: Any) -> Any:
-    vector = builder.insert_element(ir.VectorType(value.type, WIDTH)(None), value, _INT(0))
-    return builder.shuffle_vector(vector, vector, _INTS(None))
+def repeated(builder: Any, value: Any, width: int = WIDTH) -> Any:
+    """The code for a vector that holds `value` in every lane."""
+    vector = builder.insert_element(ir.VectorType(value.type, width)(None), value, _INT(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT, width)(None))
 
 
 @intrinsic
@@ -105,7 +111,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
     """`value` in every lane."""
-    return _LANES(types.float32), lambda context, builder, _, args: _repeat(builder, args[0])
+    return _LANES(types.float32), lambda context, builder, _, args: repeated(builder, args[0])
 
 
 @intrinsic
@@ -114,7 +120,7 @@ def without(_: Any, value: Any, lane: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         numbers = _INTS(list(range(WIDTH)))
-        keep = builder.icmp_signed("!=", numbers, _repeat(builder, arguments[1]))
+        keep = builder.icmp_signed("!=", numbers, repeated(builder, arguments[1]))
         return builder.select(keep, arguments[0], _FLOATS(None))
 
     return _LANES(_LANES, types.int32), generate
@@ -156,7 +162,7 @@ def count_up_to(_: Any, value: Any, limit: Any) -> Any:
     """How many lanes are at most `limit`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        mask = builder.fcmp_ordered("<=", arguments[0], _repeat(builder, arguments[1]))
+        mask = builder.fcmp_ordered("<=", arguments[0], repeated(builder, arguments[1]))
         return builder.ctpop(builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(64)))
 
     return types.int64(_LANES, types.float32), generate

@@ -45,6 +45,13 @@ def in_lanes(table: Tensor) -> np.ndarray:
     return lanes.copy(table.detach().numpy())
 
 
+def as_table(values: Tensor) -> Any:
+    """A copy as a `compiled.tables.Table`."""
+    from pyrotopics.compiled.tables import Table
+
+    return Table.of(values.detach().numpy())
+
+
 def in_chunks(num_topics: int, *by_cell: Tensor) -> Iterator[tuple[Tensor, ...]]:
     """Views of the same run of cells in each tensor, run after run."""
     size = chunk_cells(num_topics, by_cell[0].device)
@@ -58,7 +65,8 @@ class DocumentSums:
     """
 
     def __init__(self, document: Tensor, count: Tensor, num_documents: int) -> None:
-        self.count, self.cells = count, torch.arange(len(count), device=count.device)
+        self.document, self.count = document, count
+        self.cells = torch.arange(len(count), device=count.device)
         self.offsets = torch.searchsorted(
             document, torch.arange(num_documents, device=count.device)
         )

@@ -16,6 +16,7 @@ from torch.nn.functional import embedding_bag
 
 from pyrotopics.distributions import cells
 from pyrotopics.shares.batch import Documents
+from pyrotopics.shares.cvb0 import responsibilities
 
 CPU = torch.device("cpu")
 
@@ -66,19 +67,13 @@ def e_step(
     table, by_document = _tensor(topics.T, device).clamp(min=1e-12), _tensor(start, device)
     prior, by_word = _tensor(alpha, device).expand_as(by_document), torch.zeros_like(table)
     documents = Documents(counts, np.zeros(counts.shape[0]))
+    documents.counts.move(device)
     for rows in documents.chunks(cells.chunk_cells(len(topics), device)):
         document, word, count = documents.counts.take(rows, device)
-        own, likelihood = slice(rows[0], rows[-1] + 1), table[word]
-        total, weights = (
-            cells.DocumentSums(document, count, len(rows)),
-            torch.zeros_like(likelihood),
-        )
-        for _ in range(steps):
-            weights = (
-                (by_document[own][document] - weights).relu() + prior[own][document]
-            ) * likelihood
-            weights /= weights.sum(-1, keepdim=True)
-            by_document[own] = total(weights)
+        own, total = slice(rows[0], rows[-1] + 1), cells.DocumentSums(document, count, len(rows))
+        guess = by_document[own] + prior[own]
+        weights = responsibilities(table[word], total, prior[own], guess, steps - 1)
+        by_document[own] = total(weights)
         word, order = word.sort(stable=True)
         by_word += cells.DocumentSums(word, count[order], len(table))(weights[order])
     return by_document.cpu().numpy(), by_word.T.cpu().numpy()

@@ -11,9 +11,10 @@ from torch.distributions import kl_divergence
 
 from pyrotopics.distributions import CorrelatedDirichlet
 from pyrotopics.distributions.bag_of_words import cell_likelihood
-from pyrotopics.distributions.cells import DocumentSums, fused, in_lanes
+from pyrotopics.distributions.cells import DocumentSums
 from pyrotopics.distributions.correlated_dirichlet import times_own_matrix
 from pyrotopics.parts import Variable
+from pyrotopics.shares import cvb0
 from pyrotopics.shares.batch import Batch
 from pyrotopics.shares.prior import SharePrior
 
@@ -21,7 +22,7 @@ MAX_LOG_RATIO = 15.0  # by which covariates can change a concentration; a guard 
 
 _STEPS = 30
 _STEP_SIZE = 0.8  # full steps can oscillate in short documents
-_MIN_WEIGHT = 1e-7  # rounding can take a tiny alpha plus a count, less that count, to zero
+_MIN_WEIGHT = 1e-7  # of a topic, by the time of a document
 
 
 @dataclass(frozen=True)
@@ -108,16 +109,8 @@ class DirichletShares(SharePrior):
         if self.psi is not None and self.time_weight is not None and "time" in batch.extras:
             log_density = self.time_weight * time_log_density(batch.extras["time"], self.psi)
             likelihood *= log_density.softmax(-1).clamp(min=_MIN_WEIGHT).index_select(0, document)
-        weights = likelihood / likelihood.sum(-1, keepdim=True)
-        if loops := fused(weights):
-            tables = [in_lanes(table) for table in (likelihood, weights, alpha)]
-            loops.dirichlet_steps(*total.arrays(), *tables, steps, _STEP_SIZE, _MIN_WEIGHT)
-            return torch.from_numpy(tables[1])[:, : weights.shape[1]].contiguous()
-        for _ in range(steps):
-            update = (alpha + total(weights)).index_select(0, document)
-            update.sub_(weights).clamp_(min=_MIN_WEIGHT).mul_(likelihood)
-            weights.lerp_(update.mul_(update.sum(-1, keepdim=True).reciprocal_()), _STEP_SIZE)
-        return weights
+        guess = torch.ones_like(alpha)
+        return cvb0.responsibilities(likelihood, total, alpha, guess, steps, _STEP_SIZE)
 
     def elbo(self, batch: Batch, topics: Tensor) -> Tensor:
         """The mean-field bound of Blei, Ng and Jordan, started from the leave-one-out counts."""

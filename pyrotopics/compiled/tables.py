@@ -1,0 +1,210 @@
+"""Tables whose rows compiled loops hold in vector registers.
+
+In a compiled function `table[i]` is a whole row, and `table[i, k]` is one float. Rows add,
+subtract and multiply with each other and with numbers, as arrays do, in plain IEEE arithmetic of a
+fixed order. The width is part of a table's type, so the loop over the topics is unrolled, and a
+function is compiled once for each width that it meets. No index is checked or may be negative.
+"""
+
+import operator
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core.cgutils import pack_array, unpack_tuple
+from numba.extending import (
+    NativeValue,
+    lower_builtin,
+    models,
+    register_model,
+    type_callable,
+    typeof_impl,
+    unbox,
+)
+
+from pyrotopics.compiled.lanes import aligned_zeros, intrinsic, repeated
+
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+
+
+class Table:
+    """float32 zeros of this shape, with further zeros after each row to fill whole registers.
+
+    Attributes:
+        values: the table without that padding.
+        padded: the table with it.
+    """
+
+    def __init__(self, num_rows: int, num_columns: int) -> None:
+        step = 8 if num_columns <= 64 else 16 if num_columns <= 128 else 32
+        self.padded = aligned_zeros((num_rows, -(-num_columns // step) * step), np.float32)
+        self.values = self.padded[:, :num_columns]
+        self._address = self.padded.ctypes.data
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> Self:
+        """A copy of a matrix."""
+        table = cls(*values.shape)
+        table.values[:] = values
+        return table
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.padded[index]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self.padded[index] = value
+
+
+class _RowType(types.Type):
+    """LLVM sees an array of blocks, since it splits a vector of 24 floats into single ones."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(f"Row({width})")
+        self.width, self.block_size = width, 8 if width % 16 else 16
+        self.num_blocks = width // self.block_size
+
+
+class _TableType(types.Type):
+    def __init__(self, width: int) -> None:
+        super().__init__(f"Table({width})")
+        self.row = _RowType(width)
+
+
+@intrinsic
+def zero_row(_: Any, table: Any) -> Any:
+    """A row of zeros, as wide as those of `table`."""
+    return table.row(table), lambda context, *_: context.get_constant_null(table.row)
+
+
+@intrinsic
+def maximum(_: Any, row: Any, other: Any) -> Any:
+    """The larger value in each column, where `other` is a row or a number."""
+
+    def larger(builder: Any, left: Any, right: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+    return row(row, other), _by_block(larger)
+
+
+@intrinsic
+def total(_: Any, row: Any) -> Any:
+    """The sum of a row, by pairs."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def part(block: Any, numbers: Iterable[int]) -> Any:
+            mask = ir.Constant(ir.VectorType(_INT, len(list(numbers))), list(numbers))
+            return builder.shuffle_vector(block, block, mask)
+
+        blocks = unpack_tuple(builder, arguments[0])
+        while len(blocks) > 1:
+            blocks = [*blocks[2:], builder.fadd(*blocks[:2])]
+        sums = blocks[0]
+        while half := sums.type.count // 2:
+            sums = builder.fadd(part(sums, range(half)), part(sums, range(half, 2 * half)))
+        return builder.extract_element(sums, _INT(0))
+
+    return types.float32(row), generate
+
+
+def _by_block(operation: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
+    """The code for an operation on two rows, or on a row and a number."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def blocks(kind: Any, value: Any) -> list[Any]:
+            if isinstance(kind, _RowType):
+                return unpack_tuple(builder, value)
+            number, row = context.cast(builder, value, kind, types.float32), signature.return_type
+            return [repeated(builder, number, row.block_size)] * row.num_blocks
+
+        pairs = zip(*map(blocks, signature.args, arguments), strict=True)
+        return pack_array(builder, [operation(builder, *pair) for pair in pairs])
+
+    return generate
+
+
+def _define(instruction: Any, *symbols: Any) -> None:
+    def result_type(left: Any, right: Any) -> Any:
+        kinds = [kind for kind in {left, right} if not isinstance(kind, types.Number)]
+        return kinds[0] if len(kinds) == 1 and isinstance(kinds[0], _RowType) else None
+
+    for symbol in symbols:
+        type_callable(symbol)(lambda context: result_type)
+        for kinds in (_RowType, _RowType), (_RowType, types.Number), (types.Number, _RowType):
+            lower_builtin(symbol, *kinds)(_by_block(instruction))
+
+
+_define(ir.IRBuilder.fadd, operator.add, operator.iadd)
+_define(ir.IRBuilder.fsub, operator.sub, operator.isub)
+_define(ir.IRBuilder.fmul, operator.mul, operator.imul)
+_define(ir.IRBuilder.fdiv, operator.truediv)
+
+
+# How numba passes a table, and how it reads and writes one.
+
+_type_of_width = cache(_TableType)
+
+
+@typeof_impl.register(Table)
+def _type_of(table: Table, _: Any) -> _TableType:
+    return _type_of_width(table.padded.shape[1])
+
+
+@register_model(_RowType)
+class _RowModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, row: Any) -> None:
+        blocks = ir.ArrayType(ir.VectorType(_FLOAT, row.block_size), row.num_blocks)
+        super().__init__(manager, row, blocks)
+
+
+@register_model(_TableType)
+class _TableModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, table: Any) -> None:
+        super().__init__(manager, table, _FLOAT.as_pointer())
+
+
+@unbox(_TableType)
+def _unbox(_: Any, table: Any, state: Any) -> NativeValue:
+    number = state.pyapi.object_getattr_string(table, "_address")
+    address = state.pyapi.long_as_voidptr(number)
+    state.pyapi.decref(number)
+    return NativeValue(state.builder.bitcast(address, _FLOAT.as_pointer()))
+
+
+def _item_type(table: Any, index: Any) -> Any:
+    if not isinstance(table, _TableType):
+        return None
+    return table.row if isinstance(index, types.Integer) else types.float32
+
+
+def _item_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    table, index = signature.args[:2]
+    if isinstance(index, types.Integer):
+        rows = builder.bitcast(arguments[0], context.get_value_type(table.row).as_pointer())
+        return builder.gep(rows, [context.cast(builder, arguments[1], index, types.intp)])
+    pair = context.cast(builder, arguments[1], index, types.UniTuple(types.intp, 2))
+    row, column = unpack_tuple(builder, pair)
+    first = builder.mul(row, row.type(table.row.width))
+    return builder.gep(arguments[0], [builder.add(first, column)])
+
+
+@type_callable(operator.getitem)
+def _type_of_getting(_: Any) -> Any:
+    return _item_type
+
+
+@type_callable(operator.setitem)
+def _type_of_setting(_: Any) -> Any:
+    return lambda table, index, value: types.void if value == _item_type(table, index) else None
+
+
+@lower_builtin(operator.getitem, _TableType, types.Any)
+def _get(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.load(_item_address(context, builder, signature, arguments), align=4)
+
+
+@lower_builtin(operator.setitem, _TableType, types.Any, types.Any)
+def _set(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    builder.store(arguments[2], _item_address(context, builder, signature, arguments), align=4)
