@@ -135,13 +135,20 @@ def test_pyro_can_draw_the_parents_of_the_words(model, planted):
     assert parents >= {"theta", "phi"} or ("logits" in parents and parents & {"alpha", "origin"})
 
 
-def test_the_reruns_are_the_same_by_tensors_as_by_compiled_loops(planted, monkeypatch):
+@pytest.mark.parametrize("keywords", [None, {"a": ["w0", "w1"]}])
+def test_the_reruns_are_the_same_in_batches_of_tensors_as_by_compiled_loops(
+    keywords, planted, monkeypatch
+):
+    corpus = planted[0].take(np.arange(399))
+    side = pt.LDA(4, keywords=keywords).side_information(corpus)
+
     def consensus():
-        return find_consensus(planted[0], 4, 3, Run(np.random.SeedSequence(0)))
+        return find_consensus(corpus, 4, 5, Run(np.random.SeedSequence(0)), side)
 
     compiled = consensus()
     monkeypatch.setattr(cells, "FUSED_DEVICES", ())
     monkeypatch.setattr(cells, "chunk_cells", lambda *_: 1000)
+    monkeypatch.setattr("pyrotopics.reruns.consensus._batch_size", lambda *_: 3)
     np.testing.assert_allclose(consensus().reruns, compiled.reruns, atol=0.13)  # kept in eighths
 
 

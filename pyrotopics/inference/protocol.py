@@ -17,7 +17,7 @@ from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import SVI, Method
 from pyrotopics.posterior.attention import Attention
-from pyrotopics.reruns.consensus import SideInformation
+from pyrotopics.reruns.quick_fit import SideInformation
 from pyrotopics.shares.batch import Batch, Documents
 from pyrotopics.shares.prior import SharePrior, infer_shares
 

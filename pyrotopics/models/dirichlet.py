@@ -24,7 +24,7 @@ from pyrotopics.nn.guides import MeanField
 from pyrotopics.posterior.keywords import Keywords
 from pyrotopics.posterior.parameters import Hyperparameters
 from pyrotopics.posterior.posterior import MIN_DRAWS
-from pyrotopics.reruns.consensus import SideInformation
+from pyrotopics.reruns.quick_fit import SideInformation
 from pyrotopics.shares import hyperpriors
 from pyrotopics.shares.batch import Batch
 from pyrotopics.shares.dirichlet import DirichletShares

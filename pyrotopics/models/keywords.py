@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from pyrotopics.corpus import Corpus
 from pyrotopics.messages import some, warn
 from pyrotopics.posterior.keywords import Keywords
-from pyrotopics.reruns.consensus import tf_idf
+from pyrotopics.reruns.quick_fit import tf_idf
 
 _WEIGHT = 0.5  # pseudo-counts for each occurrence of a keyword in the corpus
 _MIN_WEIGHT = 0.05  # of an average topic's tokens, for all of a topic's keywords together

@@ -6,7 +6,6 @@ corpus each document keeps that of only a few reruns, and the rest is estimated.
 """
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -17,8 +16,10 @@ from pyrotopics.posterior.alignment import match
 from pyrotopics.posterior.pooling import pooled_topics
 from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.posterior.reruns import Reruns, quantised
-from pyrotopics.reruns.consensus import Consensus, as_topics, fold_in
+from pyrotopics.reruns.consensus import Consensus
 from pyrotopics.reruns.on_device import CPU
+from pyrotopics.reruns.quick_fit import as_topics, fold_in
+from pyrotopics.runtime.threads import threaded_map
 
 _MAX_KEPT = 24  # reruns
 _MAX_BYTES = 2**26  # of deviations, unless one for each document takes more
@@ -35,7 +36,9 @@ def with_reruns(
 ) -> Posterior:
     """The posterior with its reruns, and each topic's stability among them."""
     topics, total = pooled_topics(posterior, corpus), len(consensus.reruns)
-    partners, overlaps = zip(*(match(topics, as_topics(r)) for r in consensus.reruns), strict=True)
+    with threaded_map(threads) as mapped:
+        matches = list(mapped(lambda rerun: match(topics, as_topics(rerun)), consensus.reruns))
+    partners, overlaps = zip(*matches, strict=True)
     kept = min(total, _MAX_KEPT)
     affordable = max(_MAX_BYTES // posterior.shares.size, 1)
     each = max(size for size in range(1, kept + 1) if kept % size == 0 and size <= affordable)
@@ -80,9 +83,6 @@ def deviations(
     by_block = [np.flatnonzero(block == number) for number in np.unique(block)]
     size = min(_CHUNK_ROWS, max(len(block) // 4, 2000))
     chunks = [c for rows in by_block for c in np.array_split(rows, math.ceil(len(rows) / size))]
-    pool = ThreadPoolExecutor(threads)
-    try:
-        list(pool.map(fill, chunks))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with threaded_map(threads, device) as mapped:
+        list(mapped(fill, chunks))
     return result

@@ -3,40 +3,42 @@
 A topic model has many good optima, and a fit that starts at random stays in the first that it
 meets. So each of many subsamples gets a quick fit of its own, called a rerun: NMF on tf-idf, and
 then a few EM steps of LDA. The reruns' topics are pooled and clustered, and the means of the
-clusters are the start. `analysis.reruns` uses the same fits to widen the intervals.
+clusters are the start. `posterior.deviations` uses the same fits to widen the intervals.
 """
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
-import scipy.sparse as sp
 import torch
-from scipy.optimize import linear_sum_assignment
 
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.matrices import thinned
-from pyrotopics.reruns.on_device import CPU, steps_on
+from pyrotopics.distributions import cells
+from pyrotopics.reruns.clustering import cluster
+from pyrotopics.reruns.nmf import OVERSAMPLING
+from pyrotopics.reruns.quick_fit import (
+    SideInformation,
+    Subsample,
+    as_probabilities,
+    fold_in,
+    quick_fits,
+    tf_idf,
+)
 from pyrotopics.runtime.run import Run
-from pyrotopics.shares.hyperpriors import MANY_TOPICS
-from pyrotopics.shares.vector_clusters import k_means, memberships
+from pyrotopics.runtime.threads import Map, threaded_map
+from pyrotopics.shares.vector_clusters import k_means
 
 MIN_RERUNS, MAX_RERUNS = 2, 200
 MIN_DEFAULT_TEXTS, MAX_DEFAULT_TOPICS = 8, 1000  # outside these, the default is no reruns
-ALPHA, ETA = 0.1, 0.05  # the priors of a quick fit
 
 _TOKENS_PER_TOPIC = 17_500  # in a subsample; more would cost time and change little
 _DOCUMENTS_PER_TOPIC = 200  # in a subsample of long documents, which are then thinned
 _MAX_TOKENS = 3_000_000
 _POOLED_DOCUMENTS = 10
-_NMF_STEPS = 25
-_EM_STEPS = 5
-_LOCAL_STEPS = 3
-_FOLD_IN_STEPS = 6
-_VECTOR_CONCENTRATION = 5.0
 _MIN_EVIDENCE = 5.0  # standard errors, by which vectors must predict words
-_MAX_CLUSTERING_STEPS, _MAX_CLUSTERING_STARTS = 30, 32
+_BATCH_BYTES = 2**30  # of the reruns that a GPU takes at once
 _SHUFFLE, _QUICK_FIT = 10, 11  # the purposes of random streams
 
 
@@ -64,23 +66,6 @@ class Consensus:
         return counts, period_means(shares, corpus.period_index[rows], len(corpus.timeline))
 
 
-@dataclass(frozen=True)
-class SideInformation:
-    """What a model knows of its topics besides the words of the documents.
-
-    Attributes:
-        seeds: the pseudo-counts of keywords for the first topics, (K, V).
-        coordinates: the documents' smoothed vectors, (documents, any).
-    """
-
-    seeds: sp.csr_matrix | None = None
-    coordinates: np.ndarray | None = None
-
-    @property
-    def num_named(self) -> int:
-        return 0 if self.seeds is None else int((self.seeds.getnnz(1) > 0).sum())
-
-
 def default_reruns(corpus: Corpus, num_topics: int) -> int:
     """Fewer for many topics, whose quick fits cost about the square of their number."""
     if num_topics > MAX_DEFAULT_TOPICS or corpus.text_index.max() + 1 < MIN_DEFAULT_TEXTS:
@@ -91,9 +76,8 @@ def default_reruns(corpus: Corpus, num_topics: int) -> int:
 def consensus_memory(corpus: Corpus, num_topics: int, reruns: int, threads: int) -> int:
     """About how many bytes `find_consensus` takes."""
     pooled, words = reruns * num_topics, len(corpus.vocabulary)
-    documents = _fraction(corpus, num_topics) * len(corpus)
-    one_fit = 40 * num_topics * (words + documents) + 40 * min(corpus.counts.nnz, _MAX_TOKENS)
-    return int(6 * pooled * words + 4 * pooled**2 + min(threads, reruns) * one_fit)
+    one_fit = _one_fit_memory(corpus, num_topics)
+    return 6 * pooled * words + 4 * pooled**2 + min(threads, reruns) * one_fit
 
 
 def find_consensus(
@@ -106,7 +90,7 @@ def find_consensus(
     parts = run.checkpoint.parts if run.checkpoint else {}
     reruns = list(parts["consensus"]["reruns"]) if "consensus" in parts else []
     fraction, numbers = _fraction(corpus, num_topics), range(len(reruns), num_reruns)
-    for rerun in _quick_fits(corpus, num_topics, fraction, numbers, run, hints):
+    for rerun in _reruns(corpus, num_topics, fraction, numbers, run, hints):
         reruns.append(rerun)
         if run.checkpoint and run.processes.rank == 0:
             is_last = len(reruns) == num_reruns
@@ -115,7 +99,8 @@ def find_consensus(
     stacked = np.stack(reruns)
     reruns.clear()
     parts["consensus"] = {"reruns": stacked}
-    return Consensus(*_cluster(stacked, hints.num_named), stacked, fraction)
+    with threaded_map(run.threads) as mapped:
+        return Consensus(*_agreed(stacked, hints.num_named, mapped), stacked, fraction)
 
 
 def period_means(shares: np.ndarray, period: np.ndarray, num_periods: int) -> np.ndarray:
@@ -123,25 +108,6 @@ def period_means(shares: np.ndarray, period: np.ndarray, num_periods: int) -> np
     totals = np.tile(_POOLED_DOCUMENTS * shares.mean(0), (num_periods, 1))
     np.add.at(totals, period, shares)
     return totals / totals.sum(1, keepdims=True)
-
-
-def as_probabilities(counts: np.ndarray) -> np.ndarray:
-    """Word probabilities from the tokens by topic and word, under the quick fits' prior."""
-    smoothed = counts + ETA
-    return (smoothed / smoothed.sum(-1, keepdims=True)).astype(np.float32, copy=False)
-
-
-def as_topics(root_counts: np.ndarray) -> np.ndarray:
-    """One rerun's word probabilities, (K, V)."""
-    return as_probabilities(np.square(root_counts, dtype=np.float32))
-
-
-def fold_in(counts: sp.csr_matrix, topics: np.ndarray, device: torch.device = CPU) -> np.ndarray:
-    """The documents' shares under fixed topics and the quick fits' prior, (documents, K)."""
-    alpha = np.full((1, len(topics)), ALPHA, np.float32)
-    start = np.zeros((counts.shape[0], len(topics)), np.float32)
-    tokens = steps_on(device).e_step(counts, topics, alpha, start, _FOLD_IN_STEPS)[0] + alpha
-    return tokens / tokens.sum(1, keepdims=True)
 
 
 def _token_budget(num_topics: int) -> int:
@@ -156,7 +122,21 @@ def _fraction(corpus: Corpus, num_topics: int) -> float:
     return float(min(max(by_tokens, enough), 0.5))
 
 
-def _quick_fits(
+def _one_fit_memory(corpus: Corpus, num_topics: int) -> int:
+    fraction = _fraction(corpus, num_topics)
+    rows = len(corpus.vocabulary) + fraction * len(corpus)
+    cells = min(fraction * corpus.counts.nnz, _token_budget(num_topics))
+    return int(40 * (num_topics + OVERSAMPLING) * rows + 80 * cells)
+
+
+def _batch_size(corpus: Corpus, num_topics: int, device: torch.device) -> int:
+    """How many reruns go at once: one on each thread of a CPU, and many on a GPU."""
+    if device.type in cells.FUSED_DEVICES:
+        return 1
+    return max(_BATCH_BYTES // _one_fit_memory(corpus, num_topics), 1)
+
+
+def _reruns(
     corpus: Corpus,
     num_topics: int,
     fraction: float,
@@ -165,72 +145,34 @@ def _quick_fits(
     hints: SideInformation,
 ) -> Iterator[np.ndarray]:
     """Successive reruns take disjoint parts of one shuffle, so all texts count about equally."""
-    text = corpus.text_index
+    text, num_tokens = corpus.text_index, corpus.lengths.sum()
     num_texts = int(text.max()) + 1
     size = max(int(fraction * num_texts), 1)
 
-    def fit(number: int) -> np.ndarray:
+    def subsample(number: int) -> Subsample:
         shuffle, part = divmod(number, num_texts // size)
         place = run.generator(_SHUFFLE, shuffle).permutation(num_texts)
         rows = np.flatnonzero(place[text] // size == part)
-        counts = corpus.counts[rows]
-        rng = run.generator(_QUICK_FIT, number)
-        if (kept := _token_budget(num_topics) / max(counts.sum(), 1)) < 0.9:
+        counts, rng = corpus.counts[rows], run.generator(_QUICK_FIT, number)
+        if (kept := _token_budget(num_topics) / max(counts.data.sum(), 1)) < 0.9:
             counts = thinned(counts, kept, rng)
-        seeds = None if hints.seeds is None else hints.seeds * (counts.sum() / corpus.lengths.sum())
+        seeds = None if hints.seeds is None else hints.seeds * (counts.data.sum() / num_tokens)
         own = SideInformation(seeds, None if hints.coordinates is None else hints.coordinates[rows])
-        tokens = _quick_fit(counts, num_topics, rng, own, run.device)
+        return Subsample(counts, own, rng)
+
+    def fit(batch: list[int]) -> np.ndarray:
+        tokens = quick_fits([subsample(number) for number in batch], num_topics, run.device)
         return (np.round(8 * np.sqrt(tokens)) / 8).astype(np.float16, "C")  # eighths compress well
 
-    pool, processes = ThreadPoolExecutor(run.threads), run.processes
-    try:
-        own = pool.map(fit, filter(processes.owns, numbers))
+    processes, at_once = run.processes, _batch_size(corpus, num_topics, run.device)
+    own = [number for number in numbers if processes.owns(number)]
+    batches = [own[first : first + at_once] for first in range(0, len(own), at_once)]
+    with threaded_map(run.threads, run.device) as mapped:
+        found = chain.from_iterable(mapped(fit, batches))
         for number in numbers:
             empty = np.zeros((num_topics, len(corpus.vocabulary)), np.float16)
-            part = torch.from_numpy(next(own) if processes.owns(number) else empty)
+            part = torch.from_numpy(next(found) if processes.owns(number) else empty)
             yield processes.sum(part.to(run.device)).cpu().numpy()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _quick_fit(
-    counts: sp.csr_matrix,
-    num_topics: int,
-    rng: np.random.Generator,
-    hints: SideInformation,
-    device: torch.device,
-) -> np.ndarray:
-    """The expected tokens by topic and word, (K, V)."""
-    factorise, e_step = steps_on(device)
-    alpha, steps = np.full((1, num_topics), ALPHA), _EM_STEPS
-    if hints.coordinates is None:
-        effort = _NMF_STEPS if num_topics <= MANY_TOPICS else _NMF_STEPS // 3
-        weights, parts = factorise(tf_idf(counts), num_topics, effort, rng)
-        shares = weights * parts.sum(1)
-    else:
-        shares = memberships(hints.coordinates, k_means(hints.coordinates, num_topics, 1, rng))
-        parts, alpha = (counts.T @ shares).T, ALPHA / 10 + _VECTOR_CONCENTRATION * shares
-    seeds = np.zeros(1, np.float32) if hints.seeds is None else hints.seeds.toarray()
-    if hints.num_named:
-        order, steps = _named_first(parts, seeds[: hints.num_named]), 3 * steps
-        parts, shares, alpha = parts[order], shares[:, order], alpha[:, order]
-        has_keyword = (counts @ (seeds[: hints.num_named] > 0).T).clip(max=1)
-        parts[: hints.num_named], shares = has_keyword.T @ counts, shares * 0
-    sizes = parts.sum(1, keepdims=True).clip(min=1e-9)
-    topics = parts / sizes + rng.uniform(0.005, 0.015, parts.shape) / parts.shape[1]
-    by_document = shares / shares.sum(1, keepdims=True).clip(min=1e-9) * counts.sum(1).A
-    for _ in range(steps):
-        by_document, by_word = e_step(counts, topics, alpha, by_document, _LOCAL_STEPS)
-        by_word = by_word + seeds
-        topics = as_probabilities(by_word)
-    return by_word
-
-
-def _named_first(parts: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """An order of the topics that begins with the one most like each set of keywords."""
-    likeness = (seeds > 0) @ (parts / parts.sum(1, keepdims=True).clip(min=1e-9)).T
-    named = linear_sum_assignment(likeness, maximize=True)[1]
-    return np.concatenate([named, np.setdiff1d(np.arange(len(parts)), named)])
 
 
 def _explain_words(coordinates: np.ndarray, corpus: Corpus, num_topics: int) -> bool:
@@ -248,48 +190,13 @@ def _explain_words(coordinates: np.ndarray, corpus: Corpus, num_topics: int) -> 
     )
 
 
-def tf_idf(counts: sp.csr_matrix) -> sp.csr_matrix:
-    """Sublinear tf-idf, with rows of length one."""
-    matrix, size = counts.astype(np.float32), counts.shape[0]
-    idf = np.log((1 + size) / (1 + np.bincount(counts.indices, minlength=counts.shape[1]))) + 1
-    matrix.data = (1 + np.log(matrix.data)) * idf.astype(np.float32)[matrix.indices]
-    lengths = np.sqrt(matrix.power(2).sum(1).A1)
-    matrix.data /= np.repeat(lengths, np.diff(matrix.indptr))
-    return matrix
+def _agreed(reruns: np.ndarray, num_named: int, mapped: Map) -> tuple[np.ndarray, np.ndarray]:
+    """The consensus's topics and sizes. A rerun's topic weighs by its tokens."""
+    roots, tokens = np.empty(reruns.shape, np.float32), np.empty(reruns.shape[:2], np.float32)
 
+    def fill(number: int) -> None:
+        counts = np.square(reruns[number], dtype=np.float32)
+        tokens[number], roots[number] = counts.sum(1) + 1, np.sqrt(as_probabilities(counts))
 
-def _cluster(reruns: np.ndarray, num_named: int) -> tuple[np.ndarray, np.ndarray]:
-    """Spherical k-means on the square roots of all topics, which weigh by their tokens.
-
-    It is started from one rerun's topics after another. The first `num_named` topics of every
-    rerun stay together. Returns the best clusters' means and sizes.
-    """
-    num_topics = reruns.shape[1]
-    roots = np.empty((len(reruns) * num_topics, reruns.shape[2]), np.float32)
-    for rerun, rows in zip(reruns, np.split(roots, len(reruns)), strict=True):
-        np.sqrt(as_topics(rerun), out=rows)
-    tokens = np.concatenate([np.square(rerun, dtype=np.float32).sum(1) for rerun in reruns]) + 1
-    overlap, points = roots @ roots.T, np.arange(len(roots))
-    is_named = points % num_topics < num_named
-    first_free, shape = min(num_named, num_topics - 1), (num_topics, len(points))
-
-    def from_start(first: np.ndarray) -> tuple[float, sp.csr_matrix]:
-        similarity, sums = overlap[first], np.zeros(shape)
-        clusters = sp.csr_matrix(shape, dtype=np.float32)
-        for _ in range(_MAX_CLUSTERING_STEPS):
-            nearest = similarity[first_free:].argmax(0) + first_free
-            labels = np.where(is_named, points % num_topics, nearest)
-            if not np.bincount(labels, minlength=num_topics).all():
-                labels[first] = np.arange(num_topics)  # each keeps the topic that it started from
-            previous, clusters = clusters, sp.csr_matrix((tokens, (labels, points)), shape)
-            if not (moves := clusters - previous).nnz:
-                break
-            sums += moves @ overlap  # `clusters @ overlap`, from the few topics that moved
-            lengths = np.sqrt(np.bincount(labels, tokens * sums[labels, points]))
-            similarity = sums / lengths[:, None]
-        return lengths.sum(), clusters
-
-    starts = np.split(points, len(reruns))[:_MAX_CLUSTERING_STARTS]
-    best = max(map(from_start, starts), key=lambda found: found[0])[1]
-    totals = best @ np.square(roots, out=roots)
-    return totals / totals.sum(1, keepdims=True), totals.sum(1) / totals.sum()
+    list(mapped(fill, range(len(reruns))))
+    return cluster(roots, tokens, num_named, mapped)

@@ -1,12 +1,13 @@
 """The two steps of a rerun in tensor operations, so that a fit on a GPU does not wait for the CPU.
 
-They take and give what `nmf.factorise` and `cvb0.e_step` do, and a test holds them
-to those. Every sum is taken in one order, so a GPU repeats its results.
+They take and give what those of `on_cpu` do, and a test holds them to those. Many reruns go at
+once, as the blocks of one block-diagonal matrix. Every sum is taken in one order, so a GPU repeats
+its results.
 """
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,6 +16,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from pyrotopics.distributions import cells
+from pyrotopics.reruns import nmf
 from pyrotopics.shares.batch import Documents
 from pyrotopics.shares.cvb0 import responsibilities
 
@@ -22,7 +24,7 @@ CPU = torch.device("cpu")
 
 
 class Steps(NamedTuple):
-    factorise: Callable[..., tuple[np.ndarray, np.ndarray]]
+    factorise: Callable[..., list[tuple[np.ndarray, np.ndarray]]]
     e_step: Callable[..., tuple[np.ndarray, np.ndarray]]
 
 
@@ -30,30 +32,38 @@ def steps_on(device: torch.device) -> Steps:
     """The compiled steps on the CPU, and those of this module elsewhere."""
     if device.type not in cells.FUSED_DEVICES:
         return Steps(partial(factorise, device=device), partial(e_step, device=device))
-    from pyrotopics.reruns import (
-        cvb0,  # numba is slow to import
-        nmf,
-    )
+    from pyrotopics.reruns import on_cpu  # numba is slow to import
 
-    return Steps(nmf.factorise, cvb0.e_step)
+    return Steps(on_cpu.factorise, on_cpu.e_step)
+
+
+def block_diagonal(matrices: list[sp.csr_matrix]) -> sp.csr_matrix:
+    """`scipy.sparse.block_diag` of equally wide matrices, without its detour through COO."""
+    if len(matrices) == 1:
+        return matrices[0]
+    stacked, width = sp.vstack(matrices, format="csr"), matrices[0].shape[1]
+    shift = np.repeat(np.arange(len(matrices)) * width, [matrix.nnz for matrix in matrices])
+    parts = stacked.data, stacked.indices + shift, stacked.indptr
+    return sp.csr_matrix(parts, (stacked.shape[0], len(matrices) * width))
 
 
 def factorise(
-    matrix: sp.csr_matrix, rank: int, steps: int, rng: np.random.Generator, device: torch.device
-) -> tuple[np.ndarray, np.ndarray]:
-    from pyrotopics.reruns.nmf import nndsvd
-
-    times, transposed_times = (_multiplier(m, device) for m in (matrix, matrix.T.tocsr()))
-
-    def on_host(function: Callable[[Tensor], Tensor]) -> Callable[[np.ndarray], np.ndarray]:
-        return lambda dense: function(_tensor(dense, device)).cpu().numpy()
-
-    start = nndsvd(on_host(times), on_host(transposed_times), matrix.shape[1], rank, rng)
-    left, right = (_tensor(part.T, device) for part in start)
-    for _ in range(steps):
-        _update(left, right @ right.T, times(right.T).T)
-        _update(right, left @ left.T, transposed_times(left.T).T)
-    return left.T.cpu().numpy(), right.cpu().numpy()
+    matrices: list[sp.csr_matrix],
+    rank: int,
+    steps: int,
+    rngs: list[np.random.Generator],
+    device: torch.device,
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    heights, width = [matrix.shape[0] for matrix in matrices], matrices[0].shape[1]
+    whole = block_diagonal([_with_height(matrix, max(heights)) for matrix in matrices])
+    times, transposed_times = _products(whole, device)
+    basis = _tensor(np.stack([nmf.random_basis(width, rank, rng) for rng in rngs]), device)
+    left, right = nmf.nndsvd(times, transposed_times, basis, rank, torch)
+    for step_size in nmf.step_sizes(steps):
+        left = _updated(left, right.mT @ right, times(right), step_size)
+        right = _updated(right, left.mT @ left, transposed_times(left), step_size)
+    found = zip(left.cpu().numpy(), right.mT.cpu().numpy(), heights, strict=True)
+    return [(weights[:height], parts) for weights, parts, height in found]
 
 
 def e_step(
@@ -79,20 +89,39 @@ def e_step(
     return by_document.cpu().numpy(), by_word.T.cpu().numpy()
 
 
-def _multiplier(matrix: sp.csr_matrix, device: torch.device) -> Callable[[Tensor], Tensor]:
-    """`dense -> matrix @ dense`."""
-    parts = matrix.indices, matrix.indptr[:-1]
-    columns, offsets = (torch.tensor(part, device=device).long() for part in parts)
-    options: Any = {"mode": "sum", "per_sample_weights": _tensor(matrix.data, device)}
-    return lambda dense: embedding_bag(columns, dense.contiguous(), offsets, **options)
+def _with_height(matrix: sp.csr_matrix, height: int) -> sp.csr_matrix:
+    """With empty rows after its own."""
+    offsets = np.pad(matrix.indptr, (0, height - matrix.shape[0]), mode="edge")
+    return sp.csr_matrix((matrix.data, matrix.indices, offsets), (height, matrix.shape[1]))
 
 
-def _update(factor: Tensor, gram: Tensor, target: Tensor) -> None:
-    """Set each row of `factor` in turn to its non-negative least-squares value."""
-    own = gram.diagonal().clamp(min=1e-12).unsqueeze(-1)
-    others, target = (gram / own).fill_diagonal_(0), (target / own).contiguous()
-    for k in range(len(factor)):
-        torch.clamp(target[k].addmv(factor.T, others[k], alpha=-1), min=0, out=factor[k])
+def _products(matrix: sp.csr_matrix, device: torch.device) -> tuple[nmf.Product, nmf.Product]:
+    """Products of each block, and of its transpose, with its part of a (blocks, rows, any)."""
+
+    def times(column: Tensor, offsets: Tensor, value: Tensor, dense: Tensor) -> Tensor:
+        table = dense.flatten(0, 1).contiguous()
+        sums = embedding_bag(column, table, offsets, mode="sum", per_sample_weights=value)
+        return sums.unflatten(0, (len(dense), -1))
+
+    offsets, column = (
+        torch.tensor(a, device=device).long() for a in (matrix.indptr, matrix.indices)
+    )
+    row = torch.repeat_interleave(offsets.diff(), output_size=matrix.nnz)
+    value, (by_column, order) = _tensor(matrix.data, device), column.sort(stable=True)
+    starts = torch.searchsorted(by_column, torch.arange(matrix.shape[1], device=device))
+    return partial(times, column, offsets[:-1], value), partial(
+        times, row[order], starts, value[order]
+    )
+
+
+def _updated(factor: Tensor, gram: Tensor, target: Tensor, step_size: float) -> Tensor:
+    """Each column of `factor` stepped in turn toward its non-negative least-squares value."""
+    rates = step_size / gram.diagonal(dim1=-2, dim2=-1).clamp(min=1e-12).unsqueeze(-1)
+    columns, gram, target = factor.mT.contiguous(), rates * gram, rates * target.mT
+    for k in range(gram.shape[-1]):
+        own = slice(k, k + 1)
+        columns[:, own].add_(target[:, own].baddbmm(gram[:, own], columns, alpha=-1)).relu_()
+    return columns.mT
 
 
 def _tensor(array: np.ndarray, device: torch.device) -> Tensor:

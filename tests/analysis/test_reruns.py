@@ -13,8 +13,7 @@ import pyrotopics as pt
 from pyrotopics.posterior import deviations
 from pyrotopics.posterior.reruns import Reruns
 from pyrotopics.reruns import consensus
-from pyrotopics.reruns.cvb0 import e_step
-from pyrotopics.reruns.nmf import factorise
+from pyrotopics.reruns.on_cpu import e_step, factorise
 from pyrotopics.runtime import checkpoint
 from pyrotopics.runtime.run import Run
 from pyrotopics.shares.batch import Documents
@@ -39,7 +38,7 @@ def test_nmf_finds_an_exact_factorisation():
     left, right = (rng.random((size, 3)) * (rng.random((size, 3)) < 0.5) for size in (40, 30))
     matrix = sp.csr_matrix(left @ right.T, dtype=np.float32)
     for rank in (3, 35):
-        weights, parts = factorise(matrix, rank, 300, rng)
+        [(weights, parts)] = factorise([matrix], rank, 300, [rng])
         assert min(weights.min(), parts.min()) >= 0
         np.testing.assert_allclose(weights @ parts, matrix.toarray(), atol=0.01)
 
@@ -67,7 +66,12 @@ def test_the_consensus_alone_holds_the_planted_topics_for_any_threads(planted):
 def test_a_subsample_takes_whole_texts_and_is_capped(monkeypatch):
     texts = [[f"w{number}"] * 30 for number in range(40)]
     corpus, seen = pt.Corpus.from_texts(texts, passage_words=10), []
-    monkeypatch.setattr(consensus, "_quick_fit", lambda c, *_: seen.append(c) or np.ones((2, 40)))
+
+    def record(samples, *_):
+        seen.extend(sample.counts for sample in samples)
+        return np.ones((len(samples), 2, 40))
+
+    monkeypatch.setattr(consensus, "quick_fits", record)
     consensus.find_consensus(corpus, 2, 4, Run(np.random.SeedSequence(0)))
     totals = np.array([counts.sum(0).A1 for counts in seen])
     assert set(totals.ravel()) == {0, 30} and (totals.sum(0) == 60).all()
@@ -137,7 +141,7 @@ def test_an_interrupted_consensus_resumes_without_repeating_a_rerun(
 ):
     monkeypatch.setattr(checkpoint, "_MIN_SECONDS_BETWEEN_SAVES", 0)
     monkeypatch.setattr(checkpoint, "_WORK_FOR_EACH_SAVE", 0)
-    quick_fit, calls = consensus._quick_fit, []
+    quick_fit, calls = consensus.quick_fits, []
 
     def failing_after(number):
         def fit(*arguments):
@@ -146,7 +150,7 @@ def test_an_interrupted_consensus_resumes_without_repeating_a_rerun(
             calls.append(1)
             return quick_fit(*arguments)
 
-        monkeypatch.setattr(consensus, "_quick_fit", fit)
+        monkeypatch.setattr(consensus, "quick_fits", fit)
 
     job = {"method": SHORT, "threads": 1, "checkpoint": tmp_path / "run"}
     failing_after(10)

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from pyrotopics.posterior.alignment import overlap
 from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.posterior.reruns import LEVELS
-from pyrotopics.reruns.consensus import as_topics
+from pyrotopics.reruns.quick_fit import as_topics
 
 Change = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of a statistic, by shares and topics
 

@@ -13,8 +13,8 @@ import scipy.sparse as sp
 
 from pyrotopics.corpus.matrices import row_sums, thinned, widened
 from pyrotopics.posterior.alignment import match, overlap
-from pyrotopics.reruns.consensus import ALPHA, as_probabilities, fold_in, tf_idf
 from pyrotopics.reruns.on_device import CPU, steps_on
+from pyrotopics.reruns.quick_fit import ALPHA, as_probabilities, fold_in, tf_idf
 
 MAX_NEW_WORDS = 5000
 
@@ -123,7 +123,7 @@ def _fit(
     if not counts.nnz:
         return np.zeros((size, counts.shape[1]), np.float32)
     excess = (tf_idf(counts) @ sp.diags(weights + 1e-3)).astype(np.float32).tocsr()
-    parts = factorise(excess, size, _NMF_STEPS, rng)[1] + 1e-9
+    parts = factorise([excess], size, _NMF_STEPS, [rng])[0][1] + 1e-9
     added = 0.99 * parts / parts.sum(1, keepdims=True) + 0.01 / parts.shape[1]
     alpha = np.full((1, len(fixed) + size), ALPHA)
     by_document = np.zeros((counts.shape[0], alpha.size), np.float32)

@@ -13,7 +13,7 @@ from pyrotopics.analysis.new_documents.new_topics import NewTopics
 from pyrotopics.corpus.matrices import widened
 from pyrotopics.posterior.alignment import overlap
 from pyrotopics.posterior.posterior import Posterior
-from pyrotopics.reruns.consensus import as_probabilities
+from pyrotopics.reruns.quick_fit import as_probabilities
 
 _TINY = 1e-12
 
