@@ -20,7 +20,12 @@ markdown_extensions:
 
 hooks: [tools/model_pages.py]
 
+# The plugin `offline` would fetch a script of this name from the network.
+extra:
+  polyfills: [iframe-worker.js]
+
 plugins:
+  - offline
   - search:
       separator: '[\s\-,:;!=\[\]{}()"`/]+|\.(?!\d)'
   - mkdocstrings:
