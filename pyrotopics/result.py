@@ -13,7 +13,7 @@ import xarray as xr
 from pandas.api.types import is_list_like
 
 from pyrotopics.analysis.details import Details, details
-from pyrotopics.analysis.diagnosis import Finding, diagnose
+from pyrotopics.analysis.diagnosis import Finding, convergence_table, diagnose
 from pyrotopics.analysis.estimates import effects, prevalence
 from pyrotopics.analysis.estimates.estimator import Estimator
 from pyrotopics.analysis.estimates.lifespans import lifespans_table
@@ -445,6 +445,13 @@ class Fit:
     def diagnose(self) -> list[Finding]:
         """What is wrong, if anything: each has `kind`, `message`, `advice` and `topics`."""
         return diagnose(self._posterior, self.corpus, self._provenance)
+
+    def convergence(self) -> pd.DataFrame:
+        """period, topic, r_hat, ess and label, for each share that a sampler drew.
+
+        They are the rank-normalised split R-hat and the bulk effective sample size, as in ArviZ.
+        """
+        return convergence_table(self._posterior, self.corpus, self._provenance, self.labels)
 
     def stability(self) -> pd.Series:
         """From 0 to 1: each topic's mean overlap with its match in the reruns.

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 import pyrotopics as pt
-from pyrotopics.inference.mcmc import sampler as mcmc
+from pyrotopics.inference.mcmc import chain as mcmc
 from pyrotopics.inference.resources import available_memory
 from pyrotopics.inference.svi import trainer as svi
 from pyrotopics.runtime import checkpoint, run

@@ -4,22 +4,22 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from pyrotopics.analysis.lineage.attention import WEAK_EVIDENCE
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.text.passages import DEFAULT_PASSAGE_WORDS
 from pyrotopics.corpus.text.vocabulary import suggested_model
+from pyrotopics.inference.methods import METHODS
 from pyrotopics.inference.provenance import Provenance
 from pyrotopics.inference.svi.schedule import MAX_STEPS
 from pyrotopics.messages import option
 from pyrotopics.posterior.alignment import overlap
+from pyrotopics.posterior.convergence import HIGH_R_HAT, TOLERATED, Convergence, still_climbing
 from pyrotopics.posterior.pooling import pooled_topics
 from pyrotopics.posterior.posterior import MIN_DRAWS, Posterior, stalled_proposals
 from pyrotopics.reruns.consensus import MAX_DEFAULT_TOPICS, MIN_DEFAULT_TEXTS
 
-_HIGH_R_HAT = 1.05
-_TOLERATED = 0.05  # of the shares
-_STILL_RISING = 0.05  # nats a token, between the halves of a chain
 _STILL_FALLING = 0.01  # of the loss, over the last third of training
 _UNSTABLE_BELOW = {"reruns": 0.7, "chains": 0.8}  # a rerun sees fewer words, and overlaps less
 _DUPLICATE_FROM = 0.8
@@ -29,7 +29,7 @@ _SHORT_BELOW = 15  # tokens
 _MAX_TAKEN = 0.35  # of added documents, by added topics
 _MAX_UNEXPLAINED = 0.02  # of the tokens of added documents
 _ONE_START = (
-    "The chains share one start, so R-hat judges only the sampler. Whether the topics come back "
+    "The chains share one start, so R-hat judges only the sampler. Whether a finding comes back "
     "is judged by the reruns: see stability() and the column `robust`."
 )
 
@@ -59,7 +59,8 @@ class Finding:
 
 def diagnose(posterior: Posterior, corpus: Corpus, provenance: Provenance) -> list[Finding]:
     is_svi = provenance.method == "svi"
-    convergence = _training(posterior, provenance) if is_svi else _mixing(posterior, corpus)
+    fit = posterior, corpus, provenance
+    convergence = _training(posterior, provenance) if is_svi else _mixing(*fit)
     findings = [*convergence, *_stalled(posterior), *_unstable(posterior)]
     findings += [*_wasted_topics(posterior, corpus), *_periods(corpus)]
     findings += [*_keywords(posterior), *_short_texts(posterior, corpus), *_misfit(provenance)]
@@ -72,47 +73,72 @@ def diagnose(posterior: Posterior, corpus: Corpus, provenance: Provenance) -> li
     return findings
 
 
-def split_r_hat(draws: np.ndarray) -> np.ndarray:
-    """Gelman and Rubin's statistic on the halves of the chains, for (chain, draw, ...)."""
-    size = draws.shape[1] // 2
-    halves = np.concatenate([draws[:, :size], draws[:, -size:]]).astype(float)
-    within = halves.var(1, ddof=1).mean(0).clip(min=1e-30)
-    return np.sqrt((size - 1) / size + halves.mean(1).var(0, ddof=1) / within)
+def _mixing(posterior: Posterior, corpus: Corpus, provenance: Provenance) -> Iterator[Finding]:
+    sizes, longer = posterior.draws.sizes, _longer(provenance)
+    if sizes["draw"] < MIN_DRAWS:
+        yield Finding("not converged", f"{sizes['draw']} draws are too few to judge.", longer)
+    elif sizes["chain"] > 1:
+        yield from _disagreement(posterior, corpus, longer)
+    elif climbing := still_climbing(posterior):
+        message = f"After warm-up, {' and '.join(climbing)} still moved clearly in one direction."
+        yield Finding("not converged", message, longer)
+    elif (moved := _moved_shares(posterior, corpus)) > TOLERATED:
+        yield Finding(
+            "not converged",
+            f"The chain is still moving: {moved:.0%} of the topics' shares by period differ "
+            "between its halves by more than twice their standard error.",
+            longer,
+        )
 
 
-def _mixing(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:
+def _longer(provenance: Provenance) -> str:
+    """Advice to sample for at least three times as long, after as long a warm-up as the chain."""
+    used, kind = provenance.method_settings, METHODS[provenance.method].__name__
+    warmup = max(-(-(used["warmup"] + used["draws"] * used["thin"]) // 500) * 500, 1000)
+    thin = -(-3 * warmup // 200)
+    return f"Run longer, as in method=pt.{kind}(warmup={warmup}, draws=200, thin={thin})."
+
+
+def _disagreement(posterior: Posterior, corpus: Corpus, longer: str) -> Iterator[Finding]:
+    found = Convergence.of(posterior, corpus.period_index)
+    if not found.chains_agree:
+        topics = found.disputed_topics
+        yield Finding(
+            "not converged",
+            f"The chains disagree on {_named('topic', topics)}: R-hat is above {HIGH_R_HAT} for "
+            f"{(found.r_hat > HIGH_R_HAT).mean():.0%} of all shares by period, and at worst "
+            f"{found.r_hat.max():.2f}. The median effective sample size is "
+            f"{np.median(found.ess):.0f}.",
+            f"{_ONE_START} {longer}"
+            if posterior.reruns
+            else f"{longer} If that does not help, the chains found different topics: report "
+            "only those that stability() rates highly.",
+            tuple(topics),
+        )
+
+
+def _moved_shares(posterior: Posterior, corpus: Corpus) -> float:
+    """The part of the shares by period that differ between the halves of a lone chain."""
     filled = np.unique(corpus.period_index)
-    draws = posterior.draws["share"].values[:, :, filled]
-    longer = "Run longer, as in method=pt.Gibbs(warmup=1000, draws=200, thin=10)."
-    if draws.shape[1] < MIN_DRAWS:
-        yield Finding("not converged", f"{draws.shape[1]} draws are too few to judge.", longer)
-    elif len(draws) > 1:
-        r_hat = split_r_hat(draws)
-        if (high := (r_hat > _HIGH_R_HAT).mean()) > _TOLERATED:
-            yield Finding(
-                "not converged",
-                f"The chains disagree: R-hat is above {_HIGH_R_HAT} for {high:.0%} of the topics' "
-                f"shares by period, and at worst {r_hat.max():.2f}.",
-                f"{_ONE_START} {longer}"
-                if posterior.reruns
-                else f"{longer} If that does not help, the chains found different topics: report "
-                "only those that stability() rates highly.",
-            )
-    else:
-        first, second = (half.mean(0) for half in np.array_split(draws[0], 2))
-        sizes = np.bincount(corpus.period_index)[filled, None]
-        sd = np.sqrt(posterior.shares.var(0) / sizes + draws[0].var(0))
-        early, late = map(np.mean, np.array_split(posterior.stats["log_likelihood"].values[0], 2))
-        if late - early > _STILL_RISING:
-            message = f"The log likelihood still rose by {late - early:.2f} a token after warm-up."
-            yield Finding("not converged", message, longer)
-        elif (moved := (np.abs(first - second) > 2 * sd).mean()) > _TOLERATED:
-            yield Finding(
-                "not converged",
-                f"The chain is still moving: {moved:.0%} of the topics' shares by period differ "
-                "between its halves by more than twice their standard error.",
-                longer,
-            )
+    draws = posterior.draws["share"].values[0][:, filled]
+    first, second = (half.mean(0) for half in np.array_split(draws, 2))
+    sizes = np.bincount(corpus.period_index)[filled, None]
+    sd = np.sqrt(posterior.shares.var(0) / sizes + draws.var(0))
+    return float((np.abs(first - second) > 2 * sd).mean())
+
+
+def convergence_table(
+    posterior: Posterior, corpus: Corpus, provenance: Provenance, labels: list[str]
+) -> pd.DataFrame:
+    if provenance.method == "svi":
+        raise ValueError("R-hat judges a sampler, and this fit is by SVI. See its `history`.")
+    if (size := posterior.draws.sizes["draw"]) < MIN_DRAWS:
+        raise ValueError(f"Judging a chain takes {MIN_DRAWS} draws; this fit has {size}.")
+    found = Convergence.of(posterior, corpus.period_index)
+    row, topic = np.indices(found.r_hat.shape).reshape(2, -1)
+    periods = np.array(corpus.timeline.labels, object)[np.unique(corpus.period_index)]
+    table = {"period": periods[row], "topic": topic, "r_hat": found.r_hat.ravel()}
+    return pd.DataFrame(table | {"ess": found.ess.ravel(), "label": [labels[k] for k in topic]})
 
 
 def _training(posterior: Posterior, provenance: Provenance) -> Iterator[Finding]:
@@ -265,4 +291,4 @@ def _periods(corpus: Corpus) -> Iterator[Finding]:
 def _named(noun: str, items: Iterable[object], plural: str = "s") -> str:
     names = [str(item) for item in items]
     more = f" and {len(names) - 20} more" if len(names) > 20 else ""
-    return f"{noun}{plural * (len(names) > 1)} {', '.join(names[:20])}{more}"
+    return f"{noun}{plural if len(names) > 1 else ''} {', '.join(names[:20])}{more}"

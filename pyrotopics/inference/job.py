@@ -8,7 +8,7 @@ import torch
 
 from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
-from pyrotopics.inference.methods import METHODS, SVI, Method
+from pyrotopics.inference.methods import METHODS, SVI, Method, Sampling
 from pyrotopics.inference.protocol import TopicModel
 from pyrotopics.inference.resources import check_memory, choose_device, default_threads
 from pyrotopics.reruns.consensus import MAX_RERUNS, MIN_RERUNS, consensus_memory, default_reruns
@@ -66,7 +66,8 @@ class Job:
         reruns = model.reruns if reruns is None else reruns
         num_reruns = _choose_reruns(model, corpus, reruns)
         for_reruns = consensus_memory(corpus, model.num_topics, num_reruns, threads)
-        check_memory(model, corpus, method, chains, at_once, device, for_reruns)
+        in_memory = chains if isinstance(method, Sampling) and method.is_adaptive else at_once
+        check_memory(model, corpus, method, chains, in_memory, device, for_reruns)
 
         order = np.lexsort((corpus.metadata.index.argsort().argsort(), corpus.period_index))
         corpus = corpus if (np.diff(order) == 1).all() else corpus.take(order)

@@ -44,7 +44,12 @@ class SVI(Method):
 
 @dataclass(frozen=True, kw_only=True)
 class Sampling(Method):
-    """The length of a Markov chain: `warmup + draws * thin` sweeps over the corpus."""
+    """The length of a Markov chain: `warmup + draws * thin` sweeps over the corpus.
+
+    If none of the three is given, the length adapts. One chain goes on while its likelihood, alpha
+    or B still clearly climbs. Several go on until they meet a target for R-hat and the effective
+    sample size. Both stop at a budget of sweeps: see docs/diagnostics.md.
+    """
 
     warmup: int | None = None
     draws: int | None = None
@@ -55,10 +60,14 @@ class Sampling(Method):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), least)
 
+    @property
+    def is_adaptive(self) -> bool:
+        return self.warmup is None and self.draws is None and self.thin is None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Gibbs(Sampling):
-    """Gibbs sampling, compiled.
+    """Gibbs sampling, compiled. If no length is given, it adapts to how the chains behave.
 
     Args:
         warmup: sweeps before the first draw.
@@ -82,7 +91,7 @@ class MetropolisHastings(Sampling):
     """CUTM's published sampler. It suits few topics and short documents; prefer `Gibbs`.
 
     Args:
-        warmup: sweeps before the first draw, in which the proposal is tuned.
+        warmup: sweeps before the first draw, half of them by Gibbs, and half to tune the proposal.
         draws: draws that are kept, in each chain.
         thin: sweeps for each kept draw.
     """

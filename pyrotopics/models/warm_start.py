@@ -7,7 +7,6 @@ from torch import Tensor
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.mcmc.sampler import run_sampler
 from pyrotopics.inference.methods import Gibbs
-from pyrotopics.inference.start import Start
 from pyrotopics.models.lda import LDA
 from pyrotopics.reruns.consensus import period_means
 from pyrotopics.runtime.run import Run
@@ -28,7 +27,7 @@ def sample_start(
         size = int(np.ceil(len(corpus) * MAX_TOKENS / tokens))
         corpus = corpus.take(np.sort(rng.choice(len(corpus), size, replace=False)))
     run = Run(np.random.SeedSequence(int(rng.integers(2**63))), threads)
-    posterior, _ = run_sampler(LDA(num_topics), corpus, _SWEEPS, run, Start())
+    (posterior,), _ = run_sampler(LDA(num_topics), corpus, _SWEEPS, [run])
 
     topic_tokens = corpus.lengths @ posterior.shares * (tokens / corpus.lengths.sum())
     counts = posterior.topics[0] * topic_tokens[:, None]

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import torch
-from pyro.ops.stats import effective_sample_size, gelman_rubin
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
@@ -17,11 +15,11 @@ TARGET_R_HAT = 1.01  # of the median share
 TARGET_ESS = 100  # likewise, for each chain
 
 # A change between the halves of a chain that matters. It must also exceed `_CLEAR` standard
-# deviations of the second half.
+# deviations of the draws around a straight line.
 _LIKELIHOOD_RISE = 0.03  # nats a token
 _ALPHA_CHANGE = 0.1  # of the log of its sum
 _CONFUSABILITY_CHANGE = 0.05
-_CLEAR = 3
+_CLEAR = 2
 
 
 @dataclass(frozen=True)
@@ -35,28 +33,18 @@ class Convergence:
 
     r_hat: np.ndarray
     ess: np.ndarray
-    num_chains: int
-    num_draws: int
 
     @classmethod
     def of(cls, posterior: Posterior, period_index: np.ndarray) -> Self:
         draws = posterior.draws["share"].values[:, :, np.unique(period_index)]
-        return cls(*r_hat_and_ess(draws), *draws.shape[:2])
-
-    @property
-    def target_ess(self) -> float:
-        """A large model keeps few draws, and is asked for two thirds of their number."""
-        return self.num_chains * min(TARGET_ESS, 2 / 3 * self.num_draws)
+        return cls(*r_hat_and_ess(draws))
 
     @property
     def chains_agree(self) -> bool:
         return bool((self.r_hat > HIGH_R_HAT).mean() <= TOLERATED)
 
-    @property
-    def meets_target(self) -> bool:
-        is_precise = (
-            np.median(self.r_hat) <= TARGET_R_HAT and np.median(self.ess) >= self.target_ess
-        )
+    def meets_target(self, ess: float) -> bool:
+        is_precise = np.median(self.r_hat) <= TARGET_R_HAT and np.median(self.ess) >= ess
         return self.chains_agree and bool(is_precise)
 
     @property
@@ -70,16 +58,33 @@ def r_hat_and_ess(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     size = draws.shape[1] // 2
     halves = np.concatenate([draws[:, :size], draws[:, -size:]])
     bulk, tails = _normalised(halves), _normalised(np.abs(halves - np.median(halves, (0, 1))))
-    r_hat = torch.fmax(gelman_rubin(bulk), gelman_rubin(tails)).nan_to_num(1)
-    total = len(halves) * size
-    correlation_time = (total / effective_sample_size(bulk)).nan_to_num(1)
-    return r_hat.numpy(), total / correlation_time.clamp(min=1 / np.log10(total)).numpy()
+    ratios = [total / within for within, total in map(_variances, (bulk, tails))]
+    is_constant = np.ptp(halves, (0, 1)) == 0
+    ess = len(halves) * size / np.where(is_constant, 1, _correlation_time(bulk))
+    return np.where(is_constant, 1, np.sqrt(np.max(ratios, 0))), ess
 
 
-def _normalised(draws: np.ndarray) -> torch.Tensor:
+def _normalised(draws: np.ndarray) -> np.ndarray:
     """The normal scores of the ranks among all chains' draws."""
     ranks = rankdata(draws.reshape(-1, *draws.shape[2:]), axis=0).astype(float)
-    return torch.from_numpy(ndtri((ranks - 3 / 8) / (len(ranks) + 1 / 4)).reshape(draws.shape))
+    return ndtri((ranks - 3 / 8) / (len(ranks) + 1 / 4)).reshape(draws.shape)
+
+
+def _variances(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The variance within a chain, and the estimate of the posterior's from all chains."""
+    size, within = draws.shape[1], draws.var(1, ddof=1).mean(0).clip(min=1e-30)
+    return within, within * (size - 1) / size + draws.mean(1).var(0, ddof=1)
+
+
+def _correlation_time(draws: np.ndarray) -> np.ndarray:
+    """The sum of the autocorrelations, by Geyer's initial monotone sequence."""
+    (within, total), (chains, size) = _variances(draws), draws.shape[:2]
+    power = np.abs(np.fft.rfft(draws - draws.mean(1, keepdims=True), 2 * size, axis=1)) ** 2
+    correlation = 1 - (within - np.fft.irfft(power.mean(0), axis=0)[:size] / size) / total
+    correlation[0] = 1
+    pairs = correlation[: size - 1 : 2] + correlation[1::2]
+    time = 2 * np.minimum.accumulate(pairs.clip(min=0)).sum(0) - 1
+    return time.clip(min=1 / np.log10(chains * size))
 
 
 def still_climbing(posterior: Posterior) -> list[str]:
@@ -102,4 +107,5 @@ def _clear_change(series: np.ndarray) -> np.ndarray:
     """The second half's mean less the first's, or zero where that is within the noise."""
     first, second = np.array_split(series, 2)
     change = second.mean(0) - first.mean(0)
-    return np.where(np.abs(change) > _CLEAR * second.std(0), change, 0)
+    line = np.multiply.outer(np.linspace(-1, 1, len(series)), change)
+    return np.where(np.abs(change) > _CLEAR * (series - line).std(0), change, 0)

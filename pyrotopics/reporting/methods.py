@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyrotopics.corpus import summary
 from pyrotopics.messages import counted
+from pyrotopics.posterior.posterior import MIN_DRAWS
 from pyrotopics.reporting import sources, used
 from pyrotopics.reporting.sources import listed
 from pyrotopics.study import Study
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
 _SAMPLERS = {"gibbs": "Gibbs sampling", "mh": "Metropolis-Hastings sampling"}
+_WANDERING = "The slow wandering of the topics in one chain is left to the rerun intervals."
 _CHAINS = "The estimates average the most typical run and any others that found the same topics."
 
 
@@ -20,6 +22,7 @@ def paragraph(study: Study) -> str:
     sentences = [
         sources.describe(result.corpus),
         _model(result),
+        _convergence(result),
         _keywords(result),
         _features(result),
         _start(settings),
@@ -63,6 +66,21 @@ def _model(result: "Fit") -> str:
     topics = counted(settings["settings"]["num_topics"], "topic") + f" ({options})" * bool(options)
     method = _svi(result) if settings["method"] == "svi" else _sampler(settings)
     return f"We fitted {name} with {topics} by {method}, with seed {settings['seed']}."
+
+
+def _convergence(result: "Fit") -> str:
+    settings = result.settings
+    if settings["method"] == "svi" or settings["method_settings"]["draws"] < MIN_DRAWS:
+        return ""
+    table = result.convergence()
+    r_hat, ess = table["r_hat"], table["ess"]
+    sentence = (
+        f"The topics' shares by period had a median split R-hat of {r_hat.median():.2f} (at most "
+        f"{r_hat.max():.2f}) and a median bulk effective sample size of {ess.median():.0f} (at "
+        f"least {ess.min():.0f})."
+    )
+    is_alone = settings["chains"] == 1 and settings.get("reruns")
+    return f"{sentence} {_WANDERING}" if is_alone else sentence
 
 
 def _keywords(result: "Fit") -> str:

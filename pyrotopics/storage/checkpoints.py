@@ -9,6 +9,7 @@ import numpy as np
 
 from pyrotopics import archive
 from pyrotopics.inference.job import Job
+from pyrotopics.inference.methods import Sampling
 from pyrotopics.inference.provenance import describe
 from pyrotopics.runtime.checkpoint import Checkpoint
 from pyrotopics.storage.upgrades import FORMAT_VERSION, upgraded_checkpoint
@@ -38,11 +39,13 @@ def _identity(job: Job) -> dict[str, str]:
     corpus, counts = job.corpus, job.corpus.counts
     words = np.frombuffer("\n".join(corpus.vocabulary).encode(), np.uint8)
     arrays = [words, counts.indptr, counts.indices, counts.data, corpus.period_index, corpus.links]
+    is_adaptive = isinstance(job.method, Sampling) and job.method.is_adaptive
     return {
         "input of vectors, covariates or dates": _digest(job.model.inputs(corpus)),
         "corpus": f"{_digest(arrays)} in {len(corpus.timeline)} periods",
         "model": describe(job.model, fingerprint=True),
         "method": repr(job.method),
+        "number of chains": str(job.chains) if is_adaptive else "any",  # it sets their length
         "seed": str(job.seed),
         "reruns": str(job.reruns),
     }

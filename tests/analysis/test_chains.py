@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import pyrotopics as pt
-from pyrotopics.analysis.diagnosis import split_r_hat
 from pyrotopics.inference.provenance import Provenance
 from pyrotopics.posterior.alignment import combine_chains
 from tests.analysis.handmade import dated, handmade
@@ -79,14 +78,6 @@ def test_thin_periods_are_named():
     assert (
         "period 2001 (4)" in kinds(pt.fit(pt.UTM(2), corpus, method=SHORT))["thin periods"].message
     )
-
-
-@pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_split_r_hat_is_arvizs():
-    import arviz as az
-
-    draws = np.random.default_rng(0).normal(size=(3, 40)).cumsum(1)
-    assert split_r_hat(draws) == pytest.approx(float(az.rhat(draws, method="split")))
 
 
 @pytest.mark.slow

@@ -23,7 +23,7 @@ _FITS: Steps = {
 # These take a checkpoint and today's `Job`, and restate the checkpoint's "job" in today's terms.
 _JOBS: Steps = {
     2: [checkpoints.go_on_without_reruns],
-    3: [checkpoints.restate_settings],
+    3: [checkpoints.restate_settings, checkpoints.stay_in_the_first_stage],
 }
 # These take the state of SVI and today's `Job`, once that is known to be the checkpoint's.
 _TRAINING: Steps = {

@@ -59,6 +59,12 @@ def _parsed(description: str) -> tuple[list[str], dict[Any, str]]:
     return [ast.unparse(node) for node in (call.func, *call.args)], settings
 
 
+def stay_in_the_first_stage(checkpoint: Tree, job: Job) -> None:
+    """A sampler's chain had only one."""
+    if "kernel" in checkpoint.get("state", {}):
+        checkpoint["state"]["later_stages"] = []
+
+
 def add_new_parameters(state: Tree, job: Job) -> None:
     """What today's program has, and the old one had not, begins where it does in a new fit."""
     new = {name: value.numpy() for name, value in built(job).state_dict().items()}

@@ -1,0 +1,219 @@
+"""One Markov chain: warm-up, draws, and averages in bounded memory."""
+
+import math
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+import xarray as xr
+
+from pyrotopics.archive import Tree
+from pyrotopics.corpus import Corpus
+from pyrotopics.inference.mcmc.base import Kernel
+from pyrotopics.inference.mcmc.lengths import Stage
+from pyrotopics.posterior.parameters import Hyperparameters
+from pyrotopics.posterior.posterior import DRAW_BUDGET, MIN_DRAWS, Posterior
+from pyrotopics.runtime.run import Run
+from pyrotopics.shares.dirichlet import DirichletShares
+from pyrotopics.shares.period_shares import PeriodShares
+
+_WARMUP_STRIDE, _MAX_STRIDE = 4, 8  # sweeps for each update of the global variables
+_AVERAGED = ("alpha", "eta", "confusability", "coefficients", "psi")
+_BOOKKEEPING = ("sweep", "warmup", "alpha_total", "eta", "seconds")  # the rest are statistics
+
+
+@dataclass
+class Record:
+    """Sums over all draws, and every `stride`-th draw in full."""
+
+    num_draws: int = 0
+    stride: int = 1
+    sums: dict[str, np.ndarray] = field(default_factory=dict)
+    kept: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
+
+    def add(self, **terms: Any) -> None:
+        for name, term in terms.items():
+            if name in self.sums:
+                self.sums[name] += term
+            else:
+                self.sums[name] = np.array(term)
+
+    def mean(self, name: str) -> np.ndarray:
+        return self.sums[name] / np.float32(self.num_draws)
+
+    def stacked(self, name: str) -> np.ndarray:
+        return np.stack([draw[name] for draw in self.kept.values()])[None]
+
+
+class Chain:
+    """A kernel on its way through its stages, from the start or from a checkpoint.
+
+    Each stage after the first takes all earlier sweeps as its warm-up, and draws afresh.
+
+    Args:
+        first: the lengths of the first stage.
+        saved: the state that a checkpoint held, if any.
+        topics: those under which a new chain starts, if any.
+        expected_sweeps: what the progress is measured against, unless a stage goes further.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        corpus: Corpus,
+        first: Stage,
+        run: Run,
+        saved: Tree | None,
+        topics: np.ndarray | None,
+        expected_sweeps: int = 0,
+    ) -> None:
+        self.kernel, self.run, self.expected_sweeps = kernel, run, expected_sweeps
+        self.period_shares = PeriodShares(corpus.period_index, len(corpus.timeline))
+        self.stages, self._clock = [first, *later_stages(saved)], time.perf_counter()
+        kernel.threads = run.threads
+        if saved:
+            kernel.restore(corpus.counts, corpus.period_index, saved["kernel"])
+            self.sweeps, self.rows = saved["sweeps"], saved["rows"]
+            self.record = Record(**saved["record"])
+            self._clock -= self.rows[-1]["seconds"]
+        else:
+            self.sweeps = kernel.start(
+                corpus.counts, corpus.period_index, run.generator(0), first.warmup, topics
+            )
+            self.rows, self.record = [], Record()
+
+    def run_through(self, stages: list[Stage]) -> None:
+        """Go to the end of `stages`, which begin with those that this chain has entered."""
+        try:
+            self._finish_stage()
+            for stage in stages[len(self.stages) :]:
+                self.stages.append(stage)
+                self.rows, self.record = [row | {"warmup": True} for row in self.rows], Record()
+                self._finish_stage()
+        finally:
+            self.kernel.cleanup()
+
+    def close(self) -> None:
+        """Save the last state of a chain that ends earlier than expected."""
+        if self.stages[-1].sweeps < self.expected_sweeps:
+            self.run.checkpoint_and_report(1, self._state)
+
+    def _finish_stage(self) -> None:
+        warmup, draws, thin = stage = self.stages[-1]
+        total = max(stage.sweeps, self.expected_sweeps)
+        while len(self.stages) == 1 and self.sweeps < warmup and not self.record.num_draws:
+            self._advance(min(_WARMUP_STRIDE, warmup - self.sweeps), warming_up=True)
+            self.run.checkpoint_and_report(self.sweeps / total, self._state)
+        # By draws, since a chain of an earlier release may have had other default lengths.
+        while self.record.num_draws < draws:
+            self._take_draw(self._advance(thin, warming_up=False))
+            done = warmup + self.record.num_draws * thin
+            self.run.checkpoint_and_report(done / total, self._state)
+
+    def _advance(self, sweeps: int, warming_up: bool) -> dict[str, float]:
+        """Returns the statistics of the new state."""
+        for part in np.array_split(np.arange(sweeps), math.ceil(sweeps / _MAX_STRIDE)):
+            self.run.stop_if_cancelled()
+            statistics = self.kernel.step(len(part), tuning=warming_up)
+        self.sweeps += sweeps
+        self._log(statistics, warming_up)
+        return statistics
+
+    def posterior(self, parts: dict[str, Any]) -> Posterior:
+        """The means and the draws, with the program's `parts`."""
+        record, priors = self.record, self.kernel.priors
+        shares = record.mean("shares")
+        shares /= shares.sum(1, keepdims=True)
+        squares = np.einsum("dk,dk->d", shares, shares)
+        uncertainty = (record.mean("squares") - squares) / (1 - squares).clip(min=1e-6)
+        dims = priors.site_dims | {"share": ("period", "topic")}
+        by_draw = ("chain", "draw")
+        statistics = [name for name in self.rows[-1] if name not in _BOOKKEEPING]
+        return Posterior(
+            topics=record.mean("topics")[None].astype(np.float32, order="C"),
+            shares=shares,
+            uncertainty=uncertainty.clip(0, 1).astype(np.float32),
+            prior=self._mean_prior(),
+            draws=xr.Dataset({n: ((*by_draw, *dims[n]), record.stacked(n)) for n in dims}),
+            stats=xr.Dataset({name: (by_draw, record.stacked(name)) for name in statistics}),
+            history=pd.DataFrame(self.rows),
+            topic_counts=self._topic_counts(),
+            **parts | {"hyperparameters": Hyperparameters(eta=float(record.mean("eta")))},
+        )
+
+    def _take_draw(self, statistics: dict[str, float]) -> None:
+        kernel, record = self.kernel, self.record
+        counts, eta = kernel.topic_counts(), kernel.values["eta"]
+        shares, variance = kernel.shares()
+        record.add(
+            topics=(counts + eta) / (counts.sum(1, keepdims=True) + kernel.num_words * eta),
+            shares=shares,
+            squares=(np.einsum("dk,dk->d", shares, shares) + variance).astype(float),
+            **{name: kernel.values[name] for name in _AVERAGED if name in kernel.values},
+        )
+        if record.num_draws % record.stride == 0:
+            draw = self._full_draw(shares, variance)
+            draw |= {name: np.array(value) for name, value in statistics.items()}
+            record.kept[str(record.num_draws)] = draw
+            if record.num_draws == 0:
+                affordable = max(DRAW_BUDGET // sum(value.size for value in draw.values()), 1)
+                draws = self.stages[-1].draws
+                record.stride = min(math.ceil(draws / affordable), max(draws // MIN_DRAWS, 1))
+        record.num_draws += 1
+
+    def _full_draw(self, shares: np.ndarray, variance: np.ndarray) -> dict[str, np.ndarray]:
+        values = self.kernel.values
+        prior_mean = values["alpha"] / values["alpha"].sum(1, keepdims=True)
+        if "confusability" in values:
+            prior_mean = np.einsum("ts,tsk->tk", prior_mean, values["confusability"])
+        moments = self.period_shares.moments(shares, variance, prior_mean)
+        share = self.period_shares.draw(*moments, self.run.generator(1, self.record.num_draws))
+        table = self.kernel.word_counts
+        cells = np.flatnonzero(table.ravel() > 0)
+        counts = np.stack([*divmod(cells, table.shape[1]), table.ravel()[cells]]).astype(np.int32)
+        return self.kernel.sites() | {"share": share.astype(np.float32), "counts": counts}
+
+    def _mean_prior(self) -> DirichletShares:
+        record, priors = self.record, self.kernel.priors
+        means: dict[str, Any] = {
+            name: record.mean(name) for name in DirichletShares.variables if name in record.sums
+        }
+        shape = len(self.period_shares.sizes), priors.num_topics
+        means["alpha"] = np.broadcast_to(means["alpha"], shape)
+        if priors.time_weight is not None:
+            means["time_weight"] = priors.time_weight
+        return DirichletShares.from_state(means)
+
+    def _topic_counts(self) -> sp.csr_matrix:
+        shape = self.kernel.num_topics, self.kernel.num_words
+        cells = (draw["counts"] for draw in self.record.kept.values())
+        return sp.vstack([sp.csr_matrix((n, (k, w)), shape) for w, k, n in cells], format="csr")
+
+    def _log(self, statistics: dict[str, float], warming_up: bool) -> None:
+        self.rows.append(
+            {
+                "sweep": self.sweeps,
+                "warmup": warming_up,
+                **statistics,
+                "alpha_total": float(self.kernel.values["alpha"].sum(1).mean()),
+                "eta": float(self.kernel.values["eta"]),
+                "seconds": time.perf_counter() - self._clock,
+            }
+        )
+
+    def _state(self) -> Tree:
+        return {
+            "kernel": self.kernel.state(),
+            "record": vars(self.record),
+            "sweeps": self.sweeps,
+            "rows": self.rows,
+            "later_stages": [stage._asdict() for stage in self.stages[1:]],
+        }
+
+
+def later_stages(saved: Tree | None) -> list[Stage]:
+    """The stages after the first that a saved chain had entered."""
+    return [Stage(**stage) for stage in saved["later_stages"]] if saved else []

@@ -1,0 +1,127 @@
+"""Chains whose length adapts, and what is reported of them."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import pyrotopics as pt
+from pyrotopics.inference.mcmc import lengths
+from pyrotopics.inference.mcmc.lengths import Stage
+from pyrotopics.posterior.convergence import r_hat_and_ess
+from pyrotopics.runtime import checkpoint, run
+
+FIRST = Stage(warmup=20, draws=20, thin=1)
+
+
+@pytest.fixture(scope="module")
+def corpus():
+    return pt.datasets.simulate(3, 2, 40, 15, 40, concentration=0.3, overlap=0.01)[0]
+
+
+@pytest.fixture
+def short_first_stage(monkeypatch):
+    def settings(method, corpus, is_started):
+        return method.completed_by(type(method)(**FIRST._asdict()))
+
+    monkeypatch.setattr("pyrotopics.inference.mcmc.sampler.default_settings", settings)
+
+
+def stage_of(result):
+    return Stage(*(result.settings["method_settings"][name] for name in Stage._fields))
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("correlation", [0, 0.6, 0.9])
+def test_r_hat_and_the_effective_sample_size_are_arvizs(correlation):
+    import arviz as az
+
+    draws = np.random.default_rng(0).normal(size=(4, 400))
+    for step in range(1, 400):
+        draws[:, step] += correlation * draws[:, step - 1]
+    r_hat, ess = r_hat_and_ess(np.stack([np.exp(draws), np.zeros_like(draws)], -1))
+    assert r_hat.tolist() == pytest.approx([float(az.rhat(np.exp(draws))), 1])
+    assert ess.tolist() == pytest.approx([float(az.ess(np.exp(draws))), 1600], rel=0.05)
+
+
+@pytest.mark.usefixtures("short_first_stage")
+def test_several_chains_go_on_until_they_meet_the_target(corpus):
+    result = pt.fit(pt.UTM(3), corpus, chains=2, reruns=0)
+    table, stage = result.convergence(), stage_of(result)
+    assert table["r_hat"].median() <= 1.01 and table["ess"].median() >= 200
+    assert FIRST.sweeps <= stage.warmup < stage.sweeps <= 21 * FIRST.sweeps
+    history = result.history.query("chain == 0")
+    assert history["sweep"].max() == stage.sweeps
+    assert history["warmup"].tolist() == (history["sweep"] <= stage.warmup).tolist()
+
+
+def test_chains_that_meet_the_target_stop_and_those_that_do_not_use_their_budget(corpus):
+    stage = Stage(50, 200, 2)
+    chain = pt.fit(pt.UTM(3), corpus, method=pt.Gibbs(**stage._asdict()), reruns=0)._posterior
+
+    def with_shares(shift):
+        noise = np.random.default_rng(shift).normal(shift > 5, 1, chain.draws["share"].shape)
+        return replace(chain, draws=chain.draws.assign(share=chain.draws["share"].copy(data=noise)))
+
+    assert lengths.next_stage(stage, 9000, [with_shares(0), with_shares(1)], corpus) is None
+    apart = [with_shares(0), with_shares(9)]
+    last = lengths.next_stage(stage, 9000, apart, corpus)
+    assert last.warmup == stage.sweeps and 8800 < last.sweeps <= 9000
+    assert lengths.next_stage(last, 9000, apart, corpus) is None
+
+
+def test_one_chain_goes_on_only_while_it_climbs(monkeypatch):
+    def fit(first, **planted):
+        settings = lambda method, *_: replace(method, **first._asdict())  # noqa: E731
+        monkeypatch.setattr("pyrotopics.inference.mcmc.sampler.default_settings", settings)
+        corpus, _ = pt.datasets.simulate(4, 4, 200, 120, 60, **planted)
+        return pt.fit(pt.CUTM(4), corpus)
+
+    first = Stage(20, 25, 3)
+    assert stage_of(fit(first)) == first
+    result = fit(first, confusions=[(1, 2, 3, 0.4)])
+    assert stage_of(result).warmup >= first.sweeps
+    assert (result.confusability().values * (1 - np.eye(4))).max() > 0.28
+
+
+@pytest.mark.usefixtures("short_first_stage")
+@pytest.mark.parametrize("lag", [False, True])
+def test_adaptive_chains_resume_to_the_result_of_an_unbroken_run(
+    corpus, tmp_path, monkeypatch, lag
+):
+    job = {"model": pt.UTM(3), "corpus": corpus, "chains": 2, "reruns": 0, "threads": 1}
+    unbroken, path = pt.fit(**job), tmp_path / "run"
+    monkeypatch.setattr(checkpoint, "_WORK_FOR_EACH_SAVE", 0)
+    report, stops = run.Run.checkpoint_and_report, [0.03, 0.3, 0.9]
+
+    def interrupt(self, fraction, state):
+        report(self, fraction, state)
+        if stops and fraction > stops[0]:
+            stops.pop(0)
+            self.checkpoint.save(state, force=True)
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(run.Run, "checkpoint_and_report", interrupt)
+    while stops:
+        with pytest.raises(KeyboardInterrupt):
+            pt.fit(**job, checkpoint=path)
+    if lag:  # the second chain is then a whole stage behind
+        path.with_name("run.chain1").unlink()
+    for _ in range(2):  # the second time, it is already finished
+        resumed = pt.fit(**job, checkpoint=path)
+        assert resumed._posterior.draws.equals(unbroken._posterior.draws)
+        assert resumed.doc_topics().equals(unbroken.doc_topics())
+    with pytest.raises(ValueError, match="number of chains"):
+        pt.fit(**job | {"chains": 3}, checkpoint=path)
+
+
+def test_disputed_topics_are_named_and_the_advice_is_a_longer_chain(corpus):
+    method = pt.Gibbs(warmup=1000, draws=200, thin=5)
+    result = pt.fit(pt.UTM(3), corpus, method=method, chains=2, reruns=0)
+    assert "not converged" not in [finding.kind for finding in result.diagnose()]
+    result._posterior.draws["share"].values[0, :, :, 1] += 0.05
+    finding = result.diagnose()[0]
+    assert finding.topics == (1,) and "topic 1" in finding.message
+    advised = Stage(*map(int, re.findall(r"=(\d+)", finding.advice)))
+    assert advised.sweeps >= 4 * stage_of(result).sweeps
