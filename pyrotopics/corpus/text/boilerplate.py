@@ -6,9 +6,8 @@ paragraph is a run of sentences that each occur in many different texts.
 
 import math
 from array import array
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
-from itertools import groupby
+from collections.abc import Collection, Iterable
+from itertools import accumulate, compress, count, islice
 
 import numpy as np
 import pandas as pd
@@ -18,6 +17,7 @@ MIN_BYTES = 50
 MIN_OWN_SHARE = 0.2
 """A text with less than this that is its own is a near copy, such as a signed form letter."""
 
+_FEW_SENTENCES = 8  # searching a text for these is faster than cutting it into sentences
 _ENDS = {". ": ".\n", "? ": "?\n", "! ": "!\n", '." ': '."\n', "” ": "”\n"}
 _UNSPACED_ENDS = "。！？"
 
@@ -46,41 +46,64 @@ class ParagraphFinder:
         self._texts, self._ends = array("q"), array("q")
 
     def add(self, text: str) -> None:
-        own = list(filter(None, map(str.strip, sentences(text))))
+        own = _stripped(text)
         self._hashes.extend(map(hash, own))
         self._lengths.extend(map(len, own))
         self._texts.append(hash(text))
         self._ends.append(len(self._hashes))
 
     def find(self, texts: Iterable[str]) -> list[str]:
-        """The repeated paragraphs, with a sentence on each line. `texts` are those that were added.
+        """The repeated paragraphs, with a sentence on each line.
 
-        They are read again only if some sentence is frequent.
+        `texts` are those that were added. They are gone through only if there is a paragraph.
         """
+        runs = self._frequent_runs()
+        wanted, spans = runs.groupby("text").indices, runs[["first", "last"]].to_numpy()
+        paragraphs = []
+        for number, text in enumerate(islice(texts, max(wanted, default=-1) + 1)):
+            if number in wanted:
+                own = _stripped(text)
+                paragraphs += ["\n".join(own[a : b + 1]) for a, b in spans[wanted[number]]]
+        return sorted(filter(_is_long, paragraphs))
+
+    def _frequent_runs(self) -> pd.DataFrame:
+        """For each run of frequent sentences that is frequent itself, one place where it stands."""
+        rows, least = self._frequent_sentences()
+        is_first = (rows["text"].diff() != 0) | (rows["place"].diff() != 1)
+        runs = rows.groupby(is_first.cumsum()).agg(
+            hash=("hash", "sum"),
+            text=("text", "first"),
+            first=("place", "min"),
+            last=("place", "max"),
+        )
+        return _in_many_texts(runs, least).drop_duplicates("hash")
+
+    def _frequent_sentences(self) -> tuple[pd.DataFrame, int]:
+        """Their hash, text and place in it, apart from copies, and how many texts make frequent."""
+        hashes, lengths, ends = map(np.asarray, (self._hashes, self._lengths, self._ends))
         is_distinct = ~pd.Index(np.asarray(self._texts)).duplicated()
         least = min_repeats(int(is_distinct.sum()))
-        frequent, is_witness = self._frequent(is_distinct, least)
-        found: Counter[str] = Counter()
-        for text, is_needed in zip(texts if frequent else (), is_witness.tolist(), strict=False):
-            if is_needed:
-                runs = _runs(text, lambda sentence: hash(sentence) in frequent)
-                found.update({"\n".join(run) for _, _, run in runs})
-        return sorted(paragraph for paragraph, count in found.items() if count >= least)
-
-    def _frequent(self, is_distinct: np.ndarray, least: int) -> tuple[set[int], np.ndarray]:
-        """The hashes of the frequent sentences, and which texts have them beside their own."""
-        hashes, lengths, ends = map(np.asarray, (self._hashes, self._lengths, self._ends))
         values, counts = np.unique(hashes, return_counts=True)
-        places = np.flatnonzero(pd.Index(hashes).isin(values[counts >= least]))
-        rows = pd.DataFrame({"hash": hashes[places], "length": lengths[places]})
-        rows["text"] = np.searchsorted(ends, places, side="right")
-        rows = rows[is_distinct[rows["text"]]]
-        rows = rows[rows.groupby("hash")["text"].transform("nunique") >= least]
-        shared = np.bincount(rows["text"], rows["length"], len(ends))
+        found = np.flatnonzero(pd.Index(hashes).isin(values[counts >= least]))
+        texts = np.searchsorted(ends, found, side="right")
+        places = found - np.r_[0, ends][texts]
+        rows = pd.DataFrame({"hash": hashes[found], "text": texts, "place": places}, found)
+        rows = _in_many_texts(rows[is_distinct[texts]], least)
+        shared = np.bincount(rows["text"], lengths[rows.index], len(ends))
         total = np.diff(np.r_[0, np.cumsum(lengths)][ends], prepend=0)
-        is_long = 3 * shared >= MIN_BYTES  # a character has up to three bytes
-        is_witness = is_long & (shared <= (1 - MIN_OWN_SHARE) * total)
-        return set(rows["hash"][is_witness[rows["text"]]].tolist()), is_witness
+        return rows[(shared <= (1 - MIN_OWN_SHARE) * total)[rows["text"]]], least
+
+
+def _in_many_texts(rows: pd.DataFrame, least: int) -> pd.DataFrame:
+    return rows[rows.groupby("hash")["text"].transform("nunique") >= least]
+
+
+def _stripped(text: str) -> list[str]:
+    return list(filter(None, map(str.strip, sentences(text))))
+
+
+def _is_long(paragraph: str) -> bool:
+    return len(paragraph.encode(errors="replace")) >= MIN_BYTES
 
 
 class ParagraphRemover:
@@ -89,36 +112,44 @@ class ParagraphRemover:
     def __init__(self, paragraphs: Collection[str]) -> None:
         self.counts = dict.fromkeys(paragraphs, 0)
         self._known = {line for paragraph in paragraphs for line in paragraph.split("\n")}
-        self._by_longest: dict[str, list[str]] = {}
+        self._by_opening: dict[str, list[str]] = {}
         for paragraph in self.counts:
-            self._by_longest.setdefault(max(paragraph.split("\n"), key=len), []).append(paragraph)
+            self._by_opening.setdefault(paragraph.partition("\n")[0], []).append(paragraph)
 
     def __call__(self, text: str) -> str:
         """The text without the paragraphs. One that has nothing else is a copy, and stays whole."""
-        if not self._known or self._known.isdisjoint(map(str.strip, sentences(text))):
+        if len(self._known) <= _FEW_SENTENCES and not any(map(text.__contains__, self._known)):
             return text
-        kept, had, place = [], set(), 0
-        for start, stop, run in _runs(text, self._known.__contains__):
-            kept.append(text[place:start])
-            place, lines = stop, "\n".join(run)
-            had |= {p for line in run for p in self._by_longest.get(line, ()) if p in lines}
-        rest = "".join([*kept, text[place:]])
-        if not any(map(str.isalpha, rest)):
+        pieces = sentences(text)
+        lines = list(map(str.strip, pieces))
+        if self._known.isdisjoint(lines):
+            return text
+        ends = [0, *accumulate(map(len, pieces))]
+        rest, place, had = [], 0, set()
+        for first, stop in self._runs(lines):
+            if _is_long(run := "\n".join(filter(None, lines[first:stop]))):
+                rest.append(text[place : ends[first] + first])
+                place = ends[stop] + stop
+                had.update(self._held_by(run))
+        kept = "".join(rest) + text[place:]
+        if not any(map(str.isalpha, kept)):
             return text
         for paragraph in had:
             self.counts[paragraph] += 1
-        return rest
+        return kept
 
+    def _runs(self, lines: list[str]) -> list[list[int]]:
+        """The start and stop of each run of known sentences, with any blank lines among them."""
+        runs: list[list[int]] = []
+        for number in compress(count(), map(self._known.__contains__, lines)):
+            if runs and not any(lines[runs[-1][1] : number]):
+                runs[-1][1] = number + 1
+            else:
+                runs.append([number, number + 1])
+        return runs
 
-def _runs(text: str, is_known: Callable[[str], bool]) -> Iterator[tuple[int, int, list[str]]]:
-    """The start, stop and sentences of each run of known sentences that is long enough."""
-    spans, place = [], 0
-    for piece in sentences(text):
-        if sentence := piece.strip():
-            spans.append((place, place + len(piece) + 1, sentence))
-        place += len(piece) + 1
-    for known, group in groupby(spans, lambda span: is_known(span[2])):
-        if known:
-            starts, stops, run = zip(*group, strict=True)
-            if len(" ".join(run).encode(errors="replace")) >= MIN_BYTES:
-                yield starts[0], stops[-1], list(run)
+    def _held_by(self, run: str) -> list[str]:
+        """The paragraphs that a run of sentences is, or else holds."""
+        if run in self.counts:
+            return [run]
+        return [p for line in run.split("\n") for p in self._by_opening.get(line, ()) if p in run]
