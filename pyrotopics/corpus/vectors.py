@@ -65,7 +65,9 @@ class Encoder:
     """
 
     def __init__(self, name: str, named: bool = True) -> None:
-        if not named and (not _NAME_ON_HUB.fullmatch(name) or Path(name).exists()):
+        # sentence-transformers prefers a folder of this name, and may put its own name in front.
+        folders = (Path(name), Path("sentence-transformers", name))
+        if not named and (not _NAME_ON_HUB.fullmatch(name) or any(map(Path.exists, folders))):
             raise _not_named(name)
         self.name, self.named = name, named
         folder = os.environ.get("PYROTOPICS_CACHE") or platformdirs.user_cache_dir("pyrotopics")

@@ -56,10 +56,13 @@ def test_the_cache_notices_that_a_folder_has_changed(loaded, write):
         assert len(loaded) == expected
 
 
-@pytest.mark.parametrize("name", ["model", "org/model", "./model", "../model", "/model", "a://b"])
+@pytest.mark.parametrize(
+    "name", ["model", "org/model", "short", "./model", "../model", "/model", "a://b"]
+)
 def test_a_saved_name_opens_no_folder(name, loaded, write):
     write("model/weights", "")
     write("org/model/weights", "")
+    write("sentence-transformers/short/weights", "")
     corpus = saved_with(name)
     with pytest.raises(ValueError, match="If you trust that model"):
         corpus.conform(["elm"]).vectors_like(corpus)
