@@ -60,8 +60,7 @@ def fit(
     """
     started = time.perf_counter()
     job = Job.of(model, corpus, method, seed, chains, threads, device, reruns)
-    saved = [] if checkpoint is None else open_checkpoints(checkpoint, job)
-    job = replace(job, num_reruns=saved[0].parts["num_reruns"]) if saved else job
+    job, saved = (job, []) if checkpoint is None else open_checkpoints(checkpoint, job)
     posterior, used = _run(job, [*saved] or [None] * chains, progress)
     if job.corpus is not corpus:
         posterior = posterior.with_documents(job.order.argsort())

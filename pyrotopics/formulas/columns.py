@@ -114,6 +114,12 @@ def read_as(column: pd.Series, kind: Kind) -> pd.Series:
     return pd.to_numeric(column, errors="coerce", dtype_backend="numpy_nullable")
 
 
+def storable(column: pd.Series, kind: Kind) -> pd.Series:
+    """A column of a plain type, which `read_as` reads as it does this one."""
+    plain = {"category": "text", "mean years": "number"}
+    return read_as(column, {"type": plain.get(kind["type"], kind["type"])})
+
+
 def _dates(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.PeriodDtype):
         return column.dt.to_timestamp()

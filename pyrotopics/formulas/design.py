@@ -4,7 +4,7 @@ import ast
 import copy
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import product
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from pyrotopics.formulas import coding
-from pyrotopics.formulas.columns import Kind, as_number, kind_of, read_as, widened
+from pyrotopics.formulas.columns import Kind, as_number, kind_of, read_as, storable, widened
 from pyrotopics.formulas.expressions import Evaluator, columns_in
 from pyrotopics.formulas.factors import MAX_CELLS, Categories, Factor, Learned, Numbers
 from pyrotopics.formulas.syntax import MAX_TERMS, parse
@@ -28,7 +28,7 @@ class Design:
 
     Args:
         as_written: leave every number uncentred, and every column of a cubic spline in.
-        kinds: how to read some of the columns, in place of what their values suggest.
+        kind: says how a column is to be read. By default its values decide.
 
     Attributes:
         used: the columns of the table that it reads.
@@ -47,7 +47,7 @@ class Design:
         frame: pd.DataFrame,
         *,
         as_written: bool = False,
-        kinds: dict[str, Kind] | None = None,
+        kind: Callable[[pd.Series], Kind] = kind_of,
     ) -> None:
         check(formula)
         self.formula, self._as_written = formula, as_written
@@ -56,7 +56,7 @@ class Design:
         self.left_out = {name: n for name in self.used if (n := int(frame[name].isna().sum()))}
         self.rows = np.flatnonzero(frame[self.used].notna().all(axis=1))
         with _explained(formula):
-            columns, factors = self._learn(frame, kinds or {})
+            columns, factors = self._learn(frame, kind)
             self._blocks = self._choose_blocks(columns, factors)
             self.terms, self.matrix = self._built(factors, len(self.rows))
         if len(wrong := np.flatnonzero(~np.isfinite(self.matrix).all(0))):
@@ -85,6 +85,11 @@ class Design:
         matrix[rows] = values
         return matrix
 
+    def columns_of(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """What `of` needs of a table, in types that can be joined and saved without change."""
+        frame = frame.reindex(columns=self.used)
+        return pd.DataFrame({name: storable(frame[name], k) for name, k in self._kinds.items()})
+
     def state(self) -> dict[str, Any]:
         """All that `of` needs, as texts, numbers, lists and dictionaries."""
         state = {
@@ -98,7 +103,7 @@ class Design:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        """A design that has `formula`, `used`, `terms` and `of`, but no table of its own."""
+        """A design that can be applied to tables, but has no `rows` or `matrix` of its own."""
         design, state = cls.__new__(cls), copy.deepcopy(state)
         check(state["formula"])
         design.formula, design.terms = state["formula"], state["terms"]
@@ -124,13 +129,13 @@ class Design:
         return [name for name in frame if name in names]
 
     def _learn(
-        self, frame: pd.DataFrame, kinds: dict[str, Kind]
+        self, frame: pd.DataFrame, kind: Callable[[pd.Series], Kind]
     ) -> tuple[dict[str, pd.Series], dict[str, Factor]]:
         """Learn from the rows, and again if `levels=` leaves some of them out."""
         if not len(self.rows):
             raise ValueError(f"no document has a value in each of {some(self.used)}")
         table = frame[self.used].iloc[self.rows]
-        self._kinds = {name: kinds.get(name) or kind_of(table[name]) for name in self.used}
+        self._kinds = {name: kind(table[name]) for name in self.used}
         self._learned: dict[str, Learned] = {}
         columns, rows = self._read(table)
         self.rows, factors = self.rows[rows], self._factors(columns)
@@ -141,7 +146,7 @@ class Design:
                 self.left_out[reason] = self.left_out.get(reason, 0) + outside
                 is_kept &= factor.is_known
         self.rows = self.rows[is_kept]
-        return (columns, factors) if is_kept.all() else self._learn(frame, kinds)
+        return (columns, factors) if is_kept.all() else self._learn(frame, kind)
 
     def _read(self, table: pd.DataFrame) -> tuple[dict[str, pd.Series], np.ndarray]:
         """The columns in the rows that have all their values, and those rows."""

@@ -91,8 +91,15 @@ class DirichletModel(TopicModel):
         return Derived(corpus, self.features(corpus), keywords)
 
     def prepared(self, corpus: Corpus) -> Self:
+        return self._with(self.derived(corpus))
+
+    def with_features(self, corpus: Corpus, features: CorpusFeatures | None) -> Self:
+        """The prepared model, with these features in place of those that it would work out."""
+        return self._with(self.derived(corpus)._replace(features=features))
+
+    def _with(self, derived: Derived) -> Self:
         model = copy.copy(self)
-        object.__setattr__(model, "_derived", self.derived(corpus))
+        object.__setattr__(model, "_derived", derived)
         return model
 
     def side_information(self, corpus: Corpus) -> SideInformation:

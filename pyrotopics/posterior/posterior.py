@@ -95,8 +95,9 @@ class Posterior:
     def with_documents(self, rows: np.ndarray) -> Self:
         """The same posterior with these of its documents, in this order."""
         reruns = self.reruns and self.reruns.with_documents(rows)
-        shares, uncertainty = self.shares[rows], self.uncertainty[rows]
-        return replace(self, shares=shares, uncertainty=uncertainty, reruns=reruns)
+        features = self.features and self.features.with_documents(rows)
+        own = {"shares": self.shares[rows], "uncertainty": self.uncertainty[rows]}
+        return replace(self, **own, reruns=reruns, features=features)
 
     def renumbered(self, order: np.ndarray) -> Self:
         """The same posterior, in which topic k is the old topic `order[k]`."""

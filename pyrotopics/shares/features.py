@@ -1,20 +1,19 @@
 """What a model knows of a document besides its words and its period."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from pyrotopics import formulas
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.building.conforming import Conformed
 from pyrotopics.corpus.time.times import Times
-from pyrotopics.messages import counted, some, warn
-from pyrotopics.parts import Part
+from pyrotopics.formulas import Design, corpus_variables, variables
+from pyrotopics.parts import Part, Variable
+from pyrotopics.shares.covariates import Covariates, RefusedCovariates, covariates_from
 from pyrotopics.shares.vector_clusters import VectorClusters, memberships
-
-MAX_FEATURES = 500  # of covariates
 
 _HALF_UNIT = np.array([0, 15 * 86_400, 182 * 86_400])  # seconds in a day's time, a month, a year
 _MARGIN = 0.005
@@ -24,52 +23,81 @@ _MARGIN = 0.005
 class Features(Part):
     """How a document gets the covariates and the memberships that enter the prior of its shares.
 
+    It is fitted once, and then replayed for the fit's own documents and for new ones.
+
     Attributes:
-        formula: that of the covariates, if there are any.
-        num_fitted: how many documents the fit had before any were added.
         clusters: those of the document vectors, if there are any.
-        mean, sd: of each feature in the fitted documents, (P,).
+        mean, sd: of each feature in the fitted documents, (P,). The covariates come first.
     """
 
-    formula: str | None
-    num_fitted: int
+    covariates: Covariates | RefusedCovariates | None
     clusters: VectorClusters | None
     mean: np.ndarray
     sd: np.ndarray
 
+    @property
+    def formula(self) -> str | None:
+        return None if self.covariates is None else self.covariates.formula
+
     def of(self, new: Conformed, corpus: Corpus) -> np.ndarray:
         """The features of new documents, where `corpus` is the fit's, (documents, P)."""
         parts, period = [], new.periods(corpus.timeline)
-        if self.formula is not None:
+        if self.covariates is not None:
             metadata = (
                 pd.DataFrame(index=range(len(period))) if new.metadata is None else new.metadata
             )
             labels = pd.Categorical.from_codes(period, corpus.timeline.labels)
-            parts.append(self.covariates(formulas.variables(metadata, labels, new.dates), corpus))
+            parts.append(self.covariates.of_new(variables(metadata, labels, new.dates)))
         if self.clusters is not None:
             coordinates = self.clusters.coordinates(new.vectors_like(corpus), period)
             parts.append(memberships(coordinates, self.clusters.centres))
         return self.standardised(np.hstack(parts))
 
-    def covariates(self, frame: pd.DataFrame, corpus: Corpus) -> np.ndarray:
-        """The terms of the formula for the documents in `frame`."""
-        assert self.formula is not None
-        fitted = formulas.corpus_variables(corpus).head(self.num_fitted)
-        return _covariates(formulas.Design(self.formula, fitted), frame)
+    def of_fitted(self, corpus: Corpus, rows: np.ndarray) -> np.ndarray:
+        """The features that these of the fit's documents had when they entered it."""
+        parts = [] if self.covariates is None else [self.covariates.of_fitted(rows)]
+        if self.clusters is not None:
+            assert corpus.document_vectors is not None
+            vectors, period = corpus.document_vectors[rows], corpus.period_index[rows]
+            coordinates = self.clusters.coordinates(vectors, period)
+            parts.append(memberships(coordinates, self.clusters.centres))
+        return self.standardised(np.hstack(parts))
+
+    def fitted_covariates(self) -> np.ndarray | None:
+        """The standardised covariates of all the fit's documents, if it can give any."""
+        if not isinstance(self.covariates, Covariates):
+            return None
+        return self.standardised(self.covariates.of_fitted(slice(None)))
 
     def standardised(self, values: np.ndarray) -> np.ndarray:
         """The first features, on the scale of the fit. One that is not known is average."""
         size = values.shape[1]
         return np.nan_to_num((values - self.mean[:size]) / self.sd[:size]).astype(np.float32)
 
+    def with_documents(self, rows: np.ndarray) -> Self:
+        return replace(self, covariates=self.covariates and self.covariates.with_documents(rows))
+
+    def extended(self, corpus: Corpus, rows: np.ndarray) -> Self:
+        """The same part for `corpus`, of which these last rows are new."""
+        if self.covariates is None:
+            return self
+        added = corpus_variables(corpus).iloc[rows]
+        return replace(self, covariates=self.covariates.extended(added))
+
+    def mapped(self, function: Callable[[Variable, np.ndarray], np.ndarray]) -> Self:
+        return self  # nothing in it follows the topics
+
     def state(self) -> dict[str, Any]:
-        return vars(self) | {"clusters": self.clusters and vars(self.clusters)}
+        return vars(self) | {
+            "covariates": self.covariates and self.covariates.state(),
+            "clusters": self.clusters and vars(self.clusters),
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(
-            **state | {"clusters": state["clusters"] and VectorClusters(**state["clusters"])}
-        )
+        covariates = state["covariates"] and covariates_from(state["covariates"])
+        clusters = state["clusters"] and VectorClusters(**state["clusters"])
+        return cls(covariates, clusters, state["mean"], state["sd"])
 
 
 class CorpusFeatures(NamedTuple):
@@ -86,39 +114,30 @@ class CorpusFeatures(NamedTuple):
     coordinates: np.ndarray | None
 
 
-def features_of(corpus: Corpus, covariates: str | None, num_topics: int) -> CorpusFeatures | None:
-    """The features of a corpus, or None."""
-    if covariates is None and corpus.document_vectors is None:
+def features_of(
+    corpus: Corpus, formula: str | Design | None, num_topics: int
+) -> CorpusFeatures | None:
+    """The features of a corpus, or None. A formula is fitted to it, unless it is a design."""
+    if formula is None and corpus.document_vectors is None:
         return None
-    parts, clusters, coordinates = [], None, None
-    if covariates is not None:
-        frame = formulas.corpus_variables(corpus)
-        parts.append(_covariates(formulas.Design(covariates, frame), frame))
+    parts, covariates, clusters, coordinates = [], None, None, None
+    if formula is not None:
+        frame = corpus_variables(corpus)
+        design = Design(formula, frame) if isinstance(formula, str) else formula
+        covariates = Covariates.fitted(design, frame)
+        parts.append(covariates.of_new(covariates.columns))
     if corpus.document_vectors is not None:
         clusters = VectorClusters.of(corpus, num_topics)
         coordinates = clusters.coordinates(corpus.document_vectors, corpus.period_index)
         parts.append(memberships(coordinates, clusters.centres))
     values = np.hstack(parts, dtype=np.float64)
-    mean, scale = np.nanmean(values, 0), np.nanstd(values, 0).clip(min=1e-6)
-    recipe = Features(covariates, len(corpus), clusters, mean, scale)
+    recipe = Features(covariates, clusters, *moments(values))
     return CorpusFeatures(recipe, recipe.standardised(values), coordinates)
 
 
-def _covariates(design: formulas.Design, frame: pd.DataFrame) -> np.ndarray:
-    """The terms that vary, with NaN for a document that has a missing or a new value."""
-    is_used = np.ptp(design.matrix, axis=0) > 0
-    if not 0 < is_used.sum() <= MAX_FEATURES:
-        raise ValueError(
-            f"covariates={design.formula!r} has {is_used.sum():,} terms that differ between "
-            f"documents. It needs from 1 to {MAX_FEATURES}."
-        )
-    values = design.of(frame)[:, is_used]
-    if missing := int(np.isnan(values[:, 0]).sum()):
-        warn(
-            f"A value of {some(design.used, 10)} is missing or new in "
-            f"{counted(missing, 'document')}. Their prior is that of an average document."
-        )
-    return values
+def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the standard deviation of each feature, where it is known."""
+    return np.nanmean(values, 0), np.nanstd(values, 0).clip(min=1e-6)
 
 
 def time_range(corpus: Corpus) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,22 +13,28 @@ from pyrotopics.inference.job import Job
 from pyrotopics.inference.methods import Sampling
 from pyrotopics.inference.provenance import describe
 from pyrotopics.runtime.checkpoint import Checkpoint
-from pyrotopics.storage.upgrades import FORMAT_VERSION, upgraded_checkpoint
+from pyrotopics.storage.upgrades import FORMAT_VERSION, resumed_job, upgraded_checkpoint
 
 
-def open_checkpoints(path: str | os.PathLike[str], job: Job) -> list[Checkpoint]:
-    """One for each chain. The first saves to `path`, and the others beside it."""
+def open_checkpoints(path: str | os.PathLike[str], job: Job) -> tuple[Job, list[Checkpoint]]:
+    """The job as it began, and each chain's checkpoint. The first is `path`, with others beside."""
     path = Path(path).expanduser()
     if not path.parent.is_dir() or path.is_dir():
         raise ValueError(f"checkpoint must be a file in a folder that exists, not {path}.")
     paths = [path, *(path.with_name(f"{path.name}.chain{n}") for n in range(1, job.chains))]
+    files = {
+        p: archive.read(p, kind="checkpoint", version=FORMAT_VERSION) for p in paths if p.exists()
+    }
+    job = resumed_job(job, *next(iter(files.values()))) if files else job
     identity = _identity(job)
-    saved = [_read(own, job, identity) if own.exists() else {} for own in paths]
+    saved = [_checked(own, *files[own], job, identity) if own in files else {} for own in paths]
     # A fit goes on with the reruns that it began with, whatever the default is by now.
     num_reruns = next((parts["num_reruns"] for parts in saved if parts), job.num_reruns)
-    return [
+    began = {"job": identity, "num_reruns": num_reruns}
+    began["has_first_design"] = any(parts.get("has_first_design") for parts in saved)
+    return replace(job, num_reruns=num_reruns), [
         Checkpoint(
-            parts | {"job": identity, "num_reruns": num_reruns},
+            parts | began,
             partial(archive.write, own, kind="checkpoint", version=FORMAT_VERSION),
         )
         for own, parts in zip(paths, saved, strict=True)
@@ -58,7 +65,9 @@ def _digest(arrays: list[np.ndarray]) -> str:
     return digest.hexdigest()
 
 
-def _read(path: Path, job: Job, identity: dict[str, str]) -> archive.Tree:
+def _checked(
+    path: Path, parts: archive.Tree, version: int, job: Job, identity: dict[str, str]
+) -> archive.Tree:
     def check(saved: dict[str, str]) -> None:
         if changed := [name for name in saved if saved[name] != identity.get(name)]:
             raise ValueError(
@@ -66,5 +75,4 @@ def _read(path: Path, job: Job, identity: dict[str, str]) -> archive.Tree:
                 "Repeat that fit to resume it, or name another file to start afresh."
             )
 
-    parts, version = archive.read(path, kind="checkpoint", version=FORMAT_VERSION)
     return upgraded_checkpoint(parts, version, job, check)

@@ -7,27 +7,15 @@ This is one step of fitting the prior again with the group in it, for all groups
 reliability of the shares, and comes from their spread and their posterior variance.
 """
 
-import warnings
-
 import numpy as np
 
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.matrices import group_means
-from pyrotopics.formulas import corpus_variables
 from pyrotopics.inference.provenance import Provenance
 from pyrotopics.posterior.posterior import Posterior
 
 _MIN_RELIABILITY = 0.25
 _BINS_PER_DOUBLING = 3  # of a document's length
-
-
-def fitted_covariates(posterior: Posterior, corpus: Corpus) -> np.ndarray | None:
-    """The terms of the model's `covariates`, as the prior had them."""
-    if (features := posterior.features) is None or features.formula is None:
-        return None
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the fit has told of missing values
-        return features.standardised(features.covariates(corpus_variables(corpus), corpus))
 
 
 class Shrinkage:
@@ -45,10 +33,13 @@ class Shrinkage:
         self._period = corpus.period_index
         self._group = self._period if provenance.over_time else np.zeros(len(corpus), np.int64)
         self._prior_mean = posterior.prior.mean().numpy()
-        self._covariates = fitted_covariates(posterior, corpus)
+        features = posterior.features
+        self._covariates = None if features is None else features.fitted_covariates()
         if self._covariates is not None:
             self._covariates = self._centred(self._covariates)
         self.factor = self._factor(posterior, corpus.lengths)
+        if features is not None and features.formula and self._covariates is None:
+            self.factor[:] = 1  # the prior's mean is not known if its covariates were refused
 
     def undone(self, shares: np.ndarray) -> np.ndarray:
         """Shares whose means over groups are unbiased. A single one may lie below zero.

@@ -54,6 +54,7 @@ def extend(
 
     rows = np.arange(len(corpus), len(both))
     padded = padding.padded(posterior, len(timeline), found)
+    padded = replace(padded, features=padded.features and padded.features.extended(both, rows))
     is_added = np.concatenate([np.zeros(size, bool), found.is_theme])
     is_fresh = np.bincount(corpus.period_index, minlength=len(timeline)) == 0
     is_used = padded.shares.any(0) | is_added

@@ -12,7 +12,7 @@ from scipy.stats import beta
 from torch import Tensor
 
 from pyrotopics.corpus import Corpus
-from pyrotopics.corpus.building.conforming import Conformed, conform_corpus
+from pyrotopics.corpus.building.conforming import Conformed
 from pyrotopics.corpus.matrices import row_sums, sum_by
 from pyrotopics.messages import some, warn
 from pyrotopics.parts import Variable
@@ -57,9 +57,12 @@ class FoldIn:
 
     @classmethod
     def of_fitted(cls, posterior: Posterior, corpus: Corpus, rows: np.ndarray) -> "FoldIn":
-        part = replace(corpus.take(rows), originals=None)
-        plain = replace(corpus, preprocessing=replace(corpus.preprocessing, passage_words=None))
-        return cls.of(posterior, corpus, conform_corpus(plain, part))
+        extras = {}
+        if posterior.time_range is not None and corpus.dates is not None:
+            extras["time"] = features.scaled_times(corpus.dates.take(rows), posterior.time_range)
+        if posterior.features is not None:
+            extras["features"] = posterior.features.of_fitted(corpus, rows)
+        return cls(posterior, corpus, corpus.period_index[rows], extras)
 
     @classmethod
     def for_scoring(cls, posterior: Posterior, corpus: Corpus, new: Conformed) -> "FoldIn":

@@ -9,7 +9,7 @@ from typing import Any
 
 from pyrotopics.archive import Tree
 from pyrotopics.inference.job import Job
-from pyrotopics.storage.upgrades import checkpoints, first_guides, fits
+from pyrotopics.storage.upgrades import checkpoints, covariates, first_guides, fits
 
 FORMAT_VERSION = 3
 
@@ -18,7 +18,7 @@ Steps = dict[int, list[Callable[..., None]]]
 # These take a saved fit.
 _FITS: Steps = {
     2: [fits.add_what_format_1_lacks, fits.keep_first_labels],
-    3: [fits.split_estimates, fits.remember_dropped_copies],
+    3: [fits.split_estimates, covariates.store_the_design, fits.remember_dropped_copies],
 }
 # These take a checkpoint and today's `Job`, and restate the checkpoint's "job" in today's terms.
 _JOBS: Steps = {
@@ -36,6 +36,13 @@ def upgraded_fit(fit: Tree, version: int) -> Tree:
     """A saved fit of this version, in today's format."""
     _apply(_FITS, version, fit)
     return fit
+
+
+def resumed_job(job: Job, checkpoint: Tree, version: int) -> Job:
+    """The job as this checkpoint began it. One of format 2 goes on with the design of that time."""
+    if version < 3:
+        checkpoint["has_first_design"] = True
+    return covariates.with_first_design(job) if checkpoint.get("has_first_design") else job
 
 
 def upgraded_checkpoint(

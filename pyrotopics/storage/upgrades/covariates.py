@@ -1,0 +1,82 @@
+"""Format 2 kept only the formula of `covariates`, and fitted it to the metadata at each use."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyrotopics.archive import Tree
+from pyrotopics.corpus import Corpus
+from pyrotopics.formulas import Design, corpus_variables
+from pyrotopics.formulas.columns import Kind, kind_of
+from pyrotopics.inference.job import Job
+from pyrotopics.shares.covariates import Covariates, RefusedCovariates
+from pyrotopics.shares.features import features_of, moments
+
+
+def store_the_design(fit: Tree) -> None:
+    """The terms must have the means and the spreads that were saved, or they are refused."""
+    if (features := fit["posterior"]["features"]) is None:
+        return
+    formula, num_fitted = features.pop("formula"), features.pop("num_fitted")
+    features["covariates"] = None
+    if formula is None:
+        return
+    corpus, clusters = Corpus.from_state(fit["corpus"]), features["clusters"]
+    size = len(features["mean"]) - (len(clusters["centres"]) if clusters else 0)
+    try:
+        design = _first_design(str(formula), corpus, num_fitted)
+        covariates = Covariates.fitted(design, corpus_variables(corpus))
+        mean, sd = moments(covariates.of_fitted(slice(num_fitted)))
+        if len(mean) != size or not _is_plain(design, fit):
+            _check_same(mean, sd, features["mean"][:size], features["sd"][:size])
+    except (TypeError, ValueError) as error:
+        features["covariates"] = RefusedCovariates(str(formula), str(error)).state()
+    else:
+        features["covariates"] = covariates.state()
+
+
+def with_first_design(job: Job) -> Job:
+    """The job with the features that the coefficients in an old checkpoint belong to."""
+    model: Any = job.model
+    if getattr(model, "covariates", None) is None:
+        return job
+    design = _first_design(model.covariates, job.corpus, len(job.corpus))
+    features = features_of(job.corpus, design, model.num_topics)
+    return replace(job, model=model.with_features(job.corpus, features))
+
+
+def _first_design(formula: str, corpus: Corpus, num_fitted: int) -> Design:
+    """Nothing was centred, all but numbers were categories, and all years were equally long."""
+    has_dates = corpus.dates is not None and corpus.dates.values().dtype.kind == "M"
+
+    def kind(column: pd.Series) -> Kind:
+        if column.name == "time" and has_dates:
+            return {"type": "mean years"}
+        is_number = pd.api.types.is_numeric_dtype(column.infer_objects())
+        return kind_of(column if is_number else column.astype("category"))
+
+    return Design(formula, corpus_variables(corpus).head(num_fitted), as_written=True, kind=kind)
+
+
+def _is_plain(design: Design, fit: Tree) -> bool:
+    """Whether the terms are the columns themselves, which no filling of gaps has changed.
+
+    `extend` could change the order of the categories.
+    """
+    has_call = re.search(r"[\w`]\s*\(|\{", re.sub(r"\bC\(\w+\)", "", design.formula))
+    return not has_call and not fit["provenance"].get("extensions")
+
+
+def _check_same(mean: np.ndarray, sd: np.ndarray, old_mean: np.ndarray, old_sd: np.ndarray) -> None:
+    tolerance = 1e-5 * old_sd + 1e-7 * np.abs(old_mean)
+    if (
+        len(mean) != len(old_mean)
+        or not (np.abs([mean - old_mean, sd - old_sd]) <= tolerance).all()
+    ):
+        raise ValueError(
+            "They no longer give the terms that were fitted: either the metadata was changed "
+            "afterwards, or the release that saved the fit misread the formula."
+        )

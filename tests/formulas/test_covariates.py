@@ -1,0 +1,70 @@
+"""A fit keeps its design, whatever happens to the metadata afterwards."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pyrotopics as pt
+from pyrotopics.formulas import corpus_variables
+from tests.analysis.panels import panel, planted
+
+FORMULA = "group * age + bs(time, df=3) + C(district)"
+
+pytestmark = pytest.mark.filterwarnings("ignore:A value of")
+
+
+def speeches(seed, first_year=2000, **columns):
+    rng = np.random.default_rng(seed)
+    shares, frame = panel(rng, units=20, periods=4, each=1, effect=0.1)
+    frame = frame.assign(
+        year=frame["year"] - 2000 + first_year,
+        age=rng.integers(20, 80, len(frame)),
+        district=rng.integers(1, 4, len(frame)),
+    ).assign(**columns)
+    corpus = planted(shares, frame, 12, rng, ids=[f"{seed}-{row}" for row in frame.index])
+    return corpus.take(rng.permutation(len(corpus)))
+
+
+@pytest.fixture(scope="module")
+def result():
+    corpus = speeches(0, age=lambda frame: frame["age"].mask(frame.index % 9 == 0))
+    model, method = pt.UTM(4, covariates=FORMULA), pt.Gibbs(warmup=20, draws=10)
+    return pt.fit(model, corpus, method=method, reruns=0)
+
+
+def fitted(result):
+    return result._fitted.features.fitted_covariates()
+
+
+def test_the_kept_values_are_those_of_the_documents_in_their_own_order(result):
+    features, corpus = result._fitted.features, result.corpus
+    np.testing.assert_array_equal(fitted(result), features.of(corpus.conform(corpus), corpus))
+    assert (fitted(result) == 0).all(1).tolist() == corpus.metadata["age"].isna().tolist()
+
+
+def test_filling_gaps_moves_nothing_even_after_saving(result, tmp_path):
+    ages = result.corpus.metadata[["age"]].fillna(300)
+    result.with_metadata(ages).save(tmp_path / "filled.fit")
+    filled, new = pt.load(tmp_path / "filled.fit"), speeches(1)
+    assert filled.corpus.metadata["age"].notna().all()
+    np.testing.assert_array_equal(fitted(filled), fitted(result))
+    pd.testing.assert_frame_equal(filled.transform(new), result.transform(new))
+
+
+def test_later_documents_may_have_gaps_new_levels_and_later_times(result, tmp_path):
+    later = speeches(
+        2,
+        2010,
+        age=lambda frame: frame["age"].astype(object).mask(frame.index == 0, "n/a"),
+        district=lambda frame: frame["district"].mask(frame.index == 1, 0),
+        group=lambda frame: pd.Categorical(frame["group"], ["b", "a"]),
+    )
+    with pytest.warns(UserWarning, match="missing or new in 2 documents"):
+        result.extend(later).save(tmp_path / "both.fit")
+    both, size = pt.load(tmp_path / "both.fit"), len(result.corpus)
+    np.testing.assert_array_equal(fitted(both)[:size], fitted(result))
+    features, held = result._fitted.features, corpus_variables(both.corpus)[size:].assign(time=2003)
+    np.testing.assert_array_equal(
+        fitted(both)[size:], features.standardised(features.covariates.of(held))
+    )
+    pd.testing.assert_frame_equal(both.transform(result.corpus), result.transform(result.corpus))
