@@ -66,8 +66,9 @@ def test_the_seed_decides_and_the_order_of_rows_does_not(corpus, method):
 
 
 @pytest.mark.parametrize("model", [pt.UTM(3), pt.CUTM(3)], ids=repr)
-@pytest.mark.parametrize(("parallel", "chains"), [(False, 3), (True, 1)])
-def test_threads_never_change_a_sampler(model, parallel, chains):
+@pytest.mark.parametrize(("parallel", "chains"), [(False, 3), (False, 1), (True, 1)])
+def test_threads_never_change_a_sampler(model, parallel, chains, monkeypatch):
+    monkeypatch.setattr("pyrotopics.inference.mcmc.word_groups.num_groups", lambda _: 4)
     corpus, _ = pt.datasets.simulate(3, 2, 40, 9000, 30)
     method = pt.Gibbs(warmup=9, draws=5, thin=1, parallel=parallel)
     assert_same(*(pt.fit(model, corpus, method=method, chains=chains, threads=n) for n in (1, 3)))

@@ -8,7 +8,7 @@ import torch
 from scipy.special import gammaln, logsumexp, softmax
 
 import pyrotopics as pt
-from pyrotopics.inference.mcmc import gibbs
+from pyrotopics.inference.mcmc import gibbs, word_groups
 from pyrotopics.shares.batch import Documents
 from pyrotopics.shares.dirichlet import DirichletShares
 
@@ -60,6 +60,14 @@ def test_every_assignment_has_its_exact_probability(parallel):
     assert utm_error(parallel) < LIMIT
 
 
+def test_so_it_has_when_the_words_are_swept_in_groups(monkeypatch):
+    monkeypatch.setattr(word_groups, "num_groups", lambda _: 2)
+    assert len(started(pt.UTM(2), None)._groups.diagonals()) == 2
+    assert utm_error(parallel=False) < LIMIT
+    monkeypatch.setattr(word_groups, "dirichlet_draw", lambda totals, _: np.ones(totals.shape))
+    assert utm_error(parallel=False) > LIMIT
+
+
 def test_a_sweep_that_counts_the_token_itself_is_caught(monkeypatch):
     collapsed = gibbs.GibbsKernel._collapsed_topics
     monkeypatch.setattr(
@@ -70,9 +78,10 @@ def test_a_sweep_that_counts_the_token_itself_is_caught(monkeypatch):
     assert utm_error(parallel=False) > LIMIT
 
 
-@pytest.mark.parametrize("parallel", [False, True])
+@pytest.mark.parametrize(("parallel", "groups"), [(False, 1), (False, 2), (True, 1)])
 @pytest.mark.slow
-def test_every_source_and_topic_has_its_exact_probability(parallel):
+def test_every_source_and_topic_has_its_exact_probability(parallel, groups, monkeypatch):
+    monkeypatch.setattr(word_groups, "num_groups", lambda _: groups)
     alpha = np.array([[0.6, 1.2], [0.9, 0.5]])
     mixing = np.array([[[0.7, 0.3], [0.2, 0.8]], [[0.55, 0.45], [0.35, 0.65]]])
     states = np.array(list(itertools.product(range(2), repeat=8)))

@@ -158,7 +158,7 @@ class Kernel(MCMCKernel):
     def _collapsed_topics(self) -> Topics:
         eta = float(self.values["eta"])
         totals = self.word_counts.sum(0)[: self.num_topics] + self.num_words * eta
-        return Topics(self.word_counts, eta, totals, True)
+        return Topics(self.word_counts, eta, totals, np.ones(self.num_topics), True)
 
     def _by_period(self, rows: np.ndarray) -> np.ndarray:
         return np.stack([rows[d].sum(0, dtype=float) for d in self.documents_by_period])

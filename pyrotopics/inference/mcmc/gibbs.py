@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from pyrotopics.compiled import lanes, new_key
 from pyrotopics.inference.mcmc import counting, regression
 from pyrotopics.inference.mcmc import hyperparameters as hyper
 from pyrotopics.inference.mcmc.base import Kernel
-from pyrotopics.inference.mcmc.sweeps import Tokens, Topics, sweep, sweep_with_sources
+from pyrotopics.inference.mcmc.sweeps import Block, Tokens, Topics, sweep, sweep_with_sources
 from pyrotopics.inference.mcmc.topic_draws import MIN_WEIGHT, draw_weights
+from pyrotopics.inference.mcmc.word_groups import WordGroups
 from pyrotopics.shares.hyperpriors import Priors
 
 _SETTLING_UPDATES = 30
@@ -19,13 +21,16 @@ _WORD_BLOCKS = 64  # sums over words go by block, so that no number of threads c
 _CHEAP_MIXING = 10_000  # entries of B
 _WORKER_MEMORY = 2**30  # bytes for the threads' own count tables
 
+Sweeper = Callable[[Topics, np.ndarray, Block], None]
+
 
 class GibbsKernel(Kernel):
     """Draws each token's topic with theta integrated out, then alpha and eta.
 
     Args:
         parallel: draw phi before each sweep instead of integrating it out. Documents are then
-            independent, and `threads` of them are swept at once with the same result.
+            independent, and `threads` of them are swept at once with the same result. Otherwise
+            threads share the blocks of `WordGroups`, of which there are few.
     """
 
     def __init__(
@@ -41,15 +46,17 @@ class GibbsKernel(Kernel):
         return self.tokens.topic
 
     def sweep(self) -> None:
-        num_documents = len(self.lengths)
+        sweeper = self._sweeper()
         if not self.parallel:
-            self._sweeper(self._collapsed_topics())(self.word_counts, 0, num_documents)
+            topics = self._topics_by_group()
+            for blocks in self._groups.diagonals():
+                self._map(sweeper, topics, repeat(self.word_counts), blocks)
             return
-        sweeper = self._sweeper(self._drawn_topics())
-        tables = [self.word_counts, *self._changes]
+        tables, whole = [self.word_counts, *self._changes], Block.whole(self.tokens)
         cuts = np.linspace(0, self.tokens.offsets[-1], len(tables) + 1)
-        bounds = [*np.searchsorted(self.tokens.offsets, cuts[:-1]).tolist(), num_documents]
-        self._map(sweeper, tables, bounds, bounds[1:])
+        bounds = [*np.searchsorted(self.tokens.offsets, cuts[:-1]).tolist(), whole.stop]
+        blocks = [whole._replace(start=start, stop=stop) for start, stop in pairwise(bounds)]
+        self._map(sweeper, repeat(self._drawn_topics()), tables, blocks)
         words = np.linspace(0, self.num_words, len(tables) + 1, dtype=int).tolist()
         self._map(self._gather_changes, words, words[1:])
 
@@ -120,22 +127,29 @@ class GibbsKernel(Kernel):
         concentration /= total[:, None]
         return concentration, total
 
-    def _sweeper(self, topics: Topics) -> Callable[[np.ndarray, int, int], None]:
-        """One sweep, as a function of the table to update and the range of documents."""
+    def _sweeper(self) -> Sweeper:
+        """One sweep, as a function of the topics, the table to update and the tokens."""
         (alpha, row), tilts, key = self._concentrations(), self.topic_weights(), new_key(self.rng)
         tokens, alpha = self.tokens._replace(period=row), alpha.astype(np.float32, copy=False)
-        return lambda counts, start, stop: sweep(
-            tokens, topics, counts, alpha, True, start, stop, key, tilts
+        return lambda topics, counts, block: sweep(
+            tokens, topics, counts, alpha, True, block, key, tilts
         )
 
     def _adopt(self, tokens: Tokens) -> None:
         super()._adopt(tokens)
         if not self.parallel:
+            self._groups = WordGroups.of(tokens, self.num_words)
             return
         shape = self.num_words, self.num_topics
         workers = max(min(self.threads, _WORKER_MEMORY // self.word_counts.nbytes), 1)
         self._changes = [lanes.zeros(shape, np.int32) for _ in range(workers - 1)]
         self._phi = lanes.zeros(shape, np.float32)
+
+    def _topics_by_group(self) -> list[Topics]:
+        if len(self._groups.words) == 2:
+            return [self._collapsed_topics()]
+        eta = float(self.values["eta"])
+        return self._groups.topics(self.word_counts, self.num_topics, eta, self.rng)
 
     def _drawn_topics(self) -> Topics:
         """phi given the counts, as Gamma draws and their sums."""
@@ -145,20 +159,28 @@ class GibbsKernel(Kernel):
             lambda blocks: draw_weights(self.word_counts, eta, self._phi, totals, blocks, key),
             np.array_split(np.arange(_WORD_BLOCKS), self.threads),
         )
-        return Topics(self._phi, 0.0, totals.sum(0), False)
+        return Topics(self._phi, 0.0, totals.sum(0), np.ones(self.num_topics), False)
 
     def _gather_changes(self, start: int, stop: int) -> None:
         for changes in self._changes:
             self.word_counts[start:stop] += changes[start:stop]
             changes[start:stop] = 0
 
-    def _map(self, function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
-        """Like `map`, with the first call in this thread and the others in a pool."""
-        first, *others = zip(*arguments, strict=False)
+    def _map(self, function: Callable[..., Any], *arguments: Iterable[Any]) -> None:
+        """Make the calls of `map`, shared among this thread and those of a pool."""
+
+        def work(first: int) -> None:
+            for call in calls[first :: self.threads]:
+                function(*call)
+
+        calls = list(zip(*arguments, strict=False))
+        others = range(1, min(self.threads, len(calls)))
         if others:
             self._pool = self._pool or ThreadPoolExecutor(self.threads - 1)
-        futures = [self._pool.submit(function, *call) for call in others if self._pool]
-        return [function(*first), *(future.result() for future in futures)]
+        futures = [self._pool.submit(work, first) for first in others if self._pool]
+        work(0)
+        for future in futures:
+            future.result()
 
 
 class SourceGibbsKernel(GibbsKernel):
@@ -220,11 +242,11 @@ class SourceGibbsKernel(GibbsKernel):
         second_moment = self._mixed(source, (mixing**2).sum(-1, keepdims=True))[:, 0]
         return mean, (second_moment - np.einsum("dk,dk->d", mean, mean)).clip(0) / (total + 1)
 
-    def _sweeper(self, topics: Topics) -> Callable[[np.ndarray, int, int], None]:
+    def _sweeper(self) -> Sweeper:
         alpha, key = self.values["alpha"].astype(np.float32), new_key(self.rng)
         mixing = lanes.zeros(self.values["confusability"].shape, np.float32)
         mixing[..., : self.num_topics] = self.values["confusability"] + MIN_WEIGHT
         into = np.ascontiguousarray(mixing[..., : self.num_topics].swapaxes(1, 2))
-        return lambda counts, start, stop: sweep_with_sources(
-            self.tokens, self.labels, topics, counts, alpha, mixing, into, start, stop, key
+        return lambda topics, counts, block: sweep_with_sources(
+            self.tokens, self.labels, topics, counts, alpha, mixing, into, block, key
         )

@@ -12,7 +12,7 @@ from pyrotopics.inference.mcmc import hyperparameters as hyper
 from pyrotopics.inference.mcmc.base import Kernel
 from pyrotopics.inference.mcmc.gibbs import SourceGibbsKernel
 from pyrotopics.inference.mcmc.hyperparameters import accept
-from pyrotopics.inference.mcmc.sweeps import sweep
+from pyrotopics.inference.mcmc.sweeps import Block, sweep
 
 _TARGET_ACCEPTANCE = 0.3
 _TUNING_RATE = 0.5
@@ -69,8 +69,7 @@ class MetropolisKernel(Kernel):
             self.word_counts,
             theta,
             False,
-            0,
-            len(documents),
+            Block.whole(tokens),
             new_key(self.rng),
             None,
         )

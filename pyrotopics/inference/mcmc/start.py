@@ -11,12 +11,13 @@ import scipy.sparse as sp
 
 from pyrotopics.compiled import lanes, new_key
 from pyrotopics.inference.mcmc.counting import add_pairs
-from pyrotopics.inference.mcmc.sweeps import Tokens, Topics, sweep
+from pyrotopics.inference.mcmc.sweeps import Block, Tokens, Topics, sweep
 
 _MAX_TOKENS = 2_000_000
 _MAX_SPARE_TOPICS = 50
 _ROUNDS_ON_A_SAMPLE = 3
 _SWEEPS_UNDER_TOPICS = 4
+_FIXED_TOKENS = 1e9  # in each fixed topic
 _ALPHA = 0.1
 _ETA = 0.3  # well above what is learned later, so that words settle slowly and into better topics
 
@@ -50,11 +51,14 @@ def tokens_under(
     """Tokens after a few sweeps in which the topics, (K, V), are held fixed."""
     size = len(topics)
     tokens = random_tokens(counts, np.zeros(len(period)), size, rng)
-    fixed = Topics(lanes.copy(topics.T), 0.0, np.ones(size), False)
+    # As counts, so that the sweep need not be compiled for a table of floats too.
+    table = lanes.zeros(topics.T.shape, np.int32)
+    table[:, :size] = topics.T * _FIXED_TOKENS
+    fixed = Topics(table, 1.0, np.full(size, _FIXED_TOKENS), np.ones(size), False)
     word_counts = count_words(tokens.word, tokens.topic, (counts.shape[1], size))
     alpha = np.full((1, size), _ALPHA, np.float32)
     for _ in range(_SWEEPS_UNDER_TOPICS):
-        sweep(tokens, fixed, word_counts, alpha, True, 0, len(period), new_key(rng), None)
+        sweep(tokens, fixed, word_counts, alpha, True, Block.whole(tokens), new_key(rng), None)
     return tokens._replace(period=period.copy())
 
 
@@ -116,8 +120,8 @@ def _run(
     alpha = np.full((1, num_topics), _ALPHA, np.float32)
     for _ in range(sweeps):
         totals = table.sum(0)[:num_topics] + len(table) * _ETA
-        topics = Topics(table, _ETA, totals, table is word_counts)
-        sweep(tokens, topics, word_counts, alpha, True, 0, len(tokens.period), new_key(rng), None)
+        topics = Topics(table, _ETA, totals, np.ones(num_topics), table is word_counts)
+        sweep(tokens, topics, word_counts, alpha, True, Block.whole(tokens), new_key(rng), None)
 
 
 def _merge(counts: np.ndarray, num_topics: int) -> np.ndarray:

@@ -3,7 +3,8 @@
 A topic's weight for a token is `(table[word] + smoothing) * inverse * document's weight`.
 
 - With the topics integrated out, `table` is the live `word_counts`, `smoothing` is eta, and
-  `inverse` follows `totals`, which a sweep keeps up to date in a copy of its own.
+  `inverse` is `mass / totals`, which a sweep keeps up to date. `mass` is 1 unless the words are
+  swept in groups: see `word_groups`.
 - With drawn topics, `table` is fixed, `smoothing` is 0 and `totals` are its column sums. Then
   documents are independent, and threads may sweep them at once, each with its own `word_counts`.
 
@@ -41,12 +42,26 @@ class Tokens(NamedTuple):
     topic: np.ndarray
 
 
+class Block(NamedTuple):
+    """The tokens from `begins[d]` to `ends[d]`, of each document d from `start` to `stop`."""
+
+    start: int
+    stop: int
+    begins: np.ndarray
+    ends: np.ndarray
+
+    @classmethod
+    def whole(cls, tokens: Tokens) -> "Block":
+        return cls(0, len(tokens.period), tokens.offsets[:-1], tokens.offsets[1:])
+
+
 class Topics(NamedTuple):
     """What a sweep reads of the topics. Tables are words by topics, padded to whole `Lanes`."""
 
     table: np.ndarray
     smoothing: float
     totals: np.ndarray
+    mass: np.ndarray
     collapsed: bool
 
 
@@ -76,6 +91,7 @@ def _fetch_ahead(table: np.ndarray, word: np.ndarray, token: int, width: int) ->
 def _move(
     word_counts: np.ndarray,
     totals: np.ndarray,
+    mass: np.ndarray,
     inverse: np.ndarray,
     collapsed: bool,
     word: int,
@@ -86,8 +102,8 @@ def _move(
     word_counts[word, new] += 1
     totals[old] -= collapsed
     totals[new] += collapsed
-    inverse[old] = float32(1) / float32(totals[old])
-    inverse[new] = float32(1) / float32(totals[new])
+    inverse[old] = mass[old] / float32(totals[old])
+    inverse[new] = mass[new] / float32(totals[new])
 
 
 @inlined
@@ -96,12 +112,19 @@ def _add_row(total: np.ndarray, times: float, matrix: np.ndarray, row: int, widt
         store(total, block, load(total, block) + splat(times) * load(matrix, row * width + block))
 
 
-@compiled
-def _inverse(totals: np.ndarray, width: int) -> np.ndarray:
-    inverse = np.zeros(width, float32)
+@inlined
+def _own_copies(topics: Topics, scratch: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The totals, the mass and the inverse, in memory that no other thread writes to."""
+    totals, mass, inverse = topics.totals.copy(), scratch[0], scratch[1]
     for k in range(len(totals)):
-        inverse[k] = 1 / totals[k]
-    return inverse
+        mass[k], inverse[k] = topics.mass[k], topics.mass[k] / totals[k]
+    return totals, mass, inverse
+
+
+@inlined
+def _keep_totals(topics: Topics, totals: np.ndarray) -> None:
+    for k in range(len(totals) if topics.collapsed else 0):
+        topics.totals[k] = totals[k]
 
 
 @compiled
@@ -111,31 +134,27 @@ def sweep(
     word_counts: np.ndarray,
     alpha: np.ndarray,
     grows: bool,
-    start: int,
-    stop: int,
+    part: Block,
     key: Any,
     tilts: np.ndarray | None,
 ) -> None:
-    """Redraw the topic of each token of documents `start` to `stop`.
+    """Redraw the topic of each token of `part`.
 
     A document weighs topic k by `alpha[period, k]`, plus its own count of k if `grows`: that is
     theta integrated out. Otherwise `alpha` is theta itself, with a "period" for each document.
     `tilts` are further factors by document and topic; numba compiles them out if they are None.
     """
     offsets, period, word, topic = tokens
-    table, totals = topics.table, topics.totals.copy()
-    num_topics, width = len(totals), table.shape[1]
-    smoothing, own, own_in_document = (
-        float32(topics.smoothing),
-        float32(topics.collapsed),
-        float32(grows),
-    )
-    inverse, counts = _inverse(totals, width), np.zeros(width, float32)
-    factor, partial = np.zeros(width, float32), np.zeros(width, float32)
+    table, num_topics, width = topics.table, len(topics.totals), topics.table.shape[1]
+    smoothing, own = float32(topics.smoothing), float32(topics.collapsed)
+    own_in_document, scratch = float32(grows), np.zeros((5, width), float32)
+    totals, mass, inverse = _own_copies(topics, scratch)
+    counts, factor, partial = scratch[2], scratch[3], scratch[4]
 
-    for document in range(start, stop):
+    for document in range(part.start, part.stop):
         prior = alpha[period[document]]
-        counts[:] = 0
+        for k in range(num_topics):
+            counts[k] = 0
         for token in range(offsets[document], offsets[document + 1]):
             counts[topic[uint64(token)]] += own_in_document
         for k in range(num_topics):
@@ -143,7 +162,7 @@ def sweep(
             if tilts is not None:
                 factor[k] *= tilts[document, k]
 
-        for token in range(offsets[document], offsets[document + 1]):
+        for token in range(part.begins[document], part.ends[document]):
             _fetch_ahead(table, word, token, width)
             w, old = word[uint64(token)], topic[uint64(token)]
             others = splat(0)
@@ -152,7 +171,8 @@ def sweep(
                 others = others + without(weights, old - block)
                 store(partial, block, others)
             cumulative = running_sum(others)
-            old_factor = (counts[old] - own_in_document + prior[old]) / float32(totals[old] - own)
+            old_inverse = mass[old] / float32(totals[old] - own)
+            old_factor = (counts[old] - own_in_document + prior[old]) * old_inverse
             if tilts is not None:
                 old_factor *= tilts[document, old]
             stay = (float32(table[w, old]) - own + smoothing) * old_factor
@@ -164,7 +184,7 @@ def sweep(
                 continue
 
             topic[uint64(token)] = new
-            _move(word_counts, totals, inverse, topics.collapsed, w, old, new)
+            _move(word_counts, totals, mass, inverse, topics.collapsed, w, old, new)
             counts[old] -= own_in_document
             counts[new] += own_in_document
             factor[old] = (counts[old] + prior[old]) * inverse[old]
@@ -172,6 +192,7 @@ def sweep(
             if tilts is not None:
                 factor[old] *= tilts[document, old]
                 factor[new] *= tilts[document, new]
+    _keep_totals(topics, totals)
 
 
 @inlined
@@ -197,8 +218,7 @@ def sweep_with_sources(
     alpha: np.ndarray,
     mixing: np.ndarray,
     into: np.ndarray,
-    start: int,
-    stop: int,
+    part: Block,
     key: Any,
 ) -> None:
     """Redraw each token's source y ~ theta* and topic z ~ B[y] together, as CUTM needs.
@@ -207,17 +227,17 @@ def sweep_with_sources(
     given z. `mixing` is B by period, and `into` its transpose.
     """
     offsets, period, word, topic = tokens
-    table, totals = topics.table, topics.totals.copy()
-    num_topics, width = len(totals), table.shape[1]
+    table, num_topics, width = topics.table, len(topics.totals), topics.table.shape[1]
     smoothing, own = float32(topics.smoothing), float32(topics.collapsed)
-    inverse, weight = _inverse(totals, width), np.zeros(num_topics)
-    mixed, partial = np.zeros(width, float32), np.zeros(width, float32)
+    weight, scratch = np.zeros(num_topics), np.zeros((4, width), float32)
+    totals, mass, inverse = _own_copies(topics, scratch)
+    mixed, partial = scratch[2], scratch[3]
     prior_mixed = np.zeros((len(alpha), width), float32)
     for t in range(len(alpha)):
         for k in range(num_topics):
             _add_row(prior_mixed[t], alpha[t, k], mixing[t], k, width)
 
-    for document in range(start, stop):
+    for document in range(part.start, part.stop):
         t = period[document]
         rows, columns = mixing[t], into[t]
         for k in range(num_topics):
@@ -228,7 +248,7 @@ def sweep_with_sources(
             if weight[k] > alpha[t, k]:
                 _add_row(mixed, weight[k] - alpha[t, k], rows, k, width)
 
-        for token in range(offsets[document], offsets[document + 1]):
+        for token in range(part.begins[document], part.ends[document]):
             _fetch_ahead(table, word, token, width)
             w, old, old_source = word[uint64(token)], topic[uint64(token)], source[uint64(token)]
             others = splat(0)
@@ -240,7 +260,8 @@ def sweep_with_sources(
                 others = others + without(likelihood * rest, old - block)
                 store(partial, block, others)
             cumulative = running_sum(others)
-            old_likelihood = (float32(table[w, old]) - own + smoothing) / float32(totals[old] - own)
+            old_inverse = mass[old] / float32(totals[old] - own)
+            old_likelihood = (float32(table[w, old]) - own + smoothing) * old_inverse
             stay = old_likelihood * (mixed[old] - rows[old_source, old])
             position = uniform(key, 2 * token) * (stay + lane(cumulative, WIDTH - 1))
             if position < old_likelihood * float32(weight[old_source] - 1) * rows[old_source, old]:
@@ -264,4 +285,5 @@ def sweep_with_sources(
                     store(mixed, block, load(mixed, block) + change)
             if new != old:
                 topic[uint64(token)] = new
-                _move(word_counts, totals, inverse, topics.collapsed, w, old, new)
+                _move(word_counts, totals, mass, inverse, topics.collapsed, w, old, new)
+    _keep_totals(topics, totals)
