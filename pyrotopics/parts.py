@@ -29,13 +29,15 @@ class Variable:
         dims: the name of each axis.
         reduce: for an axis of topics, the function of `(values, axis)` that makes several topics
             one. Along any other axis of topics they are averaged.
-        fill: the value for a topic or a word that is added. An added period repeats the last.
+        fill: the value for a topic or a word that is added.
+        new_period: whether an added period repeats the last, "edge", or is the "mean" of all.
         diagonal: in a matrix of topics by topics, gives an added topic's entry for itself.
     """
 
     dims: tuple[Any, ...]
     reduce: Mapping[str, Callable[..., np.ndarray]] = field(default_factory=dict)
     fill: Any = 0
+    new_period: str = "edge"
     diagonal: Callable[[np.ndarray], float] | None = None
 
     def renumbered(self, values: np.ndarray, order: np.ndarray) -> np.ndarray:
@@ -59,7 +61,7 @@ class Variable:
         for axis, dim in enumerate(self.dims):
             widths = np.zeros((values.ndim, 2), int)
             widths[axis, 1] = sizes.get(dim, shape[axis]) - shape[axis]
-            options: Any = {"mode": "edge"} if dim == "period" else fill
+            options: Any = {"mode": self.new_period} if dim == "period" else fill
             values = np.pad(values, widths, **options)
         if self.diagonal:
             added = np.arange(shape[-1], values.shape[-1])

@@ -198,9 +198,7 @@ class Fit:
         is no clear theme stays empty. `diagnose()` says whether the new documents fit.
         """
         provenance, topic_map = self._provenance, self._topic_map
-        posterior, both, record = extend(
-            self._fitted, self.corpus, corpus, new_topics, provenance.over_time
-        )
+        posterior, both, record = extend(self._fitted, self.corpus, corpus, new_topics, provenance)
         provenance = replace(provenance, extensions=[*(provenance.extensions or []), record])
         if topic_map is not None:
             topic_map = np.append(topic_map, self.num_topics + np.arange(new_topics))

@@ -50,7 +50,7 @@ def test_every_model_keeps_the_past_and_finds_the_new_theme(name, old, with_a_th
     assert after.num_topics == 5 and after.labels[:3] == before.labels
     np.testing.assert_array_equal(after.doc_topics().iloc[:240, :3], before.doc_topics())
     kept = after.prevalence().query("period < '2003' and topic < 3")
-    np.testing.assert_allclose(kept["share"], before.prevalence()["share"], rtol=1e-12)
+    np.testing.assert_allclose(kept["share"], before.prevalence()["share"], atol=1e-7)  # float32
     words = after.topic_word().sel(word=old.vocabulary)[:3, :3]
     np.testing.assert_array_equal(words, before.topic_word())
 
@@ -105,6 +105,75 @@ def test_a_combined_fit_can_be_extended_twice(fit, with_a_theme):
     assert twice.corpus.periods["num_documents"].tolist() == [80, 80, 80, 80, 160, 0, 80]
     np.testing.assert_array_equal(twice.doc_topics().iloc[:400], combined.doc_topics())
     assert twice.lifespans().loc[2, ["first_period", "last_period"]].tolist() == ["2003", "2006"]
+
+
+def same_counts_twice(each):
+    """Texts of 40 tokens from overlapping topics, in 2000 to 2004 and again five years later."""
+    rng, words = np.random.default_rng(0), [f"w{word}" for word in range(150)]
+    topics = (rng.dirichlet(np.full(150, 0.1), 4) + rng.dirichlet(np.full(150, 0.5))) / 2
+    group, period = rng.integers(2, size=5 * each), np.repeat(range(5), each)
+    shares = draw_shares(
+        np.array([[0.45, 0.3, 0.17, 0.08], [0.35, 0.4, 0.17, 0.08]])[group], 2, rng
+    )
+    counts, main = rng.multinomial(40, shares @ topics), shares.argmax(1)
+    sources = [
+        np.flatnonzero((period < t) & (main == k)) for t, k in zip(period, main, strict=True)
+    ]
+    cited = [rng.choice(rows, 3).tolist() if len(rows) else [] for rows in sources]
+    options = {"metadata": pd.DataFrame({"group": group}), "period": 1}
+    later = {"times": 2005 + period, "ids": range(5 * each, 10 * each)}
+    return (
+        pt.Corpus.from_counts(counts, words, times=2000 + period, references=cited, **options),
+        pt.Corpus.from_counts(counts, words, **later, **options),
+    )
+
+
+SAMPLE = pt.Gibbs(warmup=40, draws=30, thin=1)
+
+
+@pytest.mark.parametrize(
+    ("model", "method", "each"),
+    [
+        (pt.LDA(4), SAMPLE, 150),
+        (pt.UTM(4), SAMPLE, 900),  # more than a period's prior is first fitted to
+        (pt.UTM(4), pt.SVI(epochs=15), 150),
+        (pt.UTM(4, alpha=0.5), SAMPLE, 150),
+        (pt.UTM(4, covariates="group"), SAMPLE, 150),
+        (pt.CUTM(4), SAMPLE, 150),
+        (pt.ToT(4), SAMPLE, 150),
+        (pt.DSNTM(4), pt.SVI(epochs=10), 150),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_the_same_counts_at_later_dates_make_no_shift(model, method, each):
+    old, new = same_counts_twice(each)
+    before = pt.fit(model, old, method=method, reruns=2)
+    after = before.extend(new)
+    assert after.shift(2005)["change"].abs().max() < 0.004
+    np.testing.assert_array_equal(after.doc_topics().iloc[: len(old)], before.doc_topics())
+    np.testing.assert_allclose(after.transform(new), after.doc_topics().iloc[len(old) :], atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:Dropped .* with no word that the fit knows")
+@pytest.mark.parametrize("is_mixed", [True, False])
+def test_a_theme_that_gets_its_topic_one_extension_late_is_born_on_time(fit, is_mixed, tmp_path):
+    """Unless it is mixed with others, its documents have no known word and are dropped."""
+    rng = np.random.default_rng(5)
+
+    def arriving(year):
+        shares = draw_shares(np.tile([0.3, 0.2, 0.2, 0.3], (150, 1)), 1 if is_mixed else 1e-3, rng)
+        counts = rng.multinomial(50, shares @ np.kron(np.eye(4), np.full(30, 1 / 30)))
+        words = [f"t{topic}w{word}" for topic in range(4) for word in range(30)]
+        ids = [f"{year}-{row}" for row in range(150)]
+        return pt.Corpus.from_counts(counts, words, times=[year] * 150, ids=ids)
+
+    fit.extend(arriving(2003)).save(tmp_path / "fit.zip")
+    once = pt.load(tmp_path / "fit.zip")
+    twice = once.extend(arriving(2004), new_topics=1)
+    assert twice.lifespans().loc[3, ["first_period", "born"]].tolist() == ["2003", True]
+    np.testing.assert_array_equal(
+        twice.doc_topics().iloc[: len(once.corpus), :3], once.doc_topics()
+    )
 
 
 def test_missing_metadata_and_new_topics_that_take_over_are_told(fit):

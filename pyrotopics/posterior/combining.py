@@ -44,4 +44,5 @@ def combined(posterior: Posterior, corpus: Corpus, topic_map: np.ndarray) -> Pos
         topics=(weights @ posterior.topics).astype(np.float32),
         shares=posterior.shares @ sums,
         topic_counts=counts,
+        calibration=None,  # it is of the fitted topics, under which new documents are read
     )

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 import xarray as xr
 
 from pyrotopics.parts import Part, Variable
+from pyrotopics.posterior.additions import Calibration, UnknownWords
 from pyrotopics.posterior.attention import Attention
 from pyrotopics.posterior.keywords import Keywords
 from pyrotopics.posterior.parameters import Embeddings, Hyperparameters
@@ -69,6 +70,8 @@ class Posterior:
     keywords: Keywords | None = None
     attention: Attention | None = None
     reruns: Reruns | None = None
+    calibration: Calibration | None = None
+    unknown_words: UnknownWords | None = None
 
     @property
     def num_topics(self) -> int:

@@ -47,7 +47,10 @@ class DirichletShares(SharePrior):
     variables: ClassVar = {
         "alpha": Variable(("period", "topic"), {"topic": np.sum}, fill=1e-6),
         "confusability": Variable(
-            ("period", "source_topic", "topic"), {"topic": np.sum}, diagonal=lambda _: 1
+            ("period", "source_topic", "topic"),
+            {"topic": np.sum},
+            new_period="mean",
+            diagonal=lambda _: 1,
         ),
         "coefficients": Variable(("feature", "topic")),
         "psi": Variable(("topic", "shape"), fill=1),

@@ -12,6 +12,7 @@ from pyrotopics import archive
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.provenance import Provenance
 from pyrotopics.parts import Part
+from pyrotopics.posterior.additions import Calibration, UnknownWords
 from pyrotopics.posterior.attention import Attention
 from pyrotopics.posterior.keywords import Keywords
 from pyrotopics.posterior.parameters import Embeddings, Hyperparameters
@@ -28,6 +29,8 @@ _PARTS: dict[str, type[Part]] = {
     "keywords": Keywords,
     "attention": Attention,
     "reruns": Reruns,
+    "calibration": Calibration,
+    "unknown_words": UnknownWords,
 }
 
 # The last are the labels, and where topics were combined the topic that each is now a part of.
@@ -59,7 +62,9 @@ def read_fit(path: str | os.PathLike[str]) -> Contents:
         parts = counts["data"], counts["indices"], counts["indptr"]
         fields["topic_counts"] = sp.csr_matrix(parts, shape=tuple(counts["shape"]))
     kinds = _PARTS | {"prior": FAMILIES[fields.pop("family")]}
-    fields |= {name: kind.from_state(fields[name]) for name, kind in kinds.items() if fields[name]}
+    fields |= {
+        name: kind.from_state(fields[name]) for name, kind in kinds.items() if fields.get(name)
+    }
     names = {int(topic): name for topic, name in tree["labels"].items()}
     return (
         Corpus.from_state(tree["corpus"]),

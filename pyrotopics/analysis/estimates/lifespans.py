@@ -7,7 +7,7 @@ from pyrotopics.analysis.estimates.estimator import Estimator
 from pyrotopics.analysis.estimates.period_means import PeriodMeans
 from pyrotopics.analysis.estimates.periods import period_labels
 from pyrotopics.analysis.estimates.prevalence import share_bounds
-from pyrotopics.analysis.new_documents.extension import infer_with_added_topics
+from pyrotopics.analysis.new_documents.added_topics import infer_with_added_topics
 from pyrotopics.checks import check_positive
 
 _MIN_SHARE = 0.02
@@ -67,7 +67,5 @@ def _shares(estimator: Estimator) -> np.ndarray:
     is_added = (np.arange(fitted.num_topics) >= fitted.num_topics - added) & fitted.shares.any(0)
     if not is_added.any():
         return sample.shares
-    again = infer_with_added_topics(fitted, sample.corpus, np.arange(len(sample.corpus)), is_added)[
-        0
-    ]
+    again = infer_with_added_topics(fitted, sample.corpus, np.arange(len(sample.corpus)), is_added)
     return sample.shares + sample.combined((again - fitted.shares) * is_added)

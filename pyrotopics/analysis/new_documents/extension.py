@@ -9,6 +9,8 @@ import xarray as xr
 
 from pyrotopics.analysis.lineage.attention import extended_attention
 from pyrotopics.analysis.new_documents import padding
+from pyrotopics.analysis.new_documents.added_topics import infer_with_added_topics, unknown_words
+from pyrotopics.analysis.new_documents.calibration import calibration_of, with_fitted_prior
 from pyrotopics.analysis.new_documents.fold_in import FoldIn, sample_by_period
 from pyrotopics.analysis.new_documents.new_topics import (
     NewTopics,
@@ -21,6 +23,7 @@ from pyrotopics.corpus.building import joining
 from pyrotopics.corpus.building.conforming import Conformed
 from pyrotopics.corpus.matrices import sum_by
 from pyrotopics.inference.protocol import MAX_TOPICS
+from pyrotopics.inference.provenance import Provenance
 from pyrotopics.messages import counted, warn
 from pyrotopics.posterior.deviations import deviations
 from pyrotopics.posterior.posterior import Posterior
@@ -34,7 +37,7 @@ _SHOWN_WORDS = 30
 
 
 def extend(
-    posterior: Posterior, corpus: Corpus, more: Corpus, new_topics: int, over_time: bool
+    posterior: Posterior, corpus: Corpus, more: Corpus, new_topics: int, provenance: Provenance
 ) -> tuple[Posterior, Corpus, dict[str, Any]]:
     """The posterior and the corpus with the documents of `more`, and a record of what was added."""
     if not isinstance(more, Corpus):
@@ -49,8 +52,18 @@ def extend(
     rare = 2 + 2 * (corpus.preprocessing.min_df or 1) * len(new.source) / len(corpus)
     found = _new_topics(posterior, corpus, new, new_topics, rare)
     words = [new.unknown_words[place] for place in found.words]
-    more, new = joining.without_empty(more, joining.with_words(new, found.words))
+    given = joining.with_words(new, found.words)
+    more, new = joining.without_empty(more, given)
     both = joining.joined(corpus, more, new, words, timeline)
+    is_kept = (given.counts.getnnz(1) > 0) | (len(new.source) == len(given.source))
+    unknown = unknown_words(given, is_kept, len(corpus), both)
+    num_fitted = len(corpus) - sum(record["documents"] for record in provenance.extensions or [])
+    earlier = posterior.unknown_words
+    posterior = replace(
+        posterior,
+        calibration=posterior.calibration or calibration_of(posterior, corpus, num_fitted),
+        unknown_words=earlier.followed_by(unknown) if earlier else unknown,
+    )
 
     rows = np.arange(len(corpus), len(both))
     padded = padding.padded(posterior, len(timeline), found)
@@ -58,9 +71,11 @@ def extend(
     is_added = np.concatenate([np.zeros(size, bool), found.is_theme])
     is_fresh = np.bincount(corpus.period_index, minlength=len(timeline)) == 0
     is_used = padded.shares.any(0) | is_added
-    is_free = is_added | np.outer(is_fresh & over_time, is_used)
-    documents = FoldIn.of_fitted(padded, both, rows).with_fitted_prior(new.counts, is_free)
-    shares, uncertainty = documents.infer(new.counts)
+    is_free = is_added | np.outer(
+        is_fresh & provenance.over_time & _follows_time(posterior), is_used
+    )
+    documents = with_fitted_prior(FoldIn.of_fitted(padded, both, rows), new.counts, is_free)
+    shares, uncertainty = documents.calibrated(new.counts)
     shares *= is_used
 
     result = replace(
@@ -80,14 +95,10 @@ def extend(
     return result, both, record | _misfit(result, both, new, len(corpus), rare)
 
 
-def infer_with_added_topics(
-    posterior: Posterior, corpus: Corpus, rows: np.ndarray, is_added: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The shares and uncertainty of these documents, were they free to use the added topics."""
-    counts, is_free = corpus.counts[rows], np.tile(is_added, (len(corpus.timeline), 1))
-    return (
-        FoldIn.of_fitted(posterior, corpus, rows).with_fitted_prior(counts, is_free).infer(counts)
-    )
+def _follows_time(posterior: Posterior) -> bool:
+    """Whether the periods differ in their prior. They do not in LDA, nor under a fixed alpha."""
+    location = posterior.prior.state()[posterior.prior.location]
+    return posterior.time_range is not None or bool(np.ptp(location, 0).any())
 
 
 def _new_topics(
@@ -146,7 +157,7 @@ def _with_new_deviations(
     if is_added.any():
         period = corpus.period_index[:num_old]
         sample = sample_by_period(period, _SAMPLED)
-        taken = infer_with_added_topics(posterior, corpus, sample, is_added)[0] * is_added
+        taken = infer_with_added_topics(posterior, corpus, sample, is_added) * is_added
         gaps = taken - taken.sum(1, keepdims=True) * posterior.shares[sample]
         mean = PeriodShares(period[sample], len(corpus.timeline)).average @ gaps
         shifts = quantised(mean[period], np.random.default_rng(0))[:, None].astype(np.int16)

@@ -14,6 +14,7 @@ from torch import Tensor
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.building.conforming import Conformed
 from pyrotopics.corpus.matrices import row_sums, sum_by
+from pyrotopics.corpus.time.times import Times
 from pyrotopics.messages import some, warn
 from pyrotopics.parts import Variable
 from pyrotopics.posterior.pooling import pooled_topics
@@ -25,11 +26,6 @@ from pyrotopics.shares.dirichlet import DirichletShares
 from pyrotopics.shares.prior import SharePrior, map_documents, shares_and_uncertainty
 
 BatchFunction = Callable[[SharePrior, Batch, Tensor], Tensor]
-
-_SAMPLED = 500  # documents of each period, to which its prior is fitted
-_PRIOR_STEPS = 5
-_START_SHARE = 0.005
-_POOLED_DOCUMENTS = 5
 
 
 @dataclass(frozen=True)
@@ -50,19 +46,19 @@ class FoldIn:
     def of(cls, posterior: Posterior, corpus: Corpus, new: Conformed) -> "FoldIn":
         period, extras = new.periods(corpus.timeline), {}
         if posterior.time_range is not None and new.dates is not None:
-            extras["time"] = features.scaled_times(new.dates, posterior.time_range)
+            extras["time"] = _times(new.dates, period, posterior.time_range, corpus)
         if posterior.features is not None:
             extras["features"] = posterior.features.of(new, corpus)
         return cls(posterior, corpus, period, extras)
 
     @classmethod
     def of_fitted(cls, posterior: Posterior, corpus: Corpus, rows: np.ndarray) -> "FoldIn":
-        extras = {}
+        period, extras = corpus.period_index[rows], {}
         if posterior.time_range is not None and corpus.dates is not None:
-            extras["time"] = features.scaled_times(corpus.dates.take(rows), posterior.time_range)
+            extras["time"] = _times(corpus.dates.take(rows), period, posterior.time_range, corpus)
         if posterior.features is not None:
             extras["features"] = posterior.features.of_fitted(corpus, rows)
-        return cls(posterior, corpus, corpus.period_index[rows], extras)
+        return cls(posterior, corpus, period, extras)
 
     @classmethod
     def for_scoring(cls, posterior: Posterior, corpus: Corpus, new: Conformed) -> "FoldIn":
@@ -97,32 +93,10 @@ class FoldIn:
         summary = self.map_batches(shares_and_uncertainty, counts)
         return summary[:, :-1], summary[:, -1]
 
-    def with_fitted_prior(self, counts: sp.csr_matrix, is_free: np.ndarray) -> "FoldIn":
-        """With the prior moved until its mean is that of the documents' shares, by period.
-
-        Only the entries that are `is_free` move, (periods, K). A thin period stays near its start.
-        """
-        is_free = is_free & np.isin(np.arange(len(is_free)), self.period)[:, None]
-        rows = sample_by_period(self.period, _SAMPLED)
-        rows = rows[is_free.any(1)[self.period[rows]]]
-        if not len(rows):
-            return self
-        sample, counts, start = self.take(rows), counts[rows], None
-        by_period = sum_by(sample.period, len(is_free))
-        for _ in range(_PRIOR_STEPS):
-            usual = (
-                by_period @ sample.shares(sp.csr_matrix(counts.shape, dtype=counts.dtype)) + 1e-30
-            )
-            mean = usual / usual.sum(1, keepdims=True)
-            if start is None:  # a topic that has next to no share could never gain one
-                start = np.maximum(mean, _START_SHARE)
-                ratio = start / mean
-            else:
-                found = by_period @ sample.shares(counts) + _POOLED_DOCUMENTS * start
-                ratio = found / (usual + _POOLED_DOCUMENTS * mean)
-            prior = sample.posterior.prior.tilted(torch.tensor(np.where(is_free, ratio, 1)).float())
-            sample = replace(sample, posterior=replace(sample.posterior, prior=prior))
-        return replace(self, posterior=sample.posterior)
+    def calibrated(self, counts: sp.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
+        """The same, by the rule of the documents that `extend` has added to the fit, if any."""
+        (shares, uncertainty), calibration = self.infer(counts), self.posterior.calibration
+        return shares if calibration is None else calibration.applied(shares), uncertainty
 
 
 def sample_by_period(period: np.ndarray, size: int) -> np.ndarray:
@@ -162,8 +136,21 @@ def prior_mean(posterior: Posterior, corpus: Corpus) -> np.ndarray:
     if ends is not None:  # by Bayes' rule, at the middle of each period
         edges = corpus.timeline.edges.astype(np.int64)
         time = (((edges[1:] + edges[:-1]) / 2 - ends[0]) / (ends[1] - ends[0])).clip(0.005, 0.995)
-        mean = softmax(np.log(mean) + beta.logpdf(time[:, None], *prior.state()["psi"].T), 1)
+        log_density = beta.logpdf(time[:, None], *prior.state()["psi"].T)
+        mean = softmax(
+            np.log(mean) + np.where(_is_beyond(ends, corpus)[:, None], 0, log_density), 1
+        )
     return mean
+
+
+def _times(dates: Times, period: np.ndarray, time_range: np.ndarray, corpus: Corpus) -> np.ndarray:
+    is_added = (period >= 0) & _is_beyond(time_range, corpus)[period]
+    return np.where(is_added, np.float32(np.nan), features.scaled_times(dates, time_range))
+
+
+def _is_beyond(time_range: np.ndarray, corpus: Corpus) -> np.ndarray:
+    """Whether each period was added after ToT's time ends. There its own prior speaks for time."""
+    return corpus.timeline.edges[:-1].astype(np.int64) >= time_range[1]
 
 
 def _with_average_period(posterior: Posterior, corpus: Corpus) -> tuple[SharePrior, np.ndarray]:
@@ -193,7 +180,7 @@ def transform(
 
     `topic_map` gives the column that each topic is added to, in a fit whose topics were combined.
     """
-    shares, size = FoldIn.of(posterior, corpus, new).shares(new.counts), len(new.ids)
+    shares, size = FoldIn.of(posterior, corpus, new).calibrated(new.counts)[0], len(new.ids)
     shares *= posterior.shares.any(0)  # a topic that `extend` left empty stays so
     if topic_map is not None:
         shares = shares @ np.eye(topic_map.max() + 1)[topic_map]

@@ -1,7 +1,7 @@
 """A posterior with room for more periods, topics and words.
 
-A new period repeats the last. A new topic has no share of the old documents, and next to none in
-the prior. An old topic has next to no probability of a new word.
+A new period repeats the last one's words. A new topic has no share of the old documents, and next
+to none in the prior. An old topic has next to no probability of a new word.
 """
 
 from dataclasses import replace
