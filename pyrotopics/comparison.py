@@ -91,7 +91,7 @@ def _checked(
     method, device = options.get("method"), options.get("device", "auto")
     if is_added and getattr(method, "name", method) not in model.methods:
         method = None
-    method = choose_method(model, method)
+    method = choose_method(model, corpus, method)
     if is_added and method.name != "svi":
         device = "cpu"
     return options | {"method": method, "device": choose_device(device, method)}

@@ -31,6 +31,7 @@ from pyrotopics.analysis.topics import confusability, summary, usage, words
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.metadata import with_metadata
+from pyrotopics.inference.protocol import Program
 from pyrotopics.inference.provenance import Provenance
 from pyrotopics.messages import EstimateWarning, warn
 from pyrotopics.posterior.alignment import averaged_draws
@@ -61,12 +62,17 @@ class Fit:
         provenance: Provenance,
         names: dict[int, str] | None = None,
         topic_map: np.ndarray | None = None,
+        program: Program | None = None,
     ) -> None:
         # New documents are inferred under the topics as they were fitted, and then combined.
         self._fitted, self._topic_map = posterior, topic_map
         self._posterior = posterior if topic_map is None else combined(posterior, corpus, topic_map)
         self.corpus, self.num_topics = corpus, self._posterior.num_topics
         self._provenance, self._names = provenance, names or {}
+        self._program = program
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_program": None}  # as in a saved fit
 
     def __repr__(self) -> str:
         return summary.as_text(self._sample)
@@ -188,7 +194,7 @@ class Fit:
         names = {int(numbers[topic]): name for topic, name in self._names.items()}
         names |= {int(numbers[own[0]]): name for name, own in parts.items()}
         topic_map = numbers if self._topic_map is None else numbers[self._topic_map]
-        return self._with(names=names, topic_map=topic_map)
+        return self._with(names=names, topic_map=topic_map, program=None)
 
     def extend(self, corpus: Corpus, *, new_topics: int = 0) -> "Fit":
         """A fit that also holds the documents of `corpus`, which may lie in new periods.
@@ -380,7 +386,7 @@ class Fit:
         of listing any entry that does not change is at most about `1 - prob`.
         """
         self._confusability()
-        if self._provenance.method == "svi":
+        if self.details.confusability_is_understated:
             warnings.warn(confusability.UNDERSTATED, stacklevel=2)
         return confusability.changes(self._posterior, self.corpus, prob)
 
@@ -479,6 +485,25 @@ class Fit:
 
     # Handing it on
 
+    @property
+    def program(self) -> Program:
+        """The trained `Program` of a fit by SVI, on the CPU, for `Predictive` and Pyro's handlers.
+
+        Its `batch` takes rows of `corpus`. Its topics keep the order in which they were trained:
+        this fit's topic k is its `topic_order[k]`. Of several chains it is the most typical one.
+        """
+        if self._program is not None:
+            return self._program
+        if self._provenance.method != "svi":
+            raise ValueError(
+                "A sampler trains no guide, so this fit has no program. Its draws are in "
+                "to_arviz(). For Predictive, fit with method='svi'."
+            )
+        raise ValueError(
+            "This fit has no program, since that is code and is not saved, and since combine and "
+            "extend change what it was trained on. Use the fit that pt.fit returned."
+        )
+
     def to_arviz(
         self,
         *,
@@ -518,7 +543,7 @@ class Fit:
         return fitted | {"names": self._names, "topic_map": self._topic_map}
 
     def _with(self, **changes: Any) -> "Fit":
-        return Fit(**self._contents() | changes)
+        return Fit(**self._contents() | {"program": self._program} | changes)
 
     @cached_property
     def _sample(self) -> Sample:

@@ -132,7 +132,8 @@ def test_pyro_can_draw_the_parents_of_the_words(model, planted):
     program.uses_param_store = False
     relations = pyro.infer.inspect.get_model_relations(program.model, (program.batch([0, 399]),))
     parents = set(relations["sample_sample"]["words"])
-    assert parents >= {"theta", "phi"} or ("logits" in parents and parents & {"alpha", "origin"})
+    is_dirichlet = "phi" in parents and parents & {"theta", "theta_source"}
+    assert is_dirichlet or ("logits" in parents and parents & {"alpha", "origin"})
 
 
 @pytest.mark.parametrize("keywords", [None, {"a": ["w0", "w1"]}])

@@ -29,6 +29,7 @@ class Details:
         window: the number of earlier periods that a topic attends to.
         num_citations_used: the citations from which the attention was learned.
         has_confusability, has_stability: whether the methods of those names have an answer.
+        confusability_is_understated: whether B is from SVI's guide, without any exact draws.
         added_topics: the topics that `extend` added, or that these were combined into.
         num_empty_topics: how many of the added topics no document uses.
         num_parts: for each topic, the number of fitted topics that it combines.
@@ -45,6 +46,7 @@ class Details:
     window: int | None
     num_citations_used: int
     has_confusability: bool
+    confusability_is_understated: bool
     has_stability: bool
     added_topics: list[int]
     num_empty_topics: int
@@ -75,6 +77,7 @@ def details(
         window=None if attention is None else attention.window,
         num_citations_used=0 if attention is None else attention.num_citations,
         has_confusability=posterior.confusability is not None,
+        confusability_is_understated=posterior.confusability is not None and not posterior.stats,
         has_stability=posterior.stability is not None,
         added_topics=topic_map[first_added:].tolist(),
         num_empty_topics=int((~posterior.shares[:, first_added:].any(0)).sum()),

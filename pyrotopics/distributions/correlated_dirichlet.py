@@ -161,7 +161,8 @@ class CorrelatedDirichlet(TorchDistribution):
         return self._times(value.double(), self._inverse())
 
     def _inverse(self) -> Tensor:
-        return torch.linalg.inv(self.mixing.double())
+        """No error if it is singular, as the uniform matrix is from which autoguides start."""
+        return torch.linalg.inv_ex(self.mixing.double()).inverse
 
     def log_determinant(self) -> Tensor:
         """`log |det mixing|`, by which the mixing shrinks volumes on the simplex."""

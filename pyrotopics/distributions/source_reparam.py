@@ -25,7 +25,9 @@ class SourceReparam(Reparam):
         fn, value = msg["fn"], msg["value"]
         if msg["is_observed"]:
             return msg
-        start = None if value is None else fn.unmix(value)  # a value comes from an init strategy
+        if not getattr(value, "_pyro_custom_init", True):
+            value = None  # a stock init strategy, which will also serve the source
+        start = None if value is None else fn.unmix(value)  # from `init_to_value`
         infer: Any = {"is_observed": False}
         source = pyro.sample(f"{msg['name']}_source", fn.source, obs=start, infer=infer)
         value = fn.mix(source) if value is None else value

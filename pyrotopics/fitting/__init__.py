@@ -9,7 +9,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from pyrotopics.corpus import Corpus
-from pyrotopics.fitting.chains import run_chains
+from pyrotopics.fitting.chains import Finished, run_chains
 from pyrotopics.fitting.progress import Progress
 from pyrotopics.inference.job import Job
 from pyrotopics.inference.methods import SVI, Method
@@ -17,7 +17,6 @@ from pyrotopics.inference.protocol import TopicModel
 from pyrotopics.inference.provenance import Provenance
 from pyrotopics.inference.start import Start
 from pyrotopics.posterior.deviations import with_reruns
-from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.reruns.consensus import find_consensus
 from pyrotopics.result import Fit
 from pyrotopics.runtime.checkpoint import Checkpoint
@@ -61,18 +60,16 @@ def fit(
     started = time.perf_counter()
     job = Job.of(model, corpus, method, seed, chains, threads, device, reruns)
     job, saved = (job, []) if checkpoint is None else open_checkpoints(checkpoint, job)
-    posterior, used = _run(job, [*saved] or [None] * chains, progress)
+    posterior, used, program = _run(job, [*saved] or [None] * chains, progress)
     if job.corpus is not corpus:
         posterior = posterior.with_documents(job.order.argsort())
     seconds = time.perf_counter() - started
     provenance = Provenance.of(model, used, seed, chains, job.device, seconds, job.num_reruns)
     names = {} if posterior.keywords is None else posterior.keywords.labels
-    return Fit(corpus, posterior, provenance, names)
+    return Fit(corpus, posterior, provenance, names, program=program)
 
 
-def _run(
-    job: Job, checkpoints: list[Checkpoint | None], progress: bool | None
-) -> tuple[Posterior, Method]:
+def _run(job: Job, checkpoints: list[Checkpoint | None], progress: bool | None) -> Finished:
     """The reruns, the chains from their consensus, and then the documents' deviations."""
     processes = ProcessGroup.join(job.device) if isinstance(job.method, SVI) else ProcessGroup()
     progress = progress if processes.rank == 0 else False
@@ -90,8 +87,8 @@ def _run(
             replace(common, seed=stream, report=bar.reporter(chain), checkpoint=checkpoints[chain])
             for chain, stream in enumerate(common.seed.spawn(job.chains))
         ]
-        posterior, used = run_chains(job, Start(consensus), runs)
+        posterior, used, program = run_chains(job, Start(consensus), runs)
     if consensus is not None:
         with threadpool_limits(1):
             posterior = with_reruns(posterior, corpus, consensus, job.threads, job.device)
-    return posterior, used
+    return Finished(posterior, used, program)

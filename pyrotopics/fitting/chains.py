@@ -3,43 +3,60 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_EXCEPTION, Executor, ThreadPoolExecutor, wait
 from contextvars import copy_context
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pyrotopics.inference.job import Job
 from pyrotopics.inference.methods import SVI, Method, Sampling
+from pyrotopics.inference.protocol import Program
 from pyrotopics.inference.start import Start
 from pyrotopics.inference.svi.trainer import run_svi
-from pyrotopics.posterior.alignment import combine_chains
+from pyrotopics.posterior.alignment import combine_chains, match
+from pyrotopics.posterior.pooling import pooled_topics
 from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.runtime import isolation
 from pyrotopics.runtime.run import Run
 
 
-def run_chains(job: Job, start: Start, runs: list[Run]) -> tuple[Posterior, Method]:
-    """The posterior of all chains, and the settings that were used."""
+class Finished(NamedTuple):
+    """The posterior of all chains, the settings that were used, and after SVI the program."""
+
+    posterior: Posterior
+    method: Method
+    program: Program | None
+
+
+def run_chains(job: Job, start: Start, runs: list[Run]) -> Finished:
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(job.chains_at_once) as pool:
         try:
             engine = _train if isinstance(job.method, SVI) else _sample
-            chains, used = engine(job, start, runs, pool)
+            chains, used, programs = engine(job, start, runs, pool)
         finally:
             runs[0].cancelled.set()
             pool.shutdown(cancel_futures=True)
-    return combine_chains(chains, job.corpus), used
+    posterior = combine_chains(chains, job.corpus)
+    if not programs:
+        return Finished(posterior, used, None)
+    topics = pooled_topics(posterior, job.corpus)
+    matches = [match(topics, pooled_topics(chain, job.corpus)) for chain in chains]
+    nearest = int(np.argmax([overlaps.sum() for _, overlaps in matches]))
+    programs[nearest].hand_over(job.order, matches[nearest][0])
+    return Finished(posterior, used, programs[nearest])
 
 
-def _train(job: Job, start: Start, runs: list[Run], pool: Executor) -> tuple[Any, Method]:
-    def train(run: Run) -> tuple[Posterior, Method]:
+def _train(job: Job, start: Start, runs: list[Run], pool: Executor) -> tuple[Any, Method, Any]:
+    def train(run: Run) -> tuple[Posterior, Method, Program]:
         assert isinstance(job.method, SVI)
         with isolation.training(run.threads, run.device):
             return run_svi(job.model, job.corpus, job.method, run, start)
 
-    chains, used = zip(*_map(pool, train, runs), strict=True)
-    return chains, used[0]
+    chains, used, programs = zip(*_map(pool, train, runs), strict=True)
+    return chains, used[0], programs
 
 
-def _sample(job: Job, start: Start, runs: list[Run], pool: Executor) -> tuple[Any, Method]:
+def _sample(job: Job, start: Start, runs: list[Run], pool: Executor) -> tuple[Any, Method, Any]:
     from pyrotopics.inference.mcmc.sampler import run_sampler  # numba is slow to import
 
     def map_chains(advance: Callable[[int], Posterior], numbers: Iterable[int]) -> list[Posterior]:
@@ -51,7 +68,7 @@ def _sample(job: Job, start: Start, runs: list[Run], pool: Executor) -> tuple[An
 
     assert isinstance(job.method, Sampling)
     with threadpool_limits(1, "openmp"):
-        return run_sampler(job.model, job.corpus, job.method, runs, start.topics, map_chains)
+        return *run_sampler(job.model, job.corpus, job.method, runs, start.topics, map_chains), ()
 
 
 def _map(pool: Executor, function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:

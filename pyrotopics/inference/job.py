@@ -9,7 +9,7 @@ import torch
 from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import METHODS, SVI, Method, Sampling
-from pyrotopics.inference.protocol import TopicModel
+from pyrotopics.inference.protocol import TopicModel, changed_model
 from pyrotopics.inference.resources import check_memory, choose_device, default_threads
 from pyrotopics.reruns.consensus import MAX_RERUNS, MIN_RERUNS, consensus_memory, default_reruns
 
@@ -58,7 +58,7 @@ class Job:
         check_job(model, corpus)
         check_count("seed", seed, least=0)
         check_count("chains", chains, most=MAX_CHAINS)
-        method = choose_method(model, method)
+        method = choose_method(model, corpus, method)
         threads = default_threads(model, corpus, method) if threads is None else threads
         check_count("threads", threads)
         device = choose_device(device, method)
@@ -95,10 +95,13 @@ def check_job(model: Any, corpus: Any) -> None:
         )
 
 
-def choose_method(model: TopicModel, method: str | Method | None) -> Method:
-    chosen = method if method is not None else model.training or model.methods[0]
+def choose_method(model: TopicModel, corpus: Corpus, method: str | Method | None) -> Method:
+    usable = model.usable_methods(corpus)
+    chosen = method if method is not None else model.training or usable[0]
     name = chosen.name if isinstance(chosen, Method) else chosen
     check_choice(f"{type(model).__name__}'s method", name, model.methods)
+    if name not in usable:
+        raise ValueError(changed_model(name))
     settings = chosen if isinstance(chosen, Method) else METHODS[name]()
     if model.training is not None and type(model.training) is type(settings):
         return settings.completed_by(model.training)

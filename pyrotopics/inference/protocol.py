@@ -11,13 +11,19 @@ import pyro
 import torch
 import xarray as xr
 from numpy.typing import ArrayLike
+from pyro import poutine
+from pyro.poutine.util import prune_subsample_sites
 from torch import Tensor, nn
 
-from pyrotopics.checks import check_count
+from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import SVI, Method
+from pyrotopics.inference.replaced_priors import ReplacedPriors
 from pyrotopics.posterior.attention import Attention
+from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.reruns.quick_fit import SideInformation
+from pyrotopics.runtime.isolation import own_random_state
+from pyrotopics.runtime.run import Run
 from pyrotopics.shares.batch import Batch, Documents
 from pyrotopics.shares.prior import SharePrior, infer_shares
 
@@ -62,6 +68,10 @@ class TopicModel(ABC):
     def build(self, corpus: Corpus) -> "Program":
         """An untrained Pyro program for `corpus`."""
 
+    def usable_methods(self, corpus: Corpus) -> tuple[str, ...]:
+        """Those of `methods` that are right for the program which `build` returns."""
+        return self.methods
+
     def prepared(self, corpus: Corpus) -> Self:
         """The same model, which has worked out what all chains on this corpus need."""
         return self
@@ -91,6 +101,7 @@ class Program(nn.Module, ABC):
             named "topic" or "source_topic" follow the fit's numbering of topics, and "period",
             "source_period" and "word" get their labels.
         default_svi: the settings for whatever the user leaves open.
+        topic_order: in `Fit.program`, the fit's topic k is the program's `topic_order[k]`.
         can_replay: whether a GPU may replay a step as a CUDA graph. The step must then run the
             same operations for every batch of one shape, and ignore cells whose count is zero.
     """
@@ -109,6 +120,9 @@ class Program(nn.Module, ABC):
         self.documents = Documents(corpus.counts, corpus.period_index, extras)
         self.site_dims: dict[str, tuple[str, ...]] = {}
         self.uses_param_store = True
+        self.topic_order = np.arange(self.num_topics)
+        self.replaced_priors: dict[str, Callable[[], Any]] = {}
+        self._own_rows: np.ndarray | None = None
         self._name = f"{type(self).__name__}{next(_serial_numbers)}"
         self.register_buffer("_anchor", torch.zeros(()), persistent=False)
 
@@ -142,7 +156,38 @@ class Program(nn.Module, ABC):
         rows = np.arange(size) if indices is None else torch.as_tensor(indices).cpu().numpy()
         if rows.ndim != 1 or rows.dtype.kind != "i" or rows.min() < 0 or rows.max() >= size:
             raise ValueError(f"indices must be a list of row numbers from 0 to {size - 1}.")
-        return rows.astype(np.int64)
+        return rows.astype(np.int64) if self._own_rows is None else self._own_rows[rows]
+
+    def hand_over(self, document_order: np.ndarray, topic_order: np.ndarray) -> None:
+        """Prepare for use outside `fit`, which built it on the user's rows `document_order`."""
+        self._own_rows, self.topic_order = document_order.argsort(), topic_order
+        self.uses_param_store = True
+
+    def set_prior(self, site: str, prior: Callable[[], Any]) -> None:
+        """Give a global site of `model` another prior, with the same support.
+
+        `prior` is a function such as `lambda: dist.Gamma(2.0, 5.0)`, so that its tensors are made
+        on the program's device. Its distribution is broadcast to the shape of the site. A program
+        with a replaced prior has no kernel, and is fitted by SVI.
+        """
+        if isinstance(prior, torch.distributions.Distribution) or not callable(prior):
+            raise TypeError("prior must be a function, as in lambda: dist.Gamma(2.0, 5.0).")
+        check_choice("The site of a prior", site, self._global_sites())
+        if not self.replaced_priors:
+            handler = ReplacedPriors(self.replaced_priors, self.replaced_prior)
+            self.model = handler(self.model)  # type: ignore[method-assign]
+        self.replaced_priors[site], self.can_replay = prior, False
+
+    def replaced_prior(self, site: str) -> Any:
+        """The distribution that `set_prior` gave this site."""
+        with torch.device(self.device):
+            return self.replaced_priors[site]()
+
+    def _global_sites(self) -> list[str]:
+        with own_random_state(), torch.no_grad(), pyro.get_param_store().scope():
+            trace = prune_subsample_sites(poutine.trace(self.model).get_trace(self.batch([0])))
+        plates = {name: trace.nodes[name]["cond_indep_stack"] for name in trace.stochastic_nodes}
+        return [name for name, own in plates.items() if all(p.name != "documents" for p in own)]
 
     def register(self) -> None:
         """Show the parameters to Pyro's optimisers. Call this first in `model` and `guide`.
@@ -186,6 +231,10 @@ class Program(nn.Module, ABC):
         process saw into one for each document of the whole batch.
         """
 
+    def exact_draws(self, corpus: Corpus, run: Run) -> Posterior | None:
+        """After SVI, a Markov chain whose draws replace those of a guide that is biased."""
+        return None
+
     def infer_shares(self, prior: SharePrior, topics: Tensor) -> tuple[np.ndarray, np.ndarray]:
         """The shares of the corpus's own documents, of which a program may know more than words."""
         return infer_shares(prior, topics, self.documents)
@@ -205,3 +254,12 @@ class Program(nn.Module, ABC):
         citations = int(extras.get("num_citations_used", 0))
         attention = Attention.from_periods(extras["attention"].values, citations)
         return {"attention": attention, "extras": extras.drop_vars("attention")}
+
+
+def changed_model(method: str) -> str:
+    """Why a sampler is refused."""
+    return (
+        f"The {method!r} kernel was derived for the built-in model, and this program changes that "
+        "model. Its draws would ignore the change. Use method='svi', or give program.model to "
+        "pyro.infer.NUTS."
+    )

@@ -7,17 +7,20 @@ import numpy as np
 import pyro
 import pyro.distributions as dist
 import torch
+from pyro import poutine
 from torch import Tensor
 
 from pyrotopics.checks import check_positive
 from pyrotopics.corpus import Corpus
-from pyrotopics.distributions import BagOfWords, CorrelatedDirichlet
+from pyrotopics.distributions import BagOfWords, CorrelatedDirichlet, SourceReparam
 from pyrotopics.distributions.markov import DirichletChain, GammaChain
-from pyrotopics.inference.methods import SVI, Method
+from pyrotopics.inference.methods import Method
+from pyrotopics.inference.svi.exact_draws import draw_exactly
 from pyrotopics.models.dirichlet import DirichletProgram
 from pyrotopics.models.utm import UTM
 from pyrotopics.nn.guides import DirichletRows
-from pyrotopics.posterior.posterior import MIN_DRAWS
+from pyrotopics.posterior.posterior import MIN_DRAWS, Posterior
+from pyrotopics.runtime.run import Run
 from pyrotopics.shares import hyperpriors
 from pyrotopics.shares.batch import Batch
 from pyrotopics.shares.hyperpriors import Priors
@@ -40,7 +43,8 @@ class CUTM(UTM):
     now on its columns, and gives no values for it, nor a prior for eta.
 
     `method="mh"` is the paper's sampler (Appendix A), in `inference/mcmc/metropolis.py`. The
-    default is an exact Gibbs sampler that the paper lacks, in `inference/mcmc/gibbs.py`.
+    default is an exact Gibbs sampler that the paper lacks, in `inference/mcmc/gibbs.py`. SVI's
+    bound is tightest without any mixing, so `method="svi"` ends with Gibbs draws of B and alpha.
 
     Args:
         num_topics: K.
@@ -82,9 +86,8 @@ class CUTM(UTM):
         return CUTMProgram(self, corpus)
 
     def memory(self, corpus: Corpus, method: Method) -> int:
-        copies = 12 if isinstance(method, SVI) else 12 + 2 * MIN_DRAWS
         mixing = len(corpus.timeline) * self.num_topics**2
-        return super().memory(corpus, method) + 8 * copies * mixing
+        return super().memory(corpus, method) + 8 * (12 + 2 * MIN_DRAWS) * mixing
 
 
 class CUTMProgram(DirichletProgram):
@@ -124,7 +127,8 @@ class CUTMProgram(DirichletProgram):
             # Not in the paper: the seeds, which are the pseudo-counts of any keywords.
             concentration = (eta + self.seeds).expand(-1, self.num_words)
             phi = pyro.sample("phi", dist.Dirichlet(concentration, validate_args=False))
-        with batch.plate():
+        # The handler samples theta* at the site "theta_source", and computes theta from it.
+        with batch.plate(), poutine.reparam(config={"theta": SourceReparam()}):
             alpha = self.by_period(alpha).index_select(0, batch.period)
             theta = pyro.sample(
                 "theta", CorrelatedDirichlet(alpha, mixing, validate_args=False, index=batch.period)
@@ -133,7 +137,7 @@ class CUTMProgram(DirichletProgram):
             pyro.sample("words", words, obs=batch.words)
 
     def guide(self, batch: Batch) -> None:
-        """LogNormals for alpha, Dirichlets for B, a point for phi, and local steps for theta.
+        """LogNormals for alpha, Dirichlets for B, a point for phi, and local steps for theta*.
 
         This guide is not in the paper. The steps are those of collapsed variational Bayes (CVB0).
         """
@@ -154,11 +158,18 @@ class CUTMProgram(DirichletProgram):
             phi = pyro.sample("phi", dist.Delta(log_phi.exp(), event_dim=1))
         with batch.plate():
             concentration = self.theta_concentration(sites, phi, batch)
-            mixing = sites["confusability"]  # any other B would put theta outside its support
-            pyro.sample(
-                "theta",
-                CorrelatedDirichlet(concentration, mixing, validate_args=False, index=batch.period),
-            )
+            pyro.sample("theta_source", dist.Dirichlet(concentration, validate_args=False))
+
+    @torch.no_grad()
+    def exact_draws(self, corpus: Corpus, run: Run) -> Posterior | None:
+        """The guides of the global sites are then moved to the moments of the draws."""
+        if self.is_changed:
+            return None
+        topics, shares = self.topics().cpu().numpy(), self.share_prior().mean().cpu().numpy()
+        exact = draw_exactly(self.kernels()["gibbs"], self.priors, corpus, topics, shares, run)
+        for name, guide in self.guides.items():
+            guide.match(torch.tensor(exact.draws[name].values[0], device=self.device))
+        return exact
 
     def kernels(self) -> dict[str, Any]:
         from pyrotopics.inference.mcmc.gibbs import SourceGibbsKernel

@@ -31,8 +31,10 @@ class DETM(DynamicModel, EmbeddedModel):
         words[d]    ~ Multinomial(softmax(logits[d]) @ beta[t_d])
 
     The published form has no origin, and it fixes rho, sigma, delta and Sigma = gamma^2 I. By
-    default those four are learned, each under a prior of its own, and a penalty keeps the topics
-    apart. The paper leaves the first period open, so without an origin alpha[0] is Normal(0, I).
+    default those four are learned, each under a prior of its own: a firm one for sigma. Two
+    penalties are added: `separation` keeps the topics apart, and `anchoring` keeps words from
+    passing between them. So SVI's loss is no bound on the evidence. The paper leaves the first
+    period open, so without an origin alpha[0] is Normal(0, I).
 
     Args:
         num_topics: K.
@@ -60,7 +62,8 @@ class DETMProgram(DynamicProgram):
 
     def model(self, batch: Batch) -> None:
         self.register()
-        sigma, delta, one = self.topic_scale(), self.trend_scale(), self.constant(1)
+        sigma = self.topic_scale.sample("topic_scale")  # a site, unless it is fixed as in the paper
+        delta, one = self.trend_scale.sample("trend_scale"), self.constant(1)
         first = self.start, one
         if not self.options.published:  # not in the paper
             origin = pyro.sample("origin", dist.Normal(self.start[None], one).to_event(3))
@@ -75,9 +78,7 @@ class DETMProgram(DynamicProgram):
             words = BagOfWords(theta, beta, batch.lengths, batch.slot)
             pyro.sample("words", words, obs=batch.words)  # Eq. 9 and 10, with z summed out
 
-        # Not in the paper. With its settings, all five are zero or absent.
-        pyro.factor("topic_variance_prior", self.topic_scale.log_prior())
-        pyro.factor("trend_variance_prior", self.trend_scale.log_prior())
+        # Not in the paper. With its settings, all three are zero or absent.
         pyro.factor("parameter_prior", self.rho.log_prior() + self.share_precision.log_prior())
         mean_beta = self.mean_beta(alpha)
         if self.options.separation:
@@ -88,6 +89,8 @@ class DETMProgram(DynamicProgram):
     def guide(self, batch: Batch) -> None:
         """Eq. 24. The networks of Eq. 25 and 26 are in `nn/encoders.py`."""
         self.register()
+        self.topic_scale.guide("topic_scale")
+        self.trend_scale.guide("trend_scale")
         if not self.options.published:  # not in the paper
             pyro.sample("origin", dist.Delta(self.origin, event_dim=3))
         # Free parameters. By default they are held relative to the origin and to sigma.

@@ -18,13 +18,14 @@ from pyrotopics import formulas
 from pyrotopics.checks import check_choice, check_positive
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import SVI, Method
-from pyrotopics.inference.protocol import Program, TopicModel
+from pyrotopics.inference.protocol import Program, TopicModel, changed_model
 from pyrotopics.models.keywords import checked, keywords_in
 from pyrotopics.nn.guides import MeanField
 from pyrotopics.posterior.keywords import Keywords
 from pyrotopics.posterior.parameters import Hyperparameters
 from pyrotopics.posterior.posterior import MIN_DRAWS
 from pyrotopics.reruns.quick_fit import SideInformation
+from pyrotopics.runtime.isolation import own_random_state
 from pyrotopics.shares import hyperpriors
 from pyrotopics.shares.batch import Batch
 from pyrotopics.shares.dirichlet import DirichletShares
@@ -34,6 +35,8 @@ from pyrotopics.shares.hyperpriors import Priors
 if TYPE_CHECKING:
     from pyrotopics.inference.mcmc.base import Kernel
 
+# The methods that a subclass may override and still be sampled by its parent's kernels.
+_NOT_THE_MODEL = {"guide", "initialise", "warm_start", "parameter_groups", "shuffle", "estimates"}
 _LOCAL_STEPS = 10
 _GUIDE_ETA = 0.1
 _SMOOTHING = 0.06
@@ -90,6 +93,15 @@ class DirichletModel(TopicModel):
         keywords = keywords_in(corpus, self.keywords, self.num_topics) if self.keywords else None
         return Derived(corpus, self.features(corpus), keywords)
 
+    def usable_methods(self, corpus: Corpus) -> tuple[str, ...]:
+        if type(self).build.__module__.startswith(f"{__package__}."):  # a built-in program
+            return self.methods
+        with own_random_state():
+            program = self.build(corpus)
+        if isinstance(program, DirichletProgram):
+            return ("svi",) if program.is_changed else self.methods
+        return ("svi",) if type(program).kernel is Program.kernel else self.methods
+
     def prepared(self, corpus: Corpus) -> Self:
         return self._with(self.derived(corpus))
 
@@ -137,6 +149,9 @@ class RegressionModel(DirichletModel):
 
 class DirichletProgram(Program):
     """The parameters of the guide, and the estimates that they give.
+
+    SVI on these programs finds a penalised point estimate of the topics. Their guide is a Delta
+    with `phi_penalty`, and eta is held fixed, so the loss is no bound on the evidence.
 
     Attributes:
         word_logits: the point estimate of phi, (V, K).
@@ -189,8 +204,18 @@ class DirichletProgram(Program):
     def kernels(self) -> dict[str, type["Kernel"]]:
         """The model's samplers by name. They are imported here, since numba is slow to import."""
 
+    @property
+    def is_changed(self) -> bool:
+        """Whether anything that `model` may depend on differs from the class that has `kernels`."""
+        classes = type(self).__mro__
+        place = next(n for n, kind in enumerate(classes) if "kernels" in vars(kind))
+        names = {name for holder in (self, *classes[:place]) for name in vars(holder)}
+        return any(callable(getattr(classes[place], name, None)) for name in names - _NOT_THE_MODEL)
+
     def kernel(self, name: str = "gibbs", **options: Any) -> "Kernel":
         check_choice("This model's kernel", name, self.kernels())
+        if self.is_changed:
+            raise ValueError(changed_model(name))
         return self.kernels()[name](self.priors, self.num_words, self.documents.extras, **options)
 
     def log_normal(self, mean: float, sd: float) -> LogNormal:
@@ -211,6 +236,8 @@ class DirichletProgram(Program):
 
     def eta_estimate(self) -> Tensor:
         """A point estimate of phi says nothing of eta, so the guide holds it at its prior mean."""
+        if "eta" in self.replaced_priors:
+            return self.replaced_prior("eta").mean
         return self.constant(self.priors.eta or _GUIDE_ETA)
 
     def log_phi(self) -> Tensor:
@@ -242,7 +269,8 @@ class DirichletProgram(Program):
         return self._share_prior_at({name: self._mean(name) for name in self.guides})
 
     def parts(self) -> dict[str, Any]:
-        scalars = Hyperparameters(eta=self.priors.eta or _GUIDE_ETA)
+        eta = float(self.eta_estimate()) if "eta" in self.replaced_priors else self.priors.eta
+        scalars = Hyperparameters(eta=eta or _GUIDE_ETA)
         return {"hyperparameters": scalars, "features": self.features, "keywords": self.keywords}
 
     def initialise(self, counts: Tensor, shares: Tensor) -> None:

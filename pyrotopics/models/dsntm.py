@@ -3,7 +3,8 @@
 The networks are in `nn/attention.py` (Eq. 13 to 22) and `nn/encoders.py` (Eq. 25 and 26), and the
 likelihood of citations is in `distributions/citations.py` (Eq. 28 to 33). SVI maximises the ELBO
 of the model and guide below. In the published form that is Eq. 27, or with citations Eq. 34 and 35,
-except that no gradient reaches the cited documents.
+except that no gradient reaches the cited documents. By default it has points for some sites, and
+two penalties, and is then no bound on the evidence.
 """
 
 from collections.abc import Callable
@@ -56,8 +57,9 @@ class DSNTM(DynamicModel, EmbeddedModel):
 
     The attention is that of the guide, which computes each topic from all earlier ones. The
     published form has no origin, so its first alpha is Normal(0, I), and it fixes rho, sigma,
-    delta and Sigma = gamma^2 I. By default those four are learned, a penalty keeps the topics
-    apart, and the guides are lighter ones, which `guide` marks.
+    delta and Sigma = gamma^2 I. By default those four are learned, sigma under a firm prior, and
+    the guides are lighter ones, which `guide` marks. Two penalties are added: `separation` keeps
+    the topics apart, and `anchoring` keeps words from passing between them.
 
     Args:
         num_topics: K.
@@ -151,7 +153,8 @@ class DSNTMProgram(DynamicProgram):
 
     def model(self, batch: Batch) -> None:
         self.register()
-        sigma, delta, one = self.topic_scale(), self.trend_scale(), self.constant(1)
+        sigma = self.topic_scale.sample("topic_scale")  # a site, unless it is fixed as in the paper
+        delta, one = self.trend_scale.sample("trend_scale"), self.constant(1)
         first = self.start, one
         if not self.options.published:  # not in the paper
             origin = pyro.sample("origin", dist.Normal(self.start[None], one).to_event(3))
@@ -174,9 +177,7 @@ class DSNTMProgram(DynamicProgram):
                 links = Citations(theta, batch.period, batch.extras["num_links"], attention, cited)
                 pyro.sample("citations", links, obs=batch.extras["links"])
 
-        # Not in the paper. With its settings, all five are zero or absent.
-        pyro.factor("topic_variance_prior", self.topic_scale.log_prior())
-        pyro.factor("trend_variance_prior", self.trend_scale.log_prior())
+        # Not in the paper. With its settings, all three are zero or absent.
         pyro.factor("parameter_prior", self.rho.log_prior() + self.share_precision.log_prior())
         mean_beta = self.mean_beta(alpha)
         if self.options.separation:
@@ -187,6 +188,8 @@ class DSNTMProgram(DynamicProgram):
     def guide(self, batch: Batch) -> None:
         """Eq. 24: q(alpha) q(eta) q(theta | eta, words)."""
         self.register()
+        self.topic_scale.guide("topic_scale")
+        self.trend_scale.guide("trend_scale")
         if not self.options.published:  # not in the paper
             pyro.sample("origin", dist.Delta(self.origin, event_dim=3))
         # Eq. 13 and 15 to 21: state[t] = LayerNorm(state[t - 1] + attend(state[t - 1], state[:t])).

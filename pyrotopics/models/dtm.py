@@ -35,8 +35,9 @@ class DTM(DynamicModel):
 
     In Figure 2 of Haley, Hall and Rodgers, our alpha is phi, our eta is alpha, and our logits are
     theta. The paper has no origin and leaves the first period open. It fixes sigma, delta and an
-    isotropic Sigma. By default those are learned, each under a prior of its own, and a penalty
-    keeps the topics apart.
+    isotropic Sigma. By default those are learned, each under a prior of its own: a firm one for
+    sigma. Two penalties are added: `separation` keeps the topics apart, and `anchoring` keeps words
+    from passing between them. So SVI's loss is no bound on the evidence.
 
     Args:
         num_topics: K.
@@ -68,7 +69,8 @@ class DTMProgram(DynamicProgram):
 
     def model(self, batch: Batch) -> None:
         self.register()
-        sigma, delta, one = self.topic_scale(), self.trend_scale(), self.constant(1)
+        sigma = self.topic_scale.sample("topic_scale")  # a site, unless it is fixed as in the paper
+        delta, one = self.trend_scale.sample("trend_scale"), self.constant(1)
         first = self.start, _ORIGIN_SCALE * one
         if not self.options.published:  # not in the paper
             origin = pyro.sample("origin", dist.Normal(self.start[None], first[1]).to_event(3))
@@ -83,9 +85,7 @@ class DTMProgram(DynamicProgram):
             words = BagOfWords(theta, beta, batch.lengths, batch.slot)
             pyro.sample("words", words, obs=batch.words)
 
-        # Not in the paper. With its settings, all five are zero or absent.
-        pyro.factor("topic_variance_prior", self.topic_scale.log_prior())
-        pyro.factor("trend_variance_prior", self.trend_scale.log_prior())
+        # Not in the paper. With its settings, all three are zero or absent.
         pyro.factor("parameter_prior", self.share_precision.log_prior())
         mean_beta = self.mean_beta(alpha)
         if self.options.separation:
@@ -96,6 +96,8 @@ class DTMProgram(DynamicProgram):
     def guide(self, batch: Batch) -> None:
         """Mean-field walks in place of the paper's Kalman filter, and local steps for logits."""
         self.register()
+        self.topic_scale.guide("topic_scale")
+        self.trend_scale.guide("trend_scale")
         if not self.options.published:  # not in the paper
             pyro.sample("origin", dist.Delta(self.origin, event_dim=3))
         loc, scale = self.alpha_posterior(*self.alpha_guide())

@@ -27,7 +27,8 @@ class ETM(EmbeddedModel):
         words[d]  ~ Multinomial(softmax(logits[d]) @ beta)
 
     The paper has eta = 0 and Sigma = I. By default both are learned, and so is rho, each under a
-    prior of its own, and a penalty keeps the topics apart.
+    prior of its own, and a penalty keeps the topics apart. The topics are a point estimate, so
+    SVI's loss is no bound on the evidence.
 
     Args:
         num_topics: K.

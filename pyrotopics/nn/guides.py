@@ -22,6 +22,12 @@ class MeanField(nn.Module):
     def log_normal_mean(self) -> Tensor:
         return (self.loc + (2 * self.log_scale).exp() / 2).exp()
 
+    def match(self, draws: Tensor) -> None:
+        """Give the LogNormal the mean and the variance of these draws."""
+        variance = (draws.var(0) / draws.mean(0).square()).log1p()
+        self.loc.copy_(draws.mean(0).log() - variance / 2)
+        self.log_scale.copy_(variance.log() / 2)
+
 
 class TopicMeanField(nn.Module):
     """D-ETM's guide for alpha: a free mean and log standard deviation, (periods, K, size)."""
@@ -72,3 +78,10 @@ class DirichletRows(nn.Module):
 
     def forward(self) -> Tensor:
         return (self.logits.log_softmax(-1) + self.log_precision).exp()
+
+    def match(self, draws: Tensor) -> None:
+        """Give each row the mean of these draws, and their variance summed over the row."""
+        mean = draws.double().mean(0).clamp(min=torch.finfo(draws.dtype).tiny)
+        ratio = (mean * (1 - mean)).sum(-1, True) / draws.var(0).sum(-1, True)
+        self.logits.copy_(mean.log())
+        self.log_precision.copy_((ratio - 1).clamp(min=1).log())

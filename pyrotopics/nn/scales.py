@@ -1,9 +1,13 @@
-"""The scales of the priors, each either fixed or learned under a weak prior of its own."""
+"""The scales of the priors, each either fixed or learned under a prior of its own."""
 
 import math
 
+import pyro
 import torch
+from pyro.distributions import Delta
 from torch import Tensor, nn
+
+from pyrotopics.distributions.scaled_inverse_chi import ScaledInverseChi
 
 _LOG_SCALE_SPREAD = 1.0
 _DEPENDENCE_SPREAD = 0.1
@@ -15,22 +19,31 @@ class StepScale(nn.Module):
 
     Args:
         variance: its square, or None to learn it.
-        guess: the variance at which learning starts, and the mode of its inverse-gamma prior.
-        weight: how many steps of that size the prior is worth.
+        guess: the variance at which learning starts, and the centre of its inverse-gamma prior.
+        weight: how many steps of that size the prior is worth. That is 1 for delta, but for sigma
+            half as many as the walk has, which makes its prior a firm one.
     """
 
     def __init__(self, variance: float | None, guess: float, weight: float) -> None:
         super().__init__()
         self.center, self.weight = math.log(variance or guess) / 2, weight
+        self.is_learned = variance is None
         self.log_scale = (nn.Buffer if variance else nn.Parameter)(torch.tensor(self.center))
 
     def forward(self) -> Tensor:
         return self.log_scale.exp()
 
-    def log_prior(self) -> Tensor:
-        """The log density of `log_scale`, less its highest value."""
-        excess = self.log_scale - self.center
-        return -self.weight * excess.add((-2 * excess).expm1(), alpha=0.5)
+    def sample(self, site: str) -> Tensor:
+        """In a model: the scale, which is a site of this name if it is learned."""
+        if not self.is_learned:
+            return self()
+        prior = ScaledInverseChi(self.weight, self.log_scale.new_full((), math.exp(self.center)))
+        return pyro.sample(site, prior).reshape(())
+
+    def guide(self, site: str) -> None:
+        """In a guide: a point for that site, which is the mode in the basis of its log."""
+        if self.is_learned:
+            pyro.sample(site, Delta(self(), log_density=-self.log_scale))
 
 
 class SharePrecision(nn.Module):

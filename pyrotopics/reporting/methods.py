@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
 _SAMPLERS = {"gibbs": "Gibbs sampling", "mh": "Metropolis-Hastings sampling"}
+_EXACT_DRAWS = "We then drew alpha and the confusability by Gibbs sampling, from those topics on."
 _WANDERING = "The slow wandering of the topics in one chain is left to the rerun intervals."
 _CHAINS = "The estimates average the most typical run and any others that found the same topics."
 
@@ -70,7 +71,11 @@ def _model(result: "Fit") -> str:
 
 def _convergence(result: "Fit") -> str:
     settings = result.settings
-    if settings["method"] == "svi" or settings["method_settings"]["draws"] < MIN_DRAWS:
+    if settings["method"] == "svi":
+        details = result.details
+        is_exact = details.has_confusability and not details.confusability_is_understated
+        return _EXACT_DRAWS if is_exact else ""
+    if settings["method_settings"]["draws"] < MIN_DRAWS:
         return ""
     table = result.convergence()
     r_hat, ess = table["r_hat"], table["ess"]

@@ -132,6 +132,7 @@ def confusability(study: Study) -> dict[str, Any] | None:
     return {
         "changes": None if changes is None else list(changes.head(_MAX_CHANGES).itertuples()),
         "num_changes": 0 if changes is None else len(changes),
+        "is_understated": result.details.confusability_is_understated,
         "mapped": mixing.most_confused(matrix),
         "matrix": matrix,
         "most": mixing.darkest(matrix),

@@ -31,15 +31,18 @@ def test_a_planted_change_is_found_and_independent_topics_give_none(method, mark
 
 
 @pytest.mark.slow
-def test_svi_points_to_the_planted_entry_and_warns_that_it_understates():
+@pytest.mark.parametrize("sampled_tokens", [10**6, 30_000])
+def test_svi_ends_with_exact_draws_that_find_the_planted_entry(sampled_tokens, monkeypatch):
+    monkeypatch.setattr("pyrotopics.inference.svi.exact_draws.MAX_TOKENS", sampled_tokens)
     corpus, truth = pt.datasets.simulate(4, 4, 200, 120, 60, confusions=[(2, 2, 3, 0.3)])
     result = pt.fit(pt.CUTM(4), corpus, method="svi")
-    off_diagonal = result.confusability().values * (1 - np.eye(4))
-    largest = np.unravel_index(off_diagonal.argmax(), off_diagonal.shape)
-    assert largest == (2, *truth.match(result.topic_word())[2:])
+    source, topic = truth.match(result.topic_word())[2:]
+    entry = result.confusability(0.9).sel(period="2002", source_topic=source, topic=topic)
+    assert 0.15 < entry["lower"] < entry["mean"] < entry["upper"] < 0.35
+    changes = result.confusability_changes().query("change > 0")
+    assert changes[["period", "source_topic", "topic"]].values.tolist() == [["2002", source, topic]]
     control = pt.fit(pt.CUTM(4), pt.datasets.simulate(4, 4, 200, 120, 60)[0], method="svi")
-    with pytest.warns(UserWarning, match="understates"):
-        assert control.confusability_changes().empty
+    assert control.confusability_changes().empty
 
 
 def test_metropolis_hastings_has_reached_a_large_confusability_when_its_warm_up_ends():

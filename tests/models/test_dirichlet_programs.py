@@ -116,6 +116,7 @@ def test_stock_mcmc_drives_the_kernel_and_its_draws_fit_the_model(model, name, c
     prior = poutine.trace(program.model).get_trace(batch)
     latent = {n: prior.nodes[n]["value"].shape for n in prior.stochastic_nodes}
     del latent["topics"], latent["documents"]
+    latent["theta"] = prior.nodes["theta"]["value"].shape  # in CUTM it follows from its source
     assert {site: value.shape[1:] for site, value in runs[0].items()} == latent
     last = poutine.condition(program.model, {site: value[-1] for site, value in runs[0].items()})
     assert poutine.trace(last).get_trace(batch).log_prob_sum().isfinite()

@@ -10,8 +10,8 @@ from pyrotopics.posterior.alignment import averaged_draws
 from pyrotopics.posterior.posterior import Posterior
 
 UNDERSTATED = (
-    "SVI understates confusability, since its bound is tightest without mixing, so it can miss a "
-    "real change. Fit with method='gibbs' before you report B."
+    "SVI understates confusability, and this fit of a changed model or an earlier release has no "
+    "exact draws of it, so it can miss a real change. Fit pt.CUTM before you report B."
 )
 
 _MIN_CHANGE = 0.02

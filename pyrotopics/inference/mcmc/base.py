@@ -214,6 +214,9 @@ class Kernel(MCMCKernel):
 
     def _draw_sites(self) -> dict[str, torch.Tensor]:
         phi = hyper.dirichlet_draw(self.topic_counts() + self.values["eta"], self.rng)
-        sites = self.sites() | {"phi": phi, "theta": self.draw_shares()}
+        sources = self.draw_sources()
+        sites = self.sites() | {"phi": phi, "theta": self._as_theta(sources)}
+        if "confusability" in sites:
+            sites["theta_source"] = sources
         values = {name: torch.tensor(value).float() for name, value in sites.items()}
         return {n: v.where(v != 0, torch.finfo(v.dtype).tiny) for n, v in values.items()}

@@ -20,6 +20,7 @@ from pyrotopics.inference.protocol import Program, TopicModel
 from pyrotopics.inference.start import Start
 from pyrotopics.inference.svi.cuda_graphs import Replay
 from pyrotopics.inference.svi.elbo import negative_elbo
+from pyrotopics.inference.svi.exact_draws import with_exact_draws
 from pyrotopics.inference.svi.guide_summary import summarise
 from pyrotopics.inference.svi.schedule import Schedule
 from pyrotopics.posterior.posterior import Posterior
@@ -30,15 +31,15 @@ from pyrotopics.shares.batch import Batch, Documents, SparseRows
 _MAX_RETRIES = 6
 _BACK_OFF = 0.25
 _DIVERGED = 0.5  # nats a token, by which a round's loss exceeds the best so far
-_BUILD, _WARM_START, _SHUFFLE, _NOISE, _SUMMARY = range(5)
+_BUILD, _WARM_START, _SHUFFLE, _NOISE, _SUMMARY, _EXACT = range(6)
 
 
 def run_svi(
     model: TopicModel, corpus: Corpus, method: SVI, run: Run, start: Start
-) -> tuple[Posterior, SVI]:
-    """Build, start and train a program. Returns the posterior and the settings that were used.
+) -> tuple[Posterior, SVI, Program]:
+    """Build, start and train a program. Returns its posterior, the settings used, and itself.
 
-    The caller surrounds it with `isolation.training`.
+    The program is then on the CPU. The caller surrounds it with `isolation.training`.
     """
     _seed_torch(run, _BUILD)
     program, processes = model.build(corpus), run.processes
@@ -57,8 +58,13 @@ def run_svi(
         trainer.restore(saved)
     trainer.train()
 
+    seed = np.random.SeedSequence(int(run.generator(_EXACT).integers(2**63)))
+    exact = program.exact_draws(corpus, Run(seed, run.threads, cancelled=run.cancelled))
     _seed_torch(run, _SUMMARY)
-    return summarise(program.eval(), trainer.history(), processes, run.generator(_SUMMARY)), method
+    posterior = summarise(program.eval(), trainer.history(), processes, run.generator(_SUMMARY))
+    program.zero_grad()
+    program.documents.counts = SparseRows(corpus.counts)
+    return with_exact_draws(posterior, exact) if exact else posterior, method, program.cpu()
 
 
 class Trainer:
