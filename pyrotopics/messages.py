@@ -11,6 +11,7 @@ from typing import Any
 IS_COMMAND_LINE = ContextVar("IS_COMMAND_LINE", default=False)
 
 _NO_VALUE = object()
+_SWITCHES_OFF = {"clean": "--no-clean", "quotes": "--no-quotes", "day_first": "--month-first"}
 
 
 class EstimateWarning(UserWarning):
@@ -18,16 +19,25 @@ class EstimateWarning(UserWarning):
 
 
 def as_flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--topics" if name == "num_topics" else "--" + name.replace("_", "-")
 
 
 def option(name: str, value: Any = _NO_VALUE) -> str:
     """An option as its user types it: "`min_df`" and "min_df=5", or "--min-df" and "--min-df 5"."""
     if not IS_COMMAND_LINE.get():
-        return f"`{name}`" if value is _NO_VALUE else f"{name}={value!r}"
+        shown = "..." if value is ... else repr(value)
+        return f"`{name}`" if value is _NO_VALUE else f"{name}={shown}"
     if value is _NO_VALUE or value is True:
         return as_flag(name)
-    return f"{as_flag(name)} {'none' if value in (False, None) else shlex.quote(str(value))}"
+    if value is False or value is None:
+        return _SWITCHES_OFF.get(name, f"{as_flag(name)} none")
+    return f"{as_flag(name)} {'...' if value is ... else shlex.quote(str(value))}"
+
+
+def method_option(name: str, **settings: Any) -> str:
+    """A method of fitting with some settings, as its user types it."""
+    options = [option(*setting) for setting in settings.items()]
+    return " ".join(options) if IS_COMMAND_LINE.get() else f"method=pt.{name}({', '.join(options)})"
 
 
 def some(values: Sequence[Any], most: int = 5) -> str:

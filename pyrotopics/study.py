@@ -14,7 +14,7 @@ from pyrotopics.analysis.estimates.groups import group_rows
 from pyrotopics.analysis.estimates.units import MIN_CLUSTERS, distinct_texts, named_clusters
 from pyrotopics.checks import check_positive
 from pyrotopics.corpus import Corpus
-from pyrotopics.messages import some
+from pyrotopics.messages import option, some
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -45,7 +45,7 @@ class Questions:
         groups = [] if self.by is None else list(group_rows(corpus, self.by).values())
         if self.by is not None and not 2 <= len(groups) <= MAX_GROUPS:
             raise ValueError(
-                f"A report compares 2 to {MAX_GROUPS} groups, and by={self.by!r} makes "
+                f"A report compares 2 to {MAX_GROUPS} groups, and {option('by', self.by)} makes "
                 f"{len(groups):,}. Choose another column."
             )
         parts = {"the corpus": [np.arange(len(corpus))]} if has_trends(corpus) else {}
@@ -59,8 +59,8 @@ class Questions:
             period = corpus.period_index * (name == "the corpus" or rows is groups)
             if not any(_has_clusters(codes[own], period[own]) for own in rows):
                 raise ValueError(
-                    f"With cluster={self.cluster!r} there are too few clusters in {name}. An "
-                    f"interval needs {MIN_CLUSTERS}, and two in one period. Choose smaller units."
+                    f"With {option('cluster', self.cluster)} there are too few clusters in {name}. "
+                    f"An interval needs {MIN_CLUSTERS}, and two in one period. Use smaller units."
                 )
 
 

@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 import time
+from contextvars import copy_context
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import pytest
 import pyrotopics as pt
 from pyrotopics.cli import main
 from pyrotopics.cli.fit import MODELS
-from pyrotopics.cli.messages import in_flags
+from pyrotopics.messages import IS_COMMAND_LINE, method_option, option
 from tests.plot.fits import frame, topic_of
 
 SAMPLER = ["--warmup", "20", "--draws", "12", "--thin", "1"]
@@ -86,20 +87,21 @@ def test_a_mistake_is_one_line_before_the_file_is_read(fit, options, message, tm
 
 
 @pytest.mark.parametrize(
-    ("message", "spelled"),
+    ("name", "in_python", "in_a_shell"),
     [
-        ("as in method=pt.Gibbs(warmup=10, thin=2).", "as in --warmup 10 --thin 2."),
-        ("as in method=pt.SVI(learning_rate=0.001).", "as in --learning-rate 0.001."),
-        ("Use chains=4, or device='cuda:1'.", "Use --chains 4, or --device cuda:1."),
-        (
-            "Fit with covariates='a + b' or by='my group'.",
-            "Fit with --covariates 'a + b' or --by 'my group'.",
-        ),
-        ("Choose with `window`, or new_topics=3.", "Choose with --window, or --new-topics 3."),
+        (lambda: option("min_df"), "`min_df`", "--min-df"),
+        (lambda: option("by", "my group"), "by='my group'", "--by 'my group'"),
+        (lambda: option("reruns", 0), "reruns=0", "--reruns 0"),
+        (lambda: option("time", False), "time=False", "--time none"),
+        (lambda: option("day_first", False), "day_first=False", "--month-first"),
+        (lambda: option("text", ...), "text=...", "--text ..."),
+        (lambda: method_option("Gibbs", thin=2), "method=pt.Gibbs(thin=2)", "--thin 2"),
     ],
 )
-def test_advice_is_spelled_as_options(message, spelled):
-    assert in_flags(message) == spelled
+def test_advice_names_an_option_as_its_user_types_it(name, in_python, in_a_shell):
+    command = copy_context()
+    command.run(IS_COMMAND_LINE.set, True)
+    assert (name(), command.run(name)) == (in_python, in_a_shell)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +109,7 @@ def test_advice_is_spelled_as_options(message, spelled):
     [
         ("--by Venue", "--by Venue is not a column"),
         ("--text text --by title", "makes 1."),
-        ("--effects year", "The documents' date is 'time'"),
+        ("--effects year", "The documents' date is `time`"),
         ("--text text --effects title", "no term"),
         ("--effects time+I(2*time)", "collinear"),
         ("--cluster venue", "2 clusters"),

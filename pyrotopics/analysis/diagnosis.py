@@ -13,7 +13,7 @@ from pyrotopics.corpus.text.vocabulary import suggested_model
 from pyrotopics.inference.methods import METHODS
 from pyrotopics.inference.provenance import Provenance
 from pyrotopics.inference.svi.schedule import MAX_STEPS
-from pyrotopics.messages import option
+from pyrotopics.messages import method_option, option
 from pyrotopics.posterior.alignment import overlap
 from pyrotopics.posterior.convergence import HIGH_R_HAT, TOLERATED, Convergence, still_climbing
 from pyrotopics.posterior.pooling import pooled_topics
@@ -96,7 +96,7 @@ def _longer(provenance: Provenance) -> str:
     used, kind = provenance.method_settings, METHODS[provenance.method].__name__
     warmup = max(-(-(used["warmup"] + used["draws"] * used["thin"]) // 500) * 500, 1000)
     thin = -(-3 * warmup // 200)
-    return f"Run longer, as in method=pt.{kind}(warmup={warmup}, draws=200, thin={thin})."
+    return f"Run longer, as in {method_option(kind, warmup=warmup, draws=200, thin=thin)}."
 
 
 def _disagreement(posterior: Posterior, corpus: Corpus, longer: str) -> Iterator[Finding]:
@@ -147,7 +147,9 @@ def _training(posterior: Posterior, provenance: Provenance) -> Iterator[Finding]
     if provenance.method_settings["epochs"] is None:
         if history["step"].max() < MAX_STEPS:
             return  # the loss had levelled off, and fell later only with the learning rate
-        advice = f"Train longer, as in method=pt.SVI(epochs={2 * history['epoch'].max():.0f})."
+        advice = (
+            f"Train longer, as in {method_option('SVI', epochs=round(2 * history['epoch'].max()))}."
+        )
     chains = [part for _, part in history.groupby("chain")] if "chain" in history else [history]
     for loss in (chain["loss"].to_numpy() for chain in chains):
         if len(loss) < 3 or loss[-(len(loss) // 3) - 1] - loss[-1] > _STILL_FALLING * abs(loss[-1]):
@@ -161,7 +163,7 @@ def _stalled(posterior: Posterior) -> Iterator[Finding]:
             "stalled proposal",
             f"Only {rate:.1%} of the proposals for {name} were accepted, so the draws cannot be "
             "trusted.",
-            "Use method='gibbs', which has the same posterior.",
+            f"Use {option('method', 'gibbs')}, which has the same posterior.",
         )
 
 
@@ -185,7 +187,10 @@ def _no_reruns(corpus: Corpus, provenance: Provenance) -> Finding:
     elif corpus.text_index.max() + 1 < MIN_DEFAULT_TEXTS:
         why, advice = "has too few texts for reruns on subsamples", "Use more texts."
     else:
-        why = "was made without reruns (reruns=0, warm_start=False, the published settings or over "
+        why = (
+            f"was made without reruns ({option('reruns', 0)}, warm_start=False, the published "
+            "settings or over "
+        )
         why += f"{MAX_DEFAULT_TOPICS:,} topics)"
         advice = "Fit with reruns before you publish a trend."
     message = f"This fit {why}, so it has no rerun intervals, and no finding is marked as robust."
@@ -264,7 +269,8 @@ def _misfit(provenance: Provenance) -> Iterator[Finding]:
                 f"The {record['documents']:,} documents that were added fit the topics badly: "
                 f"{record['unexplained']:.0%} of their tokens are words that are new or far more "
                 f"common than before, such as {', '.join(record['words'][:15])}.",
-                f"Extend with new_topics={record['topics'] + 3}, or fit all documents again.",
+                f"Extend with {option('new_topics', record['topics'] + 3)}, or fit all documents "
+                "again.",
             )
 
 

@@ -17,7 +17,6 @@ from typing import Any
 
 from pyrotopics import __version__
 from pyrotopics.cli import fit, inspect, saved
-from pyrotopics.cli.messages import in_flags
 from pyrotopics.messages import IS_COMMAND_LINE
 
 _USER_ERRORS = (ValueError, OSError, MemoryError, FloatingPointError, ImportError)
@@ -66,7 +65,7 @@ def _show_warning(shown: set[str], message: Warning | str, *_: Any, **__: Any) -
     gist = str(message).split(". ")[0]
     if gist not in shown:
         shown.add(gist)
-        print(f"warning: {in_flags(str(message))}", file=sys.stderr)
+        print(f"warning: {message}", file=sys.stderr)
 
 
 def _notes(error: BaseException) -> list[str]:
@@ -79,4 +78,4 @@ def _describe(error: Exception) -> str:
         return f"{error.strerror}: {error.filename}"
     if isinstance(error, MemoryError) and not str(error):
         return "Out of memory. Use fewer documents, words or periods."
-    return in_flags(" ".join(str(error).splitlines()))
+    return " ".join(str(error).splitlines())

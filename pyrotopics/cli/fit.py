@@ -9,7 +9,7 @@ import pyrotopics as pt
 from pyrotopics.checks import check_choice, check_count
 from pyrotopics.cli import output, reading
 from pyrotopics.cli.folder import NAMES, Folder
-from pyrotopics.cli.reading import as_flag
+from pyrotopics.messages import as_flag
 
 if TYPE_CHECKING:
     from pyrotopics.corpus import Corpus

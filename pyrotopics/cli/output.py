@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pyrotopics.cli.folder import Folder
-from pyrotopics.cli.messages import in_flags
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
@@ -73,7 +72,7 @@ def present(
 
     print(summary(study))
     for finding in study.diagnosis:
-        print(f"\n{textwrap.fill(in_flags(repr(finding)), 96, break_on_hyphens=False)}")
+        print(f"\n{textwrap.fill(repr(finding), 96, break_on_hyphens=False)}")
     print("\nWritten; open the first in a browser:", *folder.existing(), sep="\n  ")
 
 

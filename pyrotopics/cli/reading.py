@@ -2,10 +2,11 @@
 
 import argparse
 import pkgutil
-import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from pyrotopics.messages import as_flag
 
 if TYPE_CHECKING:
     from pyrotopics.corpus import Corpus
@@ -96,10 +97,6 @@ _SWITCHES = {
 _NAMES = [name for group in _OPTIONS.values() for name in group]
 
 
-def as_flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def add_arguments(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
     """Add FILE and the options for reading it, `without` some arguments of `read_corpus`."""
     parser.add_argument(
@@ -172,13 +169,3 @@ def _words(value: str) -> list[str]:
 
 def _is_path(value: str) -> bool:
     return "," not in value and bool(Path(value).suffix or Path(value).is_file())
-
-
-def in_flags(message: str) -> str:
-    """A message of the library, with its keyword arguments spelled as options of the command."""
-    for flag, (_, name, value, _) in _SWITCHES.items():
-        message = message.replace(f"{name}={value}", flag)
-    names = "|".join(_NAMES)
-    message = re.sub(rf"`({names})`", lambda match: as_flag(match[1]), message)
-    message = re.sub(rf"(?<= )({names})=False", r"\1=none", message)
-    return re.sub(rf"(?<= )({names})=(?!lambda)", lambda match: as_flag(match[1]) + " ", message)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pyrotopics.corpus.values import as_list, as_text, check_length, is_missing, is_whole
-from pyrotopics.messages import some, warn
+from pyrotopics.messages import option, some, warn
 
 _DIGITS = re.compile(r"(?:0|-?[1-9]\d{0,17})(?:\.0)?")
 
@@ -104,6 +104,6 @@ def check_distinct(ids: list[Any]) -> None:
     index = pd.Index(ids)
     repeated = [repr(value) for value in index[index.duplicated()].unique().tolist()]
     raise ValueError(
-        f"More than one document has the id {some(repeated)}. Give each its own id, or have "
-        "the rows numbered instead (for a table, with id=False)."
+        f"More than one document has the id {some(repeated)}. Give each its own id, or have the "
+        f"rows numbered instead (for a table, with {option('id', False)})."
     )

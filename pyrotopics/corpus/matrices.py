@@ -12,7 +12,7 @@ from scipy import sparse
 from pyrotopics.corpus.limits import MAX_TOKENS
 from pyrotopics.corpus.text.vocabulary import check_size
 from pyrotopics.corpus.values import is_whole
-from pyrotopics.messages import some
+from pyrotopics.messages import option, some
 
 
 def as_vocabulary(vocabulary: Any) -> list[str]:
@@ -24,7 +24,9 @@ def as_vocabulary(vocabulary: Any) -> list[str]:
         if not all(map(is_whole, by_column)):
             by_column = {column: word for word, column in by_column.items()}
         if by_column.keys() != set(range(len(vocabulary))):
-            raise ValueError("`vocabulary` must number its words 0, 1, 2 and so on, with no gap.")
+            raise ValueError(
+                f"{option('vocabulary')} must number its words 0, 1, 2 and so on, with no gap."
+            )
         vocabulary = [by_column[column] for column in range(len(by_column))]
     words = [str(word) for word in vocabulary]
     check_size(len(words))

@@ -7,7 +7,7 @@ import numpy as np
 from pyrotopics.corpus.data import CorpusData
 from pyrotopics.corpus.links import as_keys
 from pyrotopics.corpus.text.passages import DEFAULT_PASSAGE_WORDS
-from pyrotopics.messages import IS_COMMAND_LINE, counted, option, shorten, some
+from pyrotopics.messages import counted, option, shorten, some
 
 
 def headline(corpus: CorpusData) -> str:
@@ -69,7 +69,7 @@ def _repeated(corpus: CorpusData) -> str:
     if not quoted:
         return ""
     others = f", and {len(repeated) - 3:,} more" if len(repeated) > 3 else ""
-    keep = "--no-clean" if IS_COMMAND_LINE.get() else "clean=False"
+    keep = option("clean", False)
     return f"left out {', '.join(quoted)}{others}; {keep} keeps such paragraphs"
 
 

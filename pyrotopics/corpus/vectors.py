@@ -43,8 +43,9 @@ def as_vectors(values: Any, size: int) -> np.ndarray | None:
         vectors = np.empty(0, np.float32)
     if vectors.ndim != 2 or vectors.shape[1] < 2:
         raise ValueError(
-            "`document_vectors` must be an array with a row of two or more numbers for each "
-            "document, or the name of a sentence-transformers model such as 'all-MiniLM-L6-v2'."
+            f"{option('document_vectors')} must be an array with a row of two or more numbers for "
+            "each document, or the name of a sentence-transformers model such as "
+            "'all-MiniLM-L6-v2'."
         )
     check_length(vectors, size, "document vectors")
     return vectors
@@ -133,7 +134,8 @@ class Encoder:
         except ImportError as error:
             raise ImportError(
                 f"Document vectors from the model {self.name!r} need sentence-transformers. Run "
-                "`pip install sentence-transformers`, or pass an array as `document_vectors`."
+                "`pip install sentence-transformers`, or pass an array as "
+                f"{option('document_vectors')}."
             ) from error
         if self.named:
             return SentenceTransformer(self.name)

@@ -11,7 +11,7 @@ import torch
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import SVI, Method
 from pyrotopics.inference.protocol import TopicModel
-from pyrotopics.messages import warn
+from pyrotopics.messages import option, warn
 from pyrotopics.posterior.posterior import DRAW_BUDGET
 
 _THREADS_PAY_FROM = 4_000_000  # tokens times topics
@@ -40,15 +40,17 @@ def choose_device(device: str | torch.device, method: Method) -> torch.device:
     if kind == "cpu":
         return torch.device("cpu")
     if not is_svi:
-        raise ValueError(f"{method.name!r} runs on the CPU. For a GPU, pass method='svi'.")
+        raise ValueError(
+            f"{method.name!r} runs on the CPU. For a GPU, pass {option('method', 'svi')}."
+        )
     index = int(number) if number else _local_rank()
     if index >= torch.cuda.device_count():
         raise ValueError(
-            f"device={device!r} is not there: torch sees {torch.cuda.device_count()} CUDA GPUs. "
-            "Install a CUDA build of torch, or pass device='cpu'."
+            f"{option('device', device)} is not there: torch sees {torch.cuda.device_count()} CUDA "
+            f"GPUs. Install a CUDA build of torch, or pass {option('device', 'cpu')}."
         )
     if fault := _fault(index):
-        raise ValueError(f"{fault} Install a build that has, or pass device='cpu'.")
+        raise ValueError(f"{fault} Install a build that has, or pass {option('device', 'cpu')}.")
     return torch.device("cuda", index)
 
 

@@ -25,7 +25,7 @@ from pyrotopics.distributions.citations import Citations
 from pyrotopics.distributions.precision_normal import PrecisionNormal
 from pyrotopics.distributions.random_walk import RandomWalk, normal_path
 from pyrotopics.inference.methods import SVI, Method
-from pyrotopics.messages import warn
+from pyrotopics.messages import option, warn
 from pyrotopics.models.logistic_normal import DynamicProgram
 from pyrotopics.models.options import EMBEDDED_STEP_VARIANCE, DynamicModel, EmbeddedModel
 from pyrotopics.nn.attention import LinearRecurrence, ParallelAttention, SelfAttention, TopicStates
@@ -85,8 +85,8 @@ class DSNTM(DynamicModel, EmbeddedModel):
         if self.window is not None:
             check_count("window", self.window)
         if (self.citations or self.window) and not self.attention:
-            option = "citations=True" if self.citations else "window"
-            raise ValueError(f"{option} needs attention=True. Leave one of them out.")
+            setting = "citations=True" if self.citations else "window"
+            raise ValueError(f"{setting} needs attention=True. Leave one of them out.")
 
     @classmethod
     def paper(cls, num_topics: int = 20, **options: Any) -> Self:
@@ -98,7 +98,8 @@ class DSNTM(DynamicModel, EmbeddedModel):
         if self.attention and self.window is None and len(corpus.timeline) > _MAX_UNWINDOWED:
             warn(
                 f"With {len(corpus.timeline):,} periods, a topic attends to the {_WINDOW} periods "
-                "before it, and citations of older documents are left out. Choose with `window`."
+                "before it, and citations of older documents are left out. Choose with "
+                f"{option('window')}."
             )
         return DSNTMProgram(self, corpus)
 
@@ -123,9 +124,9 @@ class DSNTM(DynamicModel, EmbeddedModel):
         is_usable = (citing > cited) & (citing - cited <= self.lags(corpus))
         if self.citations and not is_usable.any():
             raise ValueError(
-                f"citations=True needs citations of an earlier period in the window, and none of "
-                f"this corpus's {len(citing):,} is one. Give it `references` or shorter periods, "
-                "or leave `citations` out."
+                "citations=True needs citations of an earlier period in the window, and none of "
+                f"this corpus's {len(citing):,} is one. Give it {option('references')} or shorter "
+                "periods, or leave `citations` out."
             )
         return corpus.links[is_usable]
 

@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from pyrotopics.corpus import Corpus
-from pyrotopics.messages import some, warn
+from pyrotopics.messages import option, some, warn
 from pyrotopics.posterior.keywords import Keywords
 from pyrotopics.reruns.quick_fit import tf_idf
 
@@ -38,7 +38,8 @@ def checked(keywords: Any, num_topics: int) -> dict[str, list[str]]:
         lists[name] = list(dict.fromkeys(map(str, words)))
     if len(lists) > num_topics:
         raise ValueError(
-            f"There are keywords for {len(lists)} topics, but num_topics is {num_topics}. It "
+            f"There are keywords for {len(lists)} topics, but "
+            f"{option('num_topics')} is {num_topics}. It "
             "counts the named topics too, and should leave some free."
         )
     return lists
@@ -102,14 +103,14 @@ def _why(corpus: Corpus, word: str) -> str:
     if word in preprocessing.stop_words:
         return "a stop word"
     if word in preprocessing.common_words:
-        return "too common; see `max_df`"
+        return f"too common; see {option('max_df')}"
     if "_" in word:
         return "several words; name it in `phrases`"
     if preprocessing.ignores(word):
         return "too short"
     least = preprocessing.min_df or 1
     return (
-        f"in fewer than {least} documents, or misspelt; see `min_df`"
+        f"in fewer than {least} documents, or misspelt; see {option('min_df')}"
         if least > 1
         else "in no document"
     )

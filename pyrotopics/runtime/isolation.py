@@ -8,6 +8,8 @@ import pyro
 import torch
 from threadpoolctl import threadpool_limits
 
+from pyrotopics.messages import method_option, option
+
 _GLOBALS = threading.RLock()
 
 
@@ -40,8 +42,8 @@ def training(threads: int, device: torch.device) -> Iterator[None]:
         except torch.OutOfMemoryError as error:
             raise MemoryError(
                 f"{device} ran out of memory. Pass a smaller batch, as in "
-                "method=pt.SVI(batch_size=128), use fewer topics, words or periods, "
-                "or pass device='cpu'."
+                f"{method_option('SVI', batch_size=128)}, use fewer topics, words or periods, or "
+                f"pass {option('device', 'cpu')}."
             ) from error
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyrotopics.formulas import Design
-from pyrotopics.messages import counted, some, warn
+from pyrotopics.messages import counted, option, some, warn
 
 MAX_COVARIATES = 500  # terms
 
@@ -30,8 +30,8 @@ class Covariates:
         varying = np.flatnonzero(np.ptp(design.matrix, axis=0) > 0)
         if not 0 < len(varying) <= MAX_COVARIATES:
             raise ValueError(
-                f"covariates={design.formula!r} has {len(varying):,} terms that differ between "
-                f"documents. It needs from 1 to {MAX_COVARIATES}."
+                f"{option('covariates', design.formula)} has {len(varying):,} terms that differ "
+                f"between documents. It needs from 1 to {MAX_COVARIATES}."
             )
         return cls(Design.from_state(design.state()), varying, design.columns_of(frame))
 
@@ -78,8 +78,9 @@ class RefusedCovariates:
 
     def refuse(self, _: Any) -> Any:
         raise ValueError(
-            f"This fit's covariates={self.formula[:300]!r} cannot be applied to documents. "
-            f"{self.reason} Its topics, shares and estimates still hold. Fit again to do this."
+            f"This fit's {option('covariates', self.formula[:300])} cannot be applied to "
+            f"documents. {self.reason} Its topics, shares and estimates still hold. Fit again to "
+            "do this."
         )
 
     of_new = of_fitted = extended = refuse

@@ -10,7 +10,7 @@ from pyrotopics.analysis.estimates.estimate import estimate_table, laid_out, sha
 from pyrotopics.analysis.estimates.estimator import Estimator
 from pyrotopics.analysis.estimates.groups import with_groups
 from pyrotopics.analysis.estimates.regression import Regression
-from pyrotopics.messages import some
+from pyrotopics.messages import option, some
 
 _MAX_POINTS, _MAX_CURVES, _MAX_AVERAGED_ROWS = 25, 60, 2000
 
@@ -67,8 +67,8 @@ def _curves(frame: pd.DataFrame, by: Hashable, along: str) -> list[Hashable]:
     groups = pd.Index(frame[by].unique()).sort_values().tolist()
     if by == along or len(groups) > _MAX_CURVES:
         raise ValueError(
-            f"by={by!r} must be another column than `along`, with at most {_MAX_CURVES} values. "
-            f"It has {len(groups):,}."
+            f"{option('by', by)} must be another column than `along`, with at most {_MAX_CURVES} "
+            f"values. It has {len(groups):,}."
         )
     return groups
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pyrotopics.checks import check_choice
 from pyrotopics.corpus import Corpus
+from pyrotopics.messages import option
 
 MAX_GROUPS = 5000
 MISSING = "(missing)"
@@ -19,12 +20,13 @@ def column_codes(corpus: Corpus, name: Hashable, argument: str) -> tuple[np.ndar
     if not isinstance(name, Hashable) or name not in corpus.metadata:
         columns = ", ".join(map(repr, corpus.metadata.columns)) or "none"
         raise ValueError(
-            f"{argument}={name!r} is not a column of the corpus's metadata, which has {columns}."
+            f"{option(argument, name)} is not a column of the corpus's metadata, which has "
+            f"{columns}."
         )
     try:
         return pd.factorize(corpus.metadata[name], sort=True)
     except TypeError as error:
-        message = f"{argument}={name!r} needs one value for each document, not a list."
+        message = f"{option(argument, name)} needs one value for each document, not a list."
         raise ValueError(message) from error
 
 
@@ -64,7 +66,8 @@ def group_rows(corpus: Corpus, by: Hashable) -> dict[Hashable, np.ndarray]:
     codes, values = column_codes(corpus, by, "by")
     if len(values) > MAX_GROUPS:
         raise ValueError(
-            f"by={by!r} has {len(values):,} different values; the limit is {MAX_GROUPS:,} groups."
+            f"{option('by', by)} has {len(values):,} different values; the limit is {MAX_GROUPS:,} "
+            "groups."
         )
     names = [*values.tolist(), MISSING]
     rows = pd.Series(codes).groupby(codes % len(names)).indices

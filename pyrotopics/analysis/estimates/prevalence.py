@@ -15,6 +15,7 @@ from pyrotopics.analysis.estimates.period_means import PeriodMeans
 from pyrotopics.analysis.estimates.periods import filled_periods, line_ends, period_labels
 from pyrotopics.checks import check_choice, check_count, check_positive
 from pyrotopics.corpus.time.times import parse_time
+from pyrotopics.messages import option
 
 
 def beta_interval(mean: np.ndarray, variance: np.ndarray, prob: float) -> tuple[np.ndarray, ...]:
@@ -110,7 +111,7 @@ def shift_table(estimator: Estimator, at: Any, window: int | None) -> pd.DataFra
     if str(at) not in labels and parse_time(at).timestamps[0] > corpus.timeline.edges[first]:
         estimator.notes.append(
             f"{at!r} lies inside the period {labels[first]}, all of which counts as after it. To "
-            "cut exactly there, give the corpus a list of edges as its `period`."
+            f"cut exactly there, give the corpus a list of edges as its {option('period')}."
         )
     means = PeriodMeans(estimator, [np.flatnonzero(np.isin(corpus.period_index, periods))])
     weights = np.stack([means.window(0, side) for side in sides])

@@ -11,7 +11,7 @@ from scipy.special import chdtri
 from pyrotopics.analysis.estimates.groups import categories, column_codes, is_only_time
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.matrices import group_means, row_hashes, sum_by
-from pyrotopics.messages import counted
+from pyrotopics.messages import counted, option
 
 MIN_CLUSTERS = 5
 
@@ -61,7 +61,7 @@ def distinct_texts(corpus: Corpus) -> Units:
 
 def named_clusters(corpus: Corpus, name: Hashable, texts: Units) -> Units:
     codes, values = column_codes(corpus, name, "cluster")
-    check_enough(len(values), f"cluster={name!r} has")
+    check_enough(len(values), f"{option('cluster', name)} has")
     return Units(_of_whole_texts(codes, texts), name, MIN_CLUSTERS)
 
 
@@ -69,7 +69,7 @@ def check_enough(number: int, subject: str) -> None:
     if number < MIN_CLUSTERS:
         raise ValueError(
             f"{subject} {counted(number, 'cluster')}, and an interval needs at least "
-            f"{MIN_CLUSTERS}. Cluster by smaller units, or leave `cluster` out."
+            f"{MIN_CLUSTERS}. Cluster by smaller units, or leave {option('cluster')} out."
         )
 
 

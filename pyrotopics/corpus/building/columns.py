@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pyrotopics.messages import some
+from pyrotopics.messages import option, some
 
 
 @dataclass(frozen=True)
@@ -204,8 +204,8 @@ def _find_columns(names: Sequence[Any], choices: ColumnOptions) -> Columns:
     text = text or [name for name in usual if name is not None]
     if not text:
         raise LookupError(
-            "No column has a usual name for text, such as 'text' or 'abstract'. "
-            "Name it with text=..., or add a header if there is none."
+            "No column has a usual name for text, such as 'text' or 'abstract'. Name it with "
+            f"{option('text', ...)}, or add a header if there is none."
         )
     times = [layout.year, TABLE.year, layout.date, TABLE.date]
     time = _pick(names, choices.time, "time", times[2:] + times if choices.needs_dates else times)
@@ -247,5 +247,5 @@ def _named(names: Sequence[Any], wanted: Any, role: str) -> Any:
     if len(found) > 1:
         raise LookupError(f"More than one column is called {wanted!r}. Rename the others.")
     if not found:
-        raise LookupError(f"There is no column {wanted!r} for `{role}`.")
+        raise LookupError(f"There is no column {wanted!r} for {option(role)}.")
     return found[0]

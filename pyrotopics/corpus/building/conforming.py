@@ -21,7 +21,7 @@ from pyrotopics.corpus.time.timeline import Timeline
 from pyrotopics.corpus.time.times import Times, as_column, parse_times
 from pyrotopics.corpus.values import as_list, check_length
 from pyrotopics.corpus.vectors import Encoder, as_vectors, check_finite, model_name
-from pyrotopics.messages import counted, some, warn
+from pyrotopics.messages import counted, option, some, warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class Conformed:
         if vectors is None or vectors.shape[1] != size:
             raise ValueError(
                 f"This fit uses document vectors of size {size}, so new documents need them too, "
-                "from the same model. Pass them as `document_vectors`."
+                f"from the same model. Pass them as {option('document_vectors')}."
             )
         check_finite(vectors, [self.ids[document] for document in self.source])
         return vectors
@@ -112,7 +112,7 @@ def conform_corpus(target: CorpusData, other: CorpusData) -> Conformed:
     elif theirs.repeated and (new.texts is None or "parent" in other.strings):
         warn(
             "A repeated paragraph was left out of the new texts, but the fit leaves such "
-            "paragraphs in. To treat both alike, read the new texts with clean=False."
+            f"paragraphs in. To treat both alike, read the new texts with {option('clean', False)}."
         )
     was_cut = len(new.source) > len(other) and theirs.vector_model is not None
     vectors = None if was_cut else other.document_vectors
@@ -147,8 +147,8 @@ def conform_texts(
     has_text = any(isinstance(cell, str) for cell in cells)
     if target.preprocessing.custom_tokenizer and tokenizer is None and has_text:
         raise ValueError(
-            "The corpus was made with a custom tokenizer, and a function cannot be saved. "
-            "Pass the same one again as tokenizer=..., or pass lists of tokens."
+            "The corpus was made with a custom tokenizer, and a function cannot be saved. Pass "
+            f"the same one again as {option('tokenizer', ...)}, or pass lists of tokens."
         )
     new = _counted(target, cells, ids, tokenizer, target.preprocessing.passage_words)
     if (metadata := as_metadata(metadata, texts, ids)) is not None:
@@ -211,10 +211,13 @@ def _warn_of_other_rules(target: CorpusData, other: CorpusData) -> None:
     if ours.passage_words and "parent" not in other.strings:
         warn(
             "The fitted texts were cut into passages, and these can no longer be cut. Read them "
-            f"with passage_words={ours.passage_words}."
+            f"with {option('passage_words', ours.passage_words)}."
         )
     if (theirs.min_df or 1) > 1 and other.originals is None:
-        warn("The new corpus has lost its own rare words. Read it with min_df=1 to keep them.")
+        warn(
+            f"The new corpus has lost its own rare words. Read it with {option('min_df', 1)} to "
+            "keep them."
+        )
 
 
 def _broadcast(value: Any, size: int) -> Any:

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from pyrotopics.corpus.building.records import COPY, Records
-from pyrotopics.messages import warn
+from pyrotopics.messages import option, warn
 
 # The warning needs copies of texts with this many tokens, as short ones can be equal by chance,
 # and then either this share of the corpus or this many copies of one text.
@@ -68,5 +68,5 @@ def handle_copies(
             f"{copies:,} of {len(rows):,} texts are the same as another one; that of "
             f"{records.ids[long[first[sizes.argmax()]]]!r} occurs {sizes.max():,} times. Copies "
             "can make a topic or a trend of their own. To drop them and keep the earliest of "
-            "each, pass drop_copies=True."
+            f"each, pass {option('drop_copies', True)}."
         )

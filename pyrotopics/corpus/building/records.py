@@ -22,7 +22,7 @@ from pyrotopics.corpus.time.times import (
 )
 from pyrotopics.corpus.values import as_list, as_storable, check_length
 from pyrotopics.corpus.vectors import check_finite
-from pyrotopics.messages import counted, some, warn
+from pyrotopics.messages import counted, option, some, warn
 
 NO_TEXT = "no text"
 NO_WORDS = "no words left"
@@ -37,7 +37,7 @@ TOTALS = "row of totals"
 _FIXES = {
     BAD_TIME: "Write times like 2015 or 2015-06-30. Turn serial numbers into dates: in a "
     "spreadsheet by formatting the column as dates, and in pandas with to_datetime and its `unit`.",
-    OUTSIDE: "The last period stops just before the last edge in `period`.",
+    OUTSIDE: "The last period stops just before the last of the periods' edges.",
 }
 
 
@@ -95,7 +95,10 @@ class Records:
         self.period, self.day_first = parse_period(period, day_first), day_first
         if values is None:
             if period is not None:
-                raise ValueError("`period` needs times. Give `times`, or for a table name `time`.")
+                raise ValueError(
+                    f"{option('period')} needs times. Give `times`, or for a table name "
+                    f"{option('time')}."
+                )
             return
         check_length(values, len(self.ids), "times")
         self.written_times = values
@@ -210,8 +213,8 @@ def _report_drops(records: Records, num_dropped: int) -> None:
     fixes = "".join(f" {fix}" for reason, fix in _FIXES.items() if reason in reasons)
     if not records.kept.any():
         fixes = fixes or (
-            " Check that the right texts and times were given, and loosen `stop_words`, `min_df` "
-            "or `max_df` if no words are left."
+            f" Check that the right texts and times were given, and loosen {option('stop_words')}, "
+            f"{option('min_df')} or {option('max_df')} if no words are left."
         )
         raise ValueError(f"No document is left; {listed}.{fixes}")
     dropped = [f"{len(reasons):,} of {len(records.ids):,} records; {listed}"] if listed else []

@@ -20,7 +20,7 @@ from pyrotopics.corpus.text.preprocessing import TextOptions
 from pyrotopics.corpus.time.timeline import Period, parse_period
 from pyrotopics.corpus.time.times import YEAR, infer_resolution
 from pyrotopics.corpus.values import NOT_AVAILABLE, as_text, strings
-from pyrotopics.messages import warn
+from pyrotopics.messages import option, warn
 
 _SAMPLED_ROWS = 1000
 _TOTAL = re.compile(r"(?i)(?:grand |sub-?)?(?:totals?|totaal|totale|sum|summe|gesamt|итого|合计)")
@@ -128,7 +128,7 @@ def _warn_of_longer_text(frame: pd.DataFrame, columns: Columns) -> None:
         if name not in columns.used() and words(column) > max(3 * chosen, 20 * len(frame)):
             warn(
                 f"The text is taken from {columns.describe()['text']}, but the column {name!r} "
-                "holds far more words. Name the columns that you want with text=..."
+                f"holds far more words. Name the columns that you want with {option('text', ...)}"
             )
 
 

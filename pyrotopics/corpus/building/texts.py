@@ -42,6 +42,7 @@ from pyrotopics.corpus.text.vocabulary import (
 )
 from pyrotopics.corpus.values import strings
 from pyrotopics.corpus.vectors import as_vectors, model_name
+from pyrotopics.messages import option
 
 Parts = tuple[Document, ...]
 """The texts of one record, such as its title and its abstract."""
@@ -95,7 +96,9 @@ class TextBuilder:
             WordCounter(self._rules, tokens_given=False).add([document[:100]])
         else:
             if self.options.tokenizer:
-                raise ValueError("The documents are token lists already. Leave out `tokenizer`.")
+                raise ValueError(
+                    f"The documents are token lists already. Leave out {option('tokenizer')}."
+                )
             if self._default_stop_words:
                 extra = stop_list(self.options.extra_stop_words)
                 self._rules = replace(self._rules, stop_words=extra, stop_language=None)

@@ -26,7 +26,7 @@ from pyrotopics.corpus.readers.formats import (
 from pyrotopics.corpus.readers.names import match_names
 from pyrotopics.corpus.text.preprocessing import TextOptions
 from pyrotopics.corpus.time.timeline import Period
-from pyrotopics.messages import some, warn
+from pyrotopics.messages import option, some, warn
 
 
 def read_corpus(
@@ -129,7 +129,7 @@ def read_corpus(
 def _refuse(options: dict[str, Any], what: str) -> None:
     for name, value in options.items():
         if value is not None:
-            raise ValueError(f"`{name}` does not apply to {what}. Leave it out.")
+            raise ValueError(f"{option(name)} does not apply to {what}. Leave it out.")
 
 
 def _from_counts(
@@ -191,5 +191,5 @@ def _warn_of_legacy_encoding(files: list[File]) -> None:
     if legacy := [file.name for file in texts if "1252" in file.encoding]:
         warn(
             f"Read as Windows-1252, since it is not Unicode: {some(legacy)}. If letters look "
-            "wrong, name the right one with encoding=..."
+            f"wrong, name the right one with {option('encoding', ...)}"
         )

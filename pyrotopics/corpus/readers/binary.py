@@ -12,7 +12,7 @@ from pyrotopics.corpus.building.columns import ColumnOptions, count_known_names
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.readers.rows import CHUNK_CHARACTERS, Row, find_header, frames
 from pyrotopics.corpus.values import as_text
-from pyrotopics.messages import some, warn
+from pyrotopics.messages import option, some, warn
 
 SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
@@ -56,8 +56,8 @@ def _choose_sheet(sheets: dict[str, list[Row]], choices: ColumnOptions, name: st
     best = max(known, key=known.__getitem__)
     if others := [sheet for sheet in sheets if sheet != best and known[sheet] > 0]:
         warn(
-            f"Only the sheet {best!r} of {name} is read, and not {some(others)}. "
-            "Choose another with sheet=..."
+            f"Only the sheet {best!r} of {name} is read, and not {some(others)}. Choose another "
+            f"with {option('sheet', ...)}"
         )
     return best
 

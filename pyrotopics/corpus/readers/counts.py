@@ -16,7 +16,7 @@ from pyrotopics.corpus.matrices import as_vocabulary
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.text.vocabulary import check_size
 from pyrotopics.corpus.values import as_list, is_whole
-from pyrotopics.messages import warn
+from pyrotopics.messages import option, warn
 
 _LDA_C_LINE = re.compile(r"\d+(?:\s+\d+:[^\s:]+)*")
 _BANNER = b"%%MatrixMarket matrix coordinate real general\n"
@@ -54,7 +54,7 @@ def read_counts(file: File, vocabulary: Any, time: Any) -> tuple[sparse.csr_matr
     if len(words) < matrix.shape[1]:
         raise ValueError(
             f"{file.name} has {matrix.shape[1]:,} words, but its vocabulary lists {len(words):,}. "
-            "Name the right file with vocabulary=..."
+            f"Name the right file with {option('vocabulary', ...)}"
         )
     matrix.resize(matrix.shape[0], len(words))
     return matrix, words, _times(file, time, matrix.shape[0])
@@ -111,7 +111,7 @@ def _words(file: File, vocabulary: Any, width: int) -> list[str]:
     if found is None:
         warn(
             f"No vocabulary lies beside {file.name}, so the words are called w0, w1 and so on. "
-            "Name a file with one word a line with vocabulary=..."
+            f"Name a file with one word a line with {option('vocabulary', ...)}"
         )
         return [f"w{column}" for column in range(width)]
     text = "".join(File(found, found.name, file.given_encoding).lines())

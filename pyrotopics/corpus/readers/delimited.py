@@ -14,7 +14,7 @@ from pyrotopics.corpus.dtypes import NULLS
 from pyrotopics.corpus.limits import MAX_CHARACTERS
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.readers.rows import Quoted, Row, find_header, frames
-from pyrotopics.messages import some, warn
+from pyrotopics.messages import option, some, warn
 
 DELIMITERS = ",;\t|"
 
@@ -23,7 +23,9 @@ def read_delimited(
     file: File, choices: ColumnOptions, delimiter: str | None = None, quotes: bool = True
 ) -> Iterator[pd.DataFrame]:
     if delimiter is not None and len(delimiter) != 1:
-        raise ValueError(f"`delimiter` must be one character, such as ';': got {delimiter!r}.")
+        raise ValueError(
+            f"{option('delimiter')} must be one character, such as ';': got {delimiter!r}."
+        )
     names = _split_head(file, delimiter or DELIMITERS)
     start = find_header(names, choices)
     dialect = _dialect(file.head[start], delimiter)
@@ -55,8 +57,8 @@ def _dialect(header: str, delimiter: str | None) -> dict[str, Any]:
         found = csv.Sniffer().sniff(header[:5_000], DELIMITERS)
     except csv.Error:
         raise ValueError(
-            f"It is not clear what separates the columns in {header[:80]!r}. "
-            "Name it with delimiter=..."
+            f"It is not clear what separates the columns in {header[:80]!r}. Name it with "
+            f"{option('delimiter', ...)}"
         ) from None
     return {"delimiter": found.delimiter, "skipinitialspace": found.skipinitialspace}
 
@@ -97,8 +99,8 @@ def _rows(file: File, skipped: int, dialect: dict[str, Any]) -> Iterator[tuple[i
             reader = csv.reader(iter(next_line, ""), strict=True, **dialect)
         if len(used) > 1 and _holds_rows(row, dialect["delimiter"]):
             warn(
-                f"A quoted field at line {line} of {file.name} holds what look like further "
-                "rows. Close its quotation mark, or pass quotes=False."
+                f"A quoted field at line {line} of {file.name} holds what look like further rows. "
+                f"Close its quotation mark, or pass {option('quotes', False)}."
             )
         width = width or len(row)
         yield line, row if NULLS.isdisjoint(row) else _mark_quoted(row, "".join(used), dialect)
@@ -144,5 +146,9 @@ def _unreadable(file: File, line: int, error: csv.Error, has_quoted_header: bool
     return ValueError(
         f"The row at line {line} of {file.name} cannot be read ({error}). Check that the file is "
         "complete, and that the row's quotation marks are closed, and doubled inside a field."
-        + ("" if has_quoted_header else " If the file quotes no field at all, pass quotes=False.")
+        + (
+            ""
+            if has_quoted_header
+            else f" If the file quotes no field at all, pass {option('quotes', False)}."
+        )
     )

@@ -24,7 +24,7 @@ import chardet
 import pyarrow as pa
 
 from pyrotopics.corpus.limits import MAX_CHARACTERS
-from pyrotopics.messages import some
+from pyrotopics.messages import option, some
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -101,7 +101,8 @@ class File:
             except UnicodeError as error:
                 raise ValueError(
                     f"{self.name} is not all in the encoding {self.encoding}, or is cut short "
-                    f"({error}). Save it as UTF-8, or name its encoding with encoding=..."
+                    f"({error}). Save it as UTF-8, or name its encoding with "
+                    f"{option('encoding', ...)}"
                 ) from None
 
     def lines(self) -> Iterator[str]:
@@ -129,7 +130,7 @@ class File:
         if found is None:
             raise ValueError(
                 f"{self.name} is not a text file, or is damaged. Save it as CSV, Excel, Parquet or "
-                "JSON under the usual suffix, or name its encoding with encoding=..."
+                f"JSON under the usual suffix, or name its encoding with {option('encoding', ...)}"
             )
         return found
 

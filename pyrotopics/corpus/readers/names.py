@@ -6,7 +6,7 @@ from string import Formatter
 
 from pyrotopics.corpus.building.columns import normalize_name
 from pyrotopics.corpus.readers.files import File, composed
-from pyrotopics.messages import some, warn
+from pyrotopics.messages import option, some, warn
 
 Fields = dict[str, str]
 
@@ -53,7 +53,7 @@ def match_names(pattern: str, files: Sequence[File], time: object) -> dict[File,
         warn(
             f"The pattern {pattern!r} can split {some([file.name for file in ambiguous], 3)} in "
             f"several ways. The first is read as {found[ambiguous[0]]}. If that is wrong, rename "
-            "the files, or describe them with table=..."
+            f"the files, or describe them with {option('table', ...)}"
         )
     return found
 
@@ -74,7 +74,7 @@ def _compile(pattern: str, repeat: str) -> re.Pattern[str]:
         return re.compile(regex, re.IGNORECASE)
     except (ValueError, re.error) as error:
         raise ValueError(
-            f"`pattern` must have a different word in each pair of braces, {_EXAMPLE}: "
+            f"{option('pattern')} must have a different word in each pair of braces, {_EXAMPLE}: "
             f"got {pattern!r} ({getattr(error, 'msg', error)})."
         ) from None
 
@@ -111,8 +111,9 @@ def _find(pattern: re.Pattern[str], name: str) -> set[str]:
 def _check_years(years: dict[str, set[str]], names: list[str]) -> None:
     """Refuse four-digit numbers that may be serial numbers rather than years."""
     fix = (
-        "Say where the year stands with pattern=..., as in '{number}_{year}', or pass table=... "
-        "with a column of file names and one of dates, or time=False for no times."
+        f"Say where the year stands with {option('pattern', ...)}, as in '{{number}}_{{year}}', or "
+        f"pass {option('table', ...)} with a column of file names and one of dates, or "
+        f"{option('time', False)} for no times."
     )
     undated = {re.sub(r"\d+", "0", name): name for name in names if name not in years}
     for name, found in years.items():

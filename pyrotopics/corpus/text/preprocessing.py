@@ -12,6 +12,7 @@ from pyrotopics.corpus.text.stop_words import normalize_word, stop_list
 from pyrotopics.corpus.text.tokens import Tokenizer, is_too_short
 from pyrotopics.corpus.values import is_whole
 from pyrotopics.corpus.vectors import Encoder
+from pyrotopics.messages import option
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class TextOptions:
             is_share = isinstance(value, float) and 0 <= value <= 1
             if not (value is None or is_share or (is_whole(value) and value >= 0)):
                 raise ValueError(
-                    f"`{name}` must be a whole number of documents, or a share of them from "
+                    f"{option(name)} must be a whole number of documents, or a share of them from "
                     f"0.0 to 1.0: got {value!r}."
                 )
         for name in ("max_words", "passage_words"):
@@ -57,7 +58,7 @@ class TextOptions:
             is_unset = value is None or (name == "passage_words" and value == "auto")
             if not (is_unset or (is_whole(value) and 1 <= value <= MAX_WORDS)):
                 raise ValueError(
-                    f"`{name}` must be a whole number, 1 to {MAX_WORDS:,}: got {value!r}."
+                    f"{option(name)} must be a whole number, 1 to {MAX_WORDS:,}: got {value!r}."
                 )
         extra = self.extra_stop_words
         if isinstance(extra, str) or not isinstance(extra, Iterable | None):

@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
+from pyrotopics.messages import option
+
 LANGUAGES = {
     "ar": "arabic", "bg": "bulgarian", "ca": "catalan", "cs": "czech", "da": "danish",
     "de": "german", "el": "greek", "en": "english", "es": "spanish", "fa": "persian",
@@ -71,7 +73,7 @@ def language_code(choice: str) -> str:
 def _of_language(language: str) -> list[str]:
     if language not in LANGUAGES:
         raise ValueError(
-            f"There is no stop list for {language!r}. Give `stop_words` a list of words, None, "
-            f"or one of these codes: {', '.join(LANGUAGES)}."
+            f"There is no stop list for {language!r}. Give {option('stop_words')} a list of words, "
+            f"None, or one of these codes: {', '.join(LANGUAGES)}."
         )
     return files(__package__).joinpath("stop_lists", f"{language}.txt").read_text("utf-8").split()

@@ -15,6 +15,7 @@ from pyrotopics.corpus.limits import MAX_WORD_TYPES
 from pyrotopics.corpus.text.cleaning import RULES
 from pyrotopics.corpus.text.stop_words import normalize_word, special_letters
 from pyrotopics.corpus.values import strings
+from pyrotopics.messages import option
 
 Tokenizer = Callable[[str], Iterable[str]]
 Document = str | Sequence[str]
@@ -113,7 +114,8 @@ class Lexicon(dict[str, int]):
         if len(self.words) > MAX_WORD_TYPES:
             raise ValueError(
                 f"The texts hold over {MAX_WORD_TYPES:,} different words, which is the limit. "
-                "Check that they are running text, or pass a `tokenizer` that leaves out codes."
+                f"Check that they are running text, or pass a {option('tokenizer')} that leaves "
+                "out codes."
             )
         number = self[word] = len(self.words)
         self.words.append(str(word))

@@ -11,7 +11,7 @@ from pyrotopics.corpus.limits import MAX_WORDS
 from pyrotopics.corpus.text.preprocessing import TextOptions
 from pyrotopics.corpus.text.stop_words import LANGUAGES, stop_list
 from pyrotopics.corpus.vectors import ENGLISH_MODEL, MULTILINGUAL_MODEL
-from pyrotopics.messages import warn
+from pyrotopics.messages import option, warn
 
 DEFAULT_MAX_WORDS = 50_000
 MIN_DOCUMENTS_TO_FILTER = 50
@@ -55,7 +55,7 @@ def choose_words(
     if frequency.any() and not kept:
         raise ValueError(
             f"No word is left: none is in at least {min_df:,} of the {num_documents:,} documents "
-            "without being too common. Lower `min_df`, or raise `max_df`."
+            f"without being too common. Lower {option('min_df')}, or raise {option('max_df')}."
         )
     max_words = options.max_words or (DEFAULT_MAX_WORDS if raw else None)
     commonest = np.sort(np.argsort(-frequency[kept], kind="stable")[:max_words])
@@ -75,8 +75,8 @@ def _in_documents(limit: float, num_documents: int) -> float:
 def check_size(num_words: int) -> None:
     if num_words > MAX_WORDS:
         raise ValueError(
-            f"The vocabulary has {num_words:,} words, and the limit is {MAX_WORDS:,}. "
-            "Leave out the rare ones, as `min_df` or `max_words` do for text."
+            f"The vocabulary has {num_words:,} words, and the limit is {MAX_WORDS:,}. Leave out "
+            f"the rare ones, as {option('min_df')} or {option('max_words')} do for text."
         )
 
 
@@ -89,11 +89,13 @@ def check_spacing(words: Sequence[str], frequency: np.ndarray) -> None:
         if not word.isascii() and _UNSPACED.search(word) and not _KATAKANA.fullmatch(word)
     ]
     share = letters[clauses].sum() / max(1, letters.sum())
+    jieba = option("tokenizer", "jieba.lcut").replace("'", "")  # a function, and no string
     message = (
         f"{share:.0%} of the text is in a script without spaces between words, such as Chinese or "
         "Japanese, and needs a tokenizer. For Chinese: `import jieba`, then pass "
-        "tokenizer=jieba.lcut, stop_words='zh'. For Japanese: `tagger = fugashi.Tagger()`, then "
-        "pass tokenizer=lambda text: [word.surface for word in tagger(text)], stop_words='ja'."
+        f"{jieba}, {option('stop_words', 'zh')}. For Japanese: `tagger = "
+        "fugashi.Tagger()`, then pass tokenizer=lambda text: [word.surface for word in "
+        f"tagger(text)], {option('stop_words', 'ja')}."
     )
     if share > 0.5:
         raise ValueError(message)
@@ -119,8 +121,8 @@ def check_korean(words: Sequence[str], frequency: np.ndarray) -> bool:
     warn(
         "The text looks Korean, in which particles and endings make many words of one. Install "
         "kiwipiepy, write `kiwi = kiwipiepy.Kiwi()`, and pass tokenizer=lambda text: [token.form "
-        "for token in kiwi.tokenize(text)], stop_words='ko'. For document vectors, take a "
-        f"multilingual model such as '{MULTILINGUAL_MODEL}'."
+        f"for token in kiwi.tokenize(text)], {option('stop_words', 'ko')}. For document vectors, "
+        f"take a multilingual model such as '{MULTILINGUAL_MODEL}'."
     )
     return True
 
@@ -129,8 +131,8 @@ def check_language(words: Sequence[str], frequency: np.ndarray) -> None:
     """Warn if the commonest words are another language's stop words."""
     if code := _other_language(words, frequency):
         warn(
-            f"The text looks {LANGUAGES[code].title()}, but English stop words were removed. "
-            f"Pass stop_words='{code}', or stop_words='en+{code}' for a mixture."
+            f"The text looks {LANGUAGES[code].title()}, but English stop words were removed. Pass "
+            f"{option('stop_words', code)}, or {option('stop_words', 'en+' + code)} for a mixture."
         )
 
 

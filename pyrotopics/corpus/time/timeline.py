@@ -25,7 +25,7 @@ from pyrotopics.corpus.time.times import (
     years_of,
 )
 from pyrotopics.corpus.values import is_whole
-from pyrotopics.messages import counted, some, warn
+from pyrotopics.messages import counted, option, some, warn
 
 Period = int | str | Sequence[Any] | np.ndarray | None
 Step = tuple[int, int]
@@ -145,14 +145,14 @@ def parse_period(period: Period, day_first: bool | None = None) -> Step | np.nda
         return YEAR, int(period)
     if isinstance(period, str) or not np.iterable(period):
         raise ValueError(
-            f"`period` must be a whole number of years, a list of edges, or one of "
+            f"{option('period')} must be a whole number of years, a list of edges, or one of "
             f"{', '.join(NAMED_STEPS)}: got {period!r}."
         )
     edges = parse_times(as_column(period), day_first)[0].timestamps
     if len(edges) < 2 or not (edges[1:] > edges[:-1]).all():
         raise ValueError(
-            "The edges in `period` must be two or more years or dates in rising order, such as "
-            f"[2000, 2010, 2020]: got {some(list(period))}."
+            f"The edges in {option('period')} must be two or more years or dates in rising order, "
+            f"such as [2000, 2010, 2020]: got {some(list(period))}."
         )
     _check_size(len(edges) - 1)
     return edges
@@ -207,7 +207,9 @@ def _from_edges(edges: np.ndarray, times: Times) -> Timeline:
     unit = infer_resolution(edges)
     last_length = np.diff(edges[-2:].astype(f"datetime64[{UNITS[unit]}]")).astype(int)[0]
     if (edges != edges.astype("datetime64[D]")).any():
-        raise ValueError("The edges in `period` must be years or dates, without a time of day.")
+        raise ValueError(
+            f"The edges in {option('period')} must be years or dates, without a time of day."
+        )
     step = (unit, int(last_length))
     return Timeline(edges, _labels(edges, step), _partial(edges, times), step)
 
@@ -248,8 +250,8 @@ def _date_label(start: date, end: date) -> str:
 def _check_size(num_periods: int) -> None:
     if num_periods > MAX_PERIODS:
         raise ValueError(
-            f"That makes {num_periods:,} periods, and the limit is {MAX_PERIODS:,}. "
-            "Choose a longer `period`."
+            f"That makes {num_periods:,} periods, and the limit is {MAX_PERIODS:,}. Choose a "
+            f"longer {option('period')}."
         )
 
 
@@ -258,11 +260,11 @@ def _check_precision(times: Times, step: Step) -> None:
     unit = "year" if times.precision.max() == YEAR else "month"
     if coarse == len(times):
         raise ValueError(
-            f"The times give only the {unit}, so periods cannot be shorter than that. "
-            f"Pass period='{unit}', or give fuller dates."
+            f"The times give only the {unit}, so periods cannot be shorter than that. Pass "
+            f"{option('period', unit)}, or give fuller dates."
         )
     if coarse:
         warn(
-            f"The time of {counted(coarse, 'document')} gives only the {unit}, and is taken as "
-            f"its first day. Pass period='{unit}' if that would distort the trends."
+            f"The time of {counted(coarse, 'document')} gives only the {unit}, and is taken as its "
+            f"first day. Pass {option('period', unit)} if that would distort the trends."
         )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pyrotopics.corpus.time.months import find_date
 from pyrotopics.corpus.values import NOT_AVAILABLE, as_list, as_text
-from pyrotopics.messages import some, warn
+from pyrotopics.messages import option, some, warn
 
 TIMESTAMP = "datetime64[s]"
 LAST_YEAR = 2999
@@ -239,8 +239,9 @@ def _is_day_first(text: pd.Series, first: pd.Series, second: pd.Series) -> bool:
     else:
         problem = f"Dates such as {text[first != second].iloc[0]} can be read in two ways"
     raise AmbiguousDatesError(
-        f"{problem}: which number is the day? Pass day_first=True if the day comes first, or "
-        "day_first=False if the month does. A date like 2020-04-30 needs neither."
+        f"{problem}: which number is the day? Pass {option('day_first', True)} if the day comes "
+        f"first, or {option('day_first', False)} if the month does. A date like 2020-04-30 needs "
+        "neither."
     )
 
 
@@ -261,7 +262,7 @@ def warn_of_outliers(times: Times, ids: list[Any]) -> None:
     ]
     if far:
         warn(
-            f"Most documents date from {first} to {last}, but not {some(far)}. They are kept, "
-            "and stretch the timeline. Correct them, or leave them out by giving `period` a list "
-            "of edges."
+            f"Most documents date from {first} to {last}, but not {some(far)}. They are kept, and "
+            f"stretch the timeline. Correct them, or leave them out by giving {option('period')} a "
+            "list of edges."
         )

@@ -13,7 +13,7 @@ from pyrotopics.inference.mcmc.chain import Chain, later_stages
 from pyrotopics.inference.mcmc.lengths import Stage, default_settings, next_stage, sweep_budget
 from pyrotopics.inference.methods import Gibbs, Sampling
 from pyrotopics.inference.protocol import TopicModel
-from pyrotopics.messages import warn
+from pyrotopics.messages import option, warn
 from pyrotopics.posterior.posterior import Posterior, stalled_proposals
 from pyrotopics.runtime.isolation import own_random_state
 from pyrotopics.runtime.run import Run
@@ -39,7 +39,9 @@ def run_sampler(
         map_chains: like `map`, and free to make its calls side by side.
     """
     if corpus.lengths.sum() > MAX_TOKENS:
-        raise ValueError(f"The samplers take up to {MAX_TOKENS:,} tokens; use method='svi'.")
+        raise ValueError(
+            f"The samplers take up to {MAX_TOKENS:,} tokens; use {option('method', 'svi')}."
+        )
     used = default_settings(method, corpus, topics is not None and model.num_topics <= MANY_TOPICS)
     options = {"parallel": used.parallel} if isinstance(used, Gibbs) else {}
     with own_random_state():
@@ -102,5 +104,6 @@ def _warn_if_stalled(posteriors: list[Posterior]) -> None:
     for name, rate in rates.items():
         warn(
             f"The Metropolis-Hastings proposal for {name} has stalled: {rate:.1%} were accepted, "
-            "so the draws cannot be trusted. Use method='gibbs', which has the same posterior."
+            f"so the draws cannot be trusted. Use {option('method', 'gibbs')}, which has the same "
+            "posterior."
         )

@@ -9,6 +9,7 @@ import xarray as xr
 from pyro import poutine
 
 from pyrotopics.inference.protocol import Program
+from pyrotopics.messages import method_option
 from pyrotopics.posterior.posterior import DRAW_BUDGET, FAMILIES, Posterior, family_of
 from pyrotopics.runtime.distributed import ProcessGroup
 from pyrotopics.shares.period_shares import PeriodShares
@@ -34,7 +35,7 @@ def summarise(
     if not (topics.isfinite().all() and np.isfinite(shares).all()):
         raise FloatingPointError(
             "Training ended with topics or shares that are not finite. Pass a smaller learning "
-            "rate, as in method=pt.SVI(learning_rate=0.001)."
+            f"rate, as in {method_option('SVI', learning_rate=0.001)}."
         )
 
     draws = _draw_sites(program)
