@@ -209,6 +209,7 @@ def _wasted_topics(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:
     is_alike = np.triu(overlaps >= least, 1) & np.outer(~is_dead, ~is_dead)
     distinct = (~is_dead & ~is_alike.any(0)).sum()
     fewer = f"Fit again with about {distinct} topics." if distinct > 1 else "Use more documents."
+    fewer = next((finding.advice for finding in _long_texts(corpus)), fewer)
 
     if pairs := np.argwhere(is_alike).tolist():
         named = _named("topics", [f"{a} and {b}" for a, b in pairs], plural="")

@@ -81,3 +81,13 @@ def test_the_first_year_of_counts(write, capsys):
     write("vocab.txt", "oak\nelm\n")
     assert main(["inspect", str(write("a-mult.dat", "1 0:1\n1 1:2\n")), "--time", "1990"]) == 0
     assert "2 (1990 to 1991)" in capsys.readouterr().out
+
+
+def test_few_long_texts_are_cut_unless_the_user_says_no(write, capsys):
+    path = str(write("a.csv", "text\n" + "oak elm " * 300 + "\n" + "ash fir " * 300))
+    assert main(["inspect", path]) == 0
+    summary = capsys.readouterr().out
+    assert "8 documents" in summary
+    assert "--passage-words none keeps them whole" in summary
+    assert main(["inspect", path, "--passage-words", "none"]) == 0
+    assert "2 documents" in capsys.readouterr().out

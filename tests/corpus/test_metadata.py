@@ -25,7 +25,7 @@ def extended(old, new):
 
 def reloaded(corpus, folder):
     archive.write(folder / "corpus", corpus.state(), kind="corpus", version=1)
-    return Corpus.from_state(archive.read(folder / "corpus", kind="corpus", version=1))
+    return Corpus.from_state(archive.read(folder / "corpus", kind="corpus", version=1)[0])
 
 
 def by_every_route(cells, write):

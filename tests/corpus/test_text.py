@@ -304,7 +304,8 @@ def test_the_spelling_rules_of_a_language(language, text, expected):
 def test_a_corpus_of_format_1_cuts_new_text_as_it_did():
     state = Corpus.from_texts(["govern ment government işik removed"], stop_words="tr").state()
     kept = ("stop_words", "common_words", "phrases", "clean", "custom_tokenizer")
-    old = Corpus.from_state(state | {"preprocessing": {k: state["preprocessing"][k] for k in kept}})
+    rules = {name: state["preprocessing"][name] for name in kept} | {"rules": 1}
+    old = Corpus.from_state(state | {"preprocessing": rules})
     for corpus in (old, Corpus.from_state(old.state())):
         counts = corpus.conform(["govern-\nment IŞIK", "[removed]"]).counts
         assert [old.vocabulary[j] for j in counts.indices] == ["govern", "işik", "ment", "removed"]

@@ -91,7 +91,7 @@ def test_a_saved_corpus_with_impossible_values_is_refused():
     corpus = Corpus.from_texts(["oak", "elm"], references=[[], [0]])
     state = corpus.state()
     state["references"]["codes"] = np.array([7])
-    with pytest.raises(ValueError, match="indices"):
+    with pytest.raises(ValueError, match="must be <"):
         Corpus.from_state(state)
     state = corpus.state()
     state["preprocessing"]["passage_words"] = 1e-9
