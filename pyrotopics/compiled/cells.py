@@ -4,6 +4,7 @@ Every function here has a twin in tensor operations, which other devices and pre
 to which a test holds it.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ from numpy import float32, uint64
 
 from pyrotopics.compiled import compiled, inlined
 from pyrotopics.compiled.lanes import WIDTH, lane, load, running_sum, splat, store
-from pyrotopics.compiled.lanes import maximum as lanes_maximum
 from pyrotopics.compiled.tables import Table, maximum, total, zero_row
 
 
@@ -40,7 +40,7 @@ def products(
         d, r, sums = document[cell], row[cell], splat(0)
         for block in range(0, whole, WIDTH):
             sums = sums + load(shares, d * size + block) * load(table, r * size + block)
-        product = _total(sums)
+        product = lane(running_sum(sums), WIDTH - 1)
         for k in range(whole, size):
             product += shares[uint64(d), uint64(k)] * table[uint64(r), uint64(k)]
         result[cell] = product
@@ -118,44 +118,72 @@ def _cvb0(
             by_row[row[uint64(first + cell)]] += multiple[uint64(first + cell)] * weights[cell]
 
 
+def logit_steps(words: Words, tables: list[Table], constants: np.ndarray, steps: int) -> None:
+    """The steps of `shares.logistic_normal.infer_logits`, one document at a time.
+
+    Args:
+        words: the documents' observations.
+        tables: their likelihoods; the contrast; and by document the pull at zero, the log shares,
+            which are updated, and the shares at the start, which give way to the counts' variance.
+        constants: the precision's diagonal and the sums of its absolute rows, (2, K).
+        steps: how many to take.
+    """
+    size = constants.shape[1]
+    own, weights = Table(3, size), Table(np.diff(words.offsets).max(initial=0), size)
+    own.padded[:] = 1  # so that the padding divides by no zero
+    own.values[:2] = constants
+    _logit_steps(*words, *tables, own, weights, size, steps)
+
+
 @compiled
-def logistic_step(
+def _logit_steps(
     offsets: np.ndarray,
     count: np.ndarray,
-    likelihood: np.ndarray,
-    weights: np.ndarray,
-    shares: np.ndarray,
-    variance: np.ndarray,
-) -> np.ndarray:
-    """One update of the weights in `infer_logits`, and its counts. Tables are padded likewise."""
-    width, counts = shares.shape[1], np.zeros(shares.shape, float32)
-    for document in range(len(shares)):
-        own = document * width
-        for cell in range(offsets[document], offsets[document + 1]):
-            first, sums = cell * width, splat(0)
-            for block in range(0, width, WIDTH):
-                factor = _exp_of_minus(load(weights, first + block) * load(variance, own + block))
-                joint = factor * load(shares, own + block) * load(likelihood, first + block)
-                store(weights, first + block, joint)
-                sums = sums + joint
-            scale, tokens = splat(float32(1) / _total(sums)), splat(count[uint64(cell)])
-            for block in range(0, width, WIDTH):
-                weight = load(weights, first + block) * scale
-                store(weights, first + block, weight)
-                store(counts, own + block, load(counts, own + block) + tokens * weight)
-    return counts
+    row: np.ndarray,
+    likelihood: Table,
+    contrast: Table,
+    at_eta: Table,
+    log_shares: Table,
+    by_document: Table,
+    own: Table,
+    weights: Table,
+    num_topics: int,
+    steps: int,
+) -> None:
+    """The last row of `own` serves to read a row's single values."""
+    for document in range(len(offsets) - 1):
+        first, size = offsets[document], offsets[document + 1] - offsets[document]
+        shares, length = by_document[document], float32(0)
+        for cell in range(size):
+            weights[cell], length = zero_row(weights), length + count[uint64(first + cell)]
+        for _ in range(steps):
+            expected, counts = length * shares, zero_row(weights)
+            variance = 1 / (own[0] + expected)
+            for cell in range(size):
+                factor = _exp_of_minus(weights[cell] * variance)
+                weights[cell] = factor * shares * likelihood[row[uint64(first + cell)]]
+            for cell in range(size):
+                weights[cell] = weights[cell] * (float32(1) / total(weights[cell]))
+                counts += count[uint64(first + cell)] * weights[cell]
+            pull, own[2] = at_eta[document] * -1, log_shares[document] - 0.5 * variance
+            for k in range(num_topics):
+                pull += own[2, k] * contrast[k]
+            damping = own[1] * (1 + 0.5 * variance * variance * expected) + maximum(pull, 0)
+            own[2] = ratio = (counts - pull + damping) / (expected + damping)
+            for k in range(num_topics):
+                log_shares[document, k] += math.log(own[2, k])
+            shares = shares * ratio / total(shares * ratio)
+        spread = zero_row(weights)
+        for cell in range(size):
+            spread += count[uint64(first + cell)] * weights[cell] * (1 - weights[cell])
+        by_document[document] = spread
 
 
 @inlined
-def _total(lanes):  # type: ignore[no-untyped-def]
-    return lane(running_sum(lanes), WIDTH - 1)
-
-
-@inlined
-def _exp_of_minus(lanes):  # type: ignore[no-untyped-def]
+def _exp_of_minus(row):  # type: ignore[no-untyped-def]
     """Five terms of the series at a 32nd of the value, squared five times. It stops at exp(-30)."""
-    x, one = lanes_maximum(lanes * splat(-1 / 32), splat(-30 / 32)), splat(1)
-    value = one + x * (one + x * (splat(1 / 2) + x * (splat(1 / 6) + x * splat(1 / 24))))
+    x = maximum(row * (-1 / 32), -30 / 32)
+    value = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24))))
     for _ in range(5):
         value = value * value
     return value

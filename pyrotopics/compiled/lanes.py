@@ -127,16 +127,6 @@ def without(_: Any, value: Any, lane: Any) -> Any:
 
 
 @intrinsic
-def maximum(_: Any, left: Any, right: Any) -> Any:
-    """The larger value in each lane."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
-
-    return _LANES(_LANES, _LANES), generate
-
-
-@intrinsic
 def running_sum(_: Any, value: Any) -> Any:
     """The cumulative sum along the lanes."""
 

@@ -38,18 +38,13 @@ def as_array(values: Tensor) -> np.ndarray:
     return values.detach().contiguous().numpy()
 
 
-def in_lanes(table: Tensor) -> np.ndarray:
-    """A copy with zeros after its last column, as the fused loops take it."""
-    from pyrotopics.compiled import lanes
-
-    return lanes.copy(table.detach().numpy())
-
-
-def as_table(values: Tensor) -> Any:
-    """A copy as a `compiled.tables.Table`."""
+def as_table(*parts: Tensor) -> Any:
+    """A copy of these matrices, one below the other, as a `compiled.tables.Table`."""
     from pyrotopics.compiled.tables import Table
 
-    return Table.of(values.detach().numpy())
+    table = Table(sum(map(len, parts)), parts[0].shape[1])
+    np.concatenate([part.detach().numpy() for part in parts], out=table.values)
+    return table
 
 
 def in_chunks(num_topics: int, *by_cell: Tensor) -> Iterator[tuple[Tensor, ...]]:

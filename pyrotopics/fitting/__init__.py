@@ -21,6 +21,7 @@ from pyrotopics.reruns.consensus import find_consensus
 from pyrotopics.result import Fit
 from pyrotopics.runtime.checkpoint import Checkpoint
 from pyrotopics.runtime.distributed import ProcessGroup
+from pyrotopics.runtime.isolation import keep_freed_memory
 from pyrotopics.runtime.run import Run
 from pyrotopics.storage.checkpoints import open_checkpoints
 
@@ -71,6 +72,7 @@ def fit(
 
 def _run(job: Job, checkpoints: list[Checkpoint | None], progress: bool | None) -> Finished:
     """The reruns, the chains from their consensus, and then the documents' deviations."""
+    keep_freed_memory()
     processes = ProcessGroup.join(job.device) if isinstance(job.method, SVI) else ProcessGroup()
     progress = progress if processes.rank == 0 else False
     common = Run(np.random.SeedSequence(job.seed), job.threads, job.device, processes=processes)

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+import numpy as np
 import pyro
 import torch
 from threadpoolctl import threadpool_limits
@@ -11,6 +12,15 @@ from threadpoolctl import threadpool_limits
 from pyrotopics.messages import method_option, option
 
 _GLOBALS = threading.RLock()
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from giving each step's memory back to the system, only to fault it in again.
+
+    It keeps twice the largest block of up to 32 MB that was ever freed: see mallopt(3). The page
+    faults took a third of a step of SVI. No page of this block is touched.
+    """
+    np.empty(30 * 2**20, np.uint8)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.distributions import MultivariateNormal
 
 from pyrotopics.distributions.bag_of_words import cell_likelihood
-from pyrotopics.distributions.cells import DocumentSums, chunk_cells, fused, in_chunks, in_lanes
+from pyrotopics.distributions.cells import DocumentSums, as_table, chunk_cells, fused, in_chunks
 from pyrotopics.parts import Variable
 from pyrotopics.shares.batch import Batch
 from pyrotopics.shares.prior import SharePrior
@@ -204,43 +204,46 @@ def infer_logits(
         precision: their prior precision, (K, K).
         steps: how many steps to take.
     """
-    kind = _FusedEStep if all(fused(part.likelihood) for part in evidence) else _EStep
-    e_steps = [kind(part, len(eta)) for part in evidence]
-    lengths = _summed(e_step.total(torch.ones_like(e_step.likelihood[:, :1])) for e_step in e_steps)
     level = precision.sum(-1) / precision.sum()
     contrast = precision - torch.outer(precision.sum(-1), level)  # blind to the common level
-    own, stiffness, at_eta = precision.diagonal(), precision.abs().sum(-1), eta @ contrast
+    own = precision.diagonal()
+    prior = _Prior(own, precision.abs().sum(-1), contrast, eta @ contrast)
+    totals = [
+        DocumentSums(part.document, part.repeats.to(eta.dtype), len(eta)) for part in evidence
+    ]
+    lengths = _summed(total(eta.new_ones(len(total.count), 1)) for total in totals)
 
     # The state is the log of the mean shares, which lies half a variance above the logits' mean.
     log_shares = eta + (0.5 / own).log1p()
-    for _ in range(steps):
-        shares = log_shares.softmax(-1)
-        expected = lengths * shares
-        variance = (own + expected).reciprocal()
-        counts = _summed(e_step.update(shares, variance) for e_step in e_steps)
-        pull = torch.addmm(at_eta, log_shares.sub(variance, alpha=0.5), contrast, beta=-1)
-        damping = stiffness.addcmul(stiffness * variance, variance * expected, value=0.5)
-        # A pull toward the prior adds to one side of the ratio, so that both stay positive.
-        damping += pull.relu()
-        log_shares = log_shares + ((counts - pull + damping) / (expected + damping)).log()
+    if all(fused(part.likelihood) for part in evidence):
+        log_shares, count_variance = _compiled_steps(evidence, prior, log_shares, steps)
+    else:
+        e_steps = [_EStep(*pair) for pair in zip(evidence, totals, strict=True)]
+        for _ in range(steps):
+            log_shares = _step(e_steps, prior, log_shares, lengths)
+        count_variance = _summed(e_step.count_variance() for e_step in e_steps)
 
     shares = log_shares.softmax(-1)
     loc = log_shares - 0.5 / (own + lengths * shares)
-    count_variance = _summed(e_step.count_variance() for e_step in e_steps)
     information = (lengths * shares - count_variance).clamp(min=0)
     return LogitPosterior(shares, loc - ((loc - eta) @ level).unsqueeze(-1), information)
+
+
+class _Prior(NamedTuple):
+    """The precision's diagonal, its absolute row sums, its contrast, and eta times that."""
+
+    own: Tensor
+    stiffness: Tensor
+    contrast: Tensor
+    at_eta: Tensor
 
 
 class _EStep:
     """`weights` holds the responsibilities: the topic probabilities of each observation."""
 
-    def __init__(self, evidence: Evidence, num_documents: int) -> None:
-        self.document, count, self.likelihood = evidence
-        self.total = DocumentSums(self.document, count.to(self.likelihood.dtype), num_documents)
-
-    @cached_property
-    def weights(self) -> Tensor:
-        return torch.zeros_like(self.likelihood)
+    def __init__(self, evidence: Evidence, total: DocumentSums) -> None:
+        self.document, _, self.likelihood = evidence
+        self.total, self.weights = total, torch.zeros_like(self.likelihood)
 
     def update(self, shares: Tensor, variance: Tensor) -> Tensor:
         """Update the weights, and return each document's expected counts, (documents, K).
@@ -260,22 +263,33 @@ class _EStep:
         return self.total(self.weights.addcmul(self.weights, self.weights, value=-1))
 
 
-class _FusedEStep(_EStep):
-    """The same for the CPU, in one compiled pass."""
+def _step(e_steps: list[_EStep], prior: _Prior, log_shares: Tensor, lengths: Tensor) -> Tensor:
+    own, stiffness, contrast, at_eta = prior
+    shares = log_shares.softmax(-1)
+    expected = lengths * shares
+    variance = (own + expected).reciprocal()
+    counts = _summed(e_step.update(shares, variance) for e_step in e_steps)
+    pull = torch.addmm(at_eta, log_shares.sub(variance, alpha=0.5), contrast, beta=-1)
+    damping = stiffness.addcmul(stiffness * variance, variance * expected, value=0.5)
+    # A pull toward the prior adds to one side of the ratio, so that both stay positive.
+    damping += pull.relu()
+    return log_shares + ((counts - pull + damping) / (expected + damping)).log()
 
-    def __init__(self, evidence: Evidence, num_documents: int) -> None:
-        super().__init__(evidence, num_documents)
-        table = in_lanes(self.likelihood)
-        self.cells = *self.total.arrays(), table, np.zeros_like(table)
-        self.weights = torch.from_numpy(self.cells[-1])
 
-    def update(self, shares: Tensor, variance: Tensor) -> Tensor:
-        step = fused(self.likelihood).logistic_step
-        counts = step(*self.cells, in_lanes(shares), in_lanes(variance))
-        return torch.from_numpy(counts)[:, : shares.shape[1]]
-
-    def count_variance(self) -> Tensor:
-        return super().count_variance()[:, : self.likelihood.shape[1]]
+def _compiled_steps(
+    evidence: list[Evidence], prior: _Prior, log_shares: Tensor, steps: int
+) -> tuple[Tensor, Tensor]:
+    """The log shares after `steps` of `_step`, and the variance of the counts, on the CPU."""
+    loops = fused(evidence[0].likelihood)
+    document = np.concatenate([part.document.numpy() for part in evidence])
+    count = np.concatenate([part.repeats.numpy() for part in evidence], dtype=np.float32)
+    order = np.argsort(document, kind="stable")
+    offsets = np.searchsorted(document[order], np.arange(len(log_shares) + 1))
+    tables = [as_table(*(part.likelihood for part in evidence))]
+    tables += map(as_table, (prior.contrast, prior.at_eta, log_shares, log_shares.softmax(-1)))
+    words = loops.Words(offsets, count[order], order.astype(np.int32))
+    loops.logit_steps(words, tables, torch.stack(prior[:2]).numpy(), steps)
+    return torch.from_numpy(tables[-2].values), torch.from_numpy(tables[-1].values)
 
 
 def _summed(parts: Iterable[Tensor]) -> Tensor:

@@ -1,5 +1,6 @@
 """From a trained guide to a `Posterior`."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import torch
 import xarray as xr
 from pyro import poutine
+from pyro.poutine import NonlocalExit
 
 from pyrotopics.inference.protocol import Program
 from pyrotopics.messages import method_option
@@ -60,7 +62,10 @@ def _draw_sites(program: Program) -> xr.Dataset:
     batch = program.batch([0])
 
     def draw() -> dict[str, np.ndarray]:
-        sites: Any = poutine.trace(program.guide).get_trace(batch).nodes
+        """The guide is left once it has drawn these sites, since the documents cost the most."""
+        with poutine.trace() as tracer, suppress(NonlocalExit):
+            sites: Any = tracer.trace.nodes
+            poutine.escape(program.guide, lambda _: sites.keys() >= program.site_dims.keys())(batch)
         return {name: sites[name]["value"].float().cpu().numpy() for name in program.site_dims}
 
     size = sum(value.size for value in draw().values())
