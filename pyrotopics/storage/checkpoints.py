@@ -75,4 +75,19 @@ def _checked(
                 "Repeat that fit to resume it, or name another file to start afresh."
             )
 
-    return upgraded_checkpoint(parts, version, job, check)
+    parts = upgraded_checkpoint(parts, version, job, check)
+    with archive.reading(path, "checkpoint"):
+        _check_shapes(parts, job)
+    return parts
+
+
+def _check_shapes(parts: archive.Tree, job: Job) -> None:
+    """Compiled loops and the fused optimiser trust the shapes of their arrays."""
+    shape, state = (job.model.num_topics, len(job.corpus.vocabulary)), parts.get("state", {})
+    if "consensus" in parts and parts["consensus"]["reruns"].shape[1:] != shape:
+        raise ValueError("its reruns have the wrong shape")
+    for name, moments in state.get("moments", {}).items():
+        if any(
+            moments[key].shape != state["program"][name].shape for key in moments if key != "step"
+        ):
+            raise ValueError(f"the optimiser's moments of {name} have the wrong shape")

@@ -56,7 +56,14 @@ def write_fit(path: str | os.PathLike[str], contents: Contents) -> None:
 
 
 def read_fit(path: str | os.PathLike[str]) -> Contents:
-    tree = upgraded_fit(*archive.read(path, kind="fit", version=FORMAT_VERSION))
+    tree, version = archive.read(path, kind="fit", version=FORMAT_VERSION)
+    with archive.reading(path, "fit"):
+        contents = _contents(upgraded_fit(tree, version))
+        _check_shapes(contents)
+    return contents
+
+
+def _contents(tree: archive.Tree) -> Contents:
     fields = tree["posterior"] | {name: _to_dataset(tree["posterior"][name]) for name in _DATASETS}
     if (counts := fields["topic_counts"]) is not None:
         parts = counts["data"], counts["indices"], counts["indptr"]
@@ -73,6 +80,32 @@ def read_fit(path: str | os.PathLike[str]) -> Contents:
         names,
         tree["groups"],
     )
+
+
+def _check_shapes(contents: Contents) -> None:
+    """Compiled loops do not check their indices, so the arrays must agree with each other."""
+    corpus, posterior, _, _, groups = contents
+    size = posterior.num_topics
+    lengths = {"document": [len(corpus)], "word": [len(corpus.vocabulary)]}
+    lengths |= {"period": [1, len(corpus.timeline)], "topic": [size], "source_topic": [size]}
+    arrays: list[tuple[str, Any, Any]] = [
+        ("topics", posterior.topics, ("period", "topic", "word")),
+        ("shares", posterior.shares, ("document", "topic")),
+        ("uncertainty", posterior.uncertainty, ("document",)),
+    ]
+    sites = [name for name in posterior.prior.variables if name in posterior.draws]
+    arrays += [(name, posterior.draws[name].values, posterior.draws[name].dims) for name in sites]
+    for part in posterior.parts.values():
+        state = part.state()
+        arrays += [(name, state.get(name), rule.dims) for name, rule in part.variables.items()]
+    for name, values, dims in arrays:
+        for dim, length in zip(dims, values.shape, strict=True) if values is not None else ():
+            if length not in lengths.get(dim, [length]):
+                raise ValueError(f"the {name} have the wrong number of {dim}s")
+    if posterior.topic_counts is not None:
+        posterior.topic_counts.check_format(full_check=True)
+    if groups is not None and not (len(groups) == size > groups.max() >= groups.min() >= 0):
+        raise ValueError("its topics are combined into some that do not exist")
 
 
 def _from_dataset(dataset: xr.Dataset) -> dict[Any, Any]:

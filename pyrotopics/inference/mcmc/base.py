@@ -142,8 +142,21 @@ class Kernel(MCMCKernel):
         self.rng = np.random.default_rng(0)
         tokens = random_tokens(counts, self._periods(period), self.num_topics, self.rng)
         self.rng.bit_generator.state = state["generator"]
+        self._check_state(state, len(tokens.topic))
         self.values, self.latent = state["values"], state["latent"]
         self._adopt(tokens._replace(topic=state["topic"]))
+
+    def _check_state(self, state: Tree, num_tokens: int) -> None:
+        """The compiled sweeps do not check their indices, and these come from a file."""
+        labels = [state["topic"], state["latent"].get("source", state["topic"])]
+        fresh = hyper.initial_values(self.priors)
+        if not all(
+            own.shape == (num_tokens,) and 0 <= own.min() <= own.max() < self.num_topics
+            for own in labels
+        ) or any(
+            np.shape(v) != np.shape(fresh.get(name, v)) for name, v in state["values"].items()
+        ):
+            raise ValueError("The checkpoint is damaged. Name another file to start afresh.")
 
     def _periods(self, period: np.ndarray) -> np.ndarray:
         return np.array(period if self.priors.num_periods else np.zeros_like(period), np.int64)
