@@ -17,13 +17,14 @@ def blocks_of(terms: list[Term], spanning: Collection[str]) -> list[Block]:
     """The blocks of the matrix's columns. `spanning` names the factors that span the intercept."""
     blocks, seen = [], set[frozenset[str]]()
     for term in terms:
-        new = [part for part in _parts(term, spanning) if frozenset(part) not in seen]
+        new = [part for part in parts_of(term, spanning) if frozenset(part) not in seen]
         seen.update(map(frozenset, new))
         blocks += _merged([{name: name in spanning for name in part} for part in new])
     return blocks
 
 
-def _parts(term: Iterable[str], optional: Collection[str]) -> list[Term]:
+def parts_of(term: Iterable[str], optional: Collection[str]) -> list[Term]:
+    """The term with each subset of its `optional` factors."""
     choices = [(name, None) if name in optional else (name,) for name in term]
     return [tuple(name for name in part if name is not None) for part in product(*choices)]
 
@@ -41,26 +42,3 @@ def _merged(blocks: list[Block]) -> list[Block]:
         else:
             kept.append(block)
     return kept
-
-
-def free_to_shift(
-    blocks: list[Block], spanning: Collection[str], names: Collection[str]
-) -> list[list[str]]:
-    """For each block, those of `names` that can be centred without changing the design's span.
-
-    That holds for `age` in `party:age` if the design also has `party`.
-    """
-    parts = [
-        _parts(block, [name for name in block if name in spanning and not block[name]])
-        for block in blocks
-    ]
-    spanned = {frozenset(part) for each in parts for part in each}
-    shifted: list[list[str]] = []
-    for block, own in zip(blocks, parts, strict=True):
-        shifted.append([])
-        for name in block:
-            if name in names and (block[name] or name not in spanning):
-                lower = (low for part in own for low in _parts(part, [*shifted[-1], name]))
-                if all(frozenset(part) in spanned for part in lower):
-                    shifted[-1].append(name)
-    return shifted

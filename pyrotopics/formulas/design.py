@@ -1,6 +1,5 @@
 """A formula that is fitted to one table, and then gives the same terms for any other."""
 
-import ast
 import copy
 import math
 import warnings
@@ -13,14 +12,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pyrotopics.formulas import coding
-from pyrotopics.formulas.columns import Kind, as_number, kind_of, read_as, storable, widened
+from pyrotopics.formulas.centring import Centring
+from pyrotopics.formulas.coding import blocks_of
+from pyrotopics.formulas.columns import Kind, kind_of, read_as, storable, widened
 from pyrotopics.formulas.expressions import Evaluator, columns_in
 from pyrotopics.formulas.factors import MAX_CELLS, Categories, Factor, Learned, Numbers
 from pyrotopics.formulas.syntax import MAX_TERMS, parse
 from pyrotopics.messages import some
-
-_CENTRING = ("center", "scale", "standardize")
 
 
 class Design:
@@ -50,15 +48,22 @@ class Design:
         kind: Callable[[pd.Series], Kind] = kind_of,
     ) -> None:
         check(formula)
-        self.formula, self._as_written = formula, as_written
+        self.formula = formula
         self._terms, self._trees = parse(formula)
         self.used = self._columns_used(frame)
         self.left_out = {name: n for name in self.used if (n := int(frame[name].isna().sum()))}
         self.rows = np.flatnonzero(frame[self.used].notna().all(axis=1))
         with _explained(formula):
             columns, factors = self._learn(frame, kind)
-            self._blocks = self._choose_blocks(columns, factors)
+            self._blocks = self._choose_blocks(columns, factors, as_written)
             self.terms, self.matrix = self._built(factors, len(self.rows))
+        self.categorical = [
+            column
+            for name, factor in factors.items()
+            if isinstance(factor, Categories)
+            for column in columns_in(self._trees[name], columns)
+            if len(factor.levels) >= columns[column].nunique()
+        ]
         if len(wrong := np.flatnonzero(~np.isfinite(self.matrix).all(0))):
             raise ValueError(
                 f"The term {self.terms[wrong[0]]} is infinite or undefined for some documents, as "
@@ -164,56 +169,25 @@ class Design:
         return factors
 
     def _choose_blocks(
-        self, columns: dict[str, pd.Series], factors: dict[str, Factor]
+        self, columns: dict[str, pd.Series], factors: dict[str, Factor], as_written: bool
     ) -> list[list[dict[str, Any]]]:
         """For each block of columns, its factors, their codings, and what is taken from them."""
-        reads = {name: set(columns_in(tree, columns)) for name, tree in self._trees.items()}
-        discrete = {name for name in factors if isinstance(factors[name], Categories)}
-        self.categorical = [
-            column
-            for name in discrete
-            for column in reads[name]
-            if factors[name].width(reduced=False) >= columns[column].nunique()
-        ]
         spanning = {name for name, factor in factors.items() if factor.spans_intercept}
-        if self._as_written:
-            spanning -= {name for name in spanning - discrete if not name.startswith("bs(")}
-        blocks = coding.blocks_of(self._terms, spanning)
-        centres = {} if self._as_written else _centres(columns)
-        origins = {
-            name: self._origin(name, {column: centres[column] for column in reads[name]})
-            for name in factors.keys() - discrete
-            if reads[name] <= centres.keys() and not _has_own_zero(self._trees[name], factors[name])
-        }
-        origins = {name: at for name, at in origins.items() if np.isfinite(at).all()}
-        # A calendar's zero is arbitrary, so dates are centred even if that changes the span.
-        dates = {c for c in columns if c == "time" or columns[c].dtype.kind == "M"}
-        dated = {name for name in origins.keys() - spanning if reads[name] <= dates}
-        chosen, self.centres = [], {}
-        for block, free in zip(
-            blocks, coding.free_to_shift(blocks, spanning, origins), strict=True
-        ):
-            shifted = {*free, *(dated & block.keys())} if len(block) > 1 else set(free)
-            if len(block) == 1 and () in self._terms:
-                shifted = set()  # only the intercept would change
-            self.centres |= {c: centres[c] for name in shifted for c in reads[name] if centres[c]}
-            chosen.append(
-                [
-                    {"factor": name, "reduced": reduced}
-                    | ({"origin": origins[name].tolist()} if name in shifted else {})
-                    for name, reduced in block.items()
-                ]
-            )
+        if as_written:
+            spanning = {name for name in spanning if not name.startswith(("cr(", "cs(", "cc("))}
+        blocks = blocks_of(self._terms, spanning)
+        self.centres: dict[str, float] = {}
+        centring = Centring(
+            Evaluator(columns, self._learned), self._trees, {} if as_written else factors
+        )
+        chosen: list[list[dict[str, Any]]] = []
+        for block, shifted in zip(blocks, centring.shifted(blocks, spanning), strict=True):
+            chosen.append([{"factor": name, "reduced": block[name]} for name in block])
+            for part in chosen[-1]:
+                if part["factor"] in shifted:
+                    part["origin"] = centring.origins[part["factor"]]
+                    self.centres |= centring.centres[part["factor"]]
         return chosen
-
-    def _origin(self, name: str, centres: dict[str, float]) -> np.ndarray:
-        """A numeric factor's columns where its variables are at their centres."""
-        point = {column: pd.Series([centre]) for column, centre in centres.items()}
-        try:
-            factor = Evaluator(point, self._learned).factor(self._trees[name])
-        except (AttributeError, ValueError):  # it has no value there, as `joined.dt.month`
-            return np.array([np.nan])
-        return factor.coding(reduced=False)[1][0]
 
     def _built(self, factors: dict[str, Factor], length: int) -> tuple[list[str], np.ndarray]:
         """The names and the values of all columns. Their number is checked before any is made."""
@@ -241,32 +215,6 @@ def _columns(factor: Factor, part: dict[str, Any]) -> list[tuple[str, np.ndarray
     if "origin" in part:
         table = table - np.array(part["origin"], float)[-len(suffixes) :]
     return [(part["factor"] + suffix, table[:, j], rows) for j, suffix in enumerate(suffixes)]
-
-
-def _centres(columns: dict[str, pd.Series]) -> dict[str, float]:
-    """The mean of each number, or zero if that lies within its range."""
-    numbers = {name: as_number(column) for name, column in columns.items()}
-    return {
-        name: 0.0 if values.min() <= 0 <= values.max() else float(values.mean())
-        for name, values in numbers.items()
-        if values.dtype.kind in "if"
-    }
-
-
-def _has_own_zero(tree: ast.expr, factor: Factor) -> bool:
-    """Whether the formula says where a factor is zero, as `I(time - 2014)` and `I(age > 65)` do."""
-    return (
-        isinstance(factor, Numbers)
-        and factor.suffixes == [""]
-        and (
-            bool(np.isin(factor.values, (0, 1)).all())
-            or any(
-                isinstance(node, ast.Sub | ast.Compare)
-                or (isinstance(node, ast.Name) and node.id in _CENTRING)
-                for node in ast.walk(tree)
-            )
-        )
-    )
 
 
 def check(formula: Any) -> None:

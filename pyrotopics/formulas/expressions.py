@@ -133,7 +133,7 @@ class Evaluator:
         if not isinstance(value, np.ndarray | np.generic):
             return value
         is_column = value.ndim == 1 and any(columns_in(tree, self.columns))
-        return pd.Series(value) if is_column and len(value) == self._length else value.tolist()
+        return pd.Series(value) if is_column and value.size == self._length else value.tolist()
 
     @property
     def _length(self) -> int:

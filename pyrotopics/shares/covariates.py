@@ -96,6 +96,6 @@ def covariates_from(state: dict[str, Any]) -> Covariates | RefusedCovariates:
     if "reason" in state:
         return RefusedCovariates(**state)
     try:
-        return Covariates(**state | {"design": Design.from_state(state["design"])})
+        return Covariates(Design.from_state(state["design"]), state["varying"], state["columns"])
     except ValueError as error:
         return RefusedCovariates(state["design"]["formula"], str(error))
