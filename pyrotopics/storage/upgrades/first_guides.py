@@ -60,7 +60,7 @@ def _numbered(names: list[str], model: Any) -> list[str]:
         r"topic_walk\.step_scale.*": getattr(model, "topic_variance", None) is not None,
         r"trend\.step_scale.*": getattr(model, "trend_variance", None) is not None,
         r"share_precision.*": model.share_variance is not None,
-        r"trend\.level|.*\.(lag_bias|innovations)": model.published,
+        r"trend\.(level|offsets)|.*\.(lag_bias|innovations)": model.published,
         r".*": False,
     }
     groups = defaultdict(list)
@@ -88,7 +88,10 @@ def rename(state: Tree, job: Job) -> None:
 
 def fold_in_trend_network(state: Tree, job: Job) -> None:
     """A small LSTM added to eta's offsets. They take over its part, so that eta stays as it was."""
-    if not isinstance(job.model, DynamicModel) or job.model.published:
+    if not isinstance(job.model, DynamicModel):
+        return
+    if job.model.published:  # its LSTM stays, and its level and offsets were zero
+        del state["program"]["eta_guide.level"], state["program"]["eta_guide.offsets"]
         return
     values, frequencies = state["program"], period_frequencies(job.corpus)
     with own_random_state():
