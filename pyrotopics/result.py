@@ -17,17 +17,22 @@ from pyrotopics.analysis.diagnosis import Finding, convergence_table, diagnose
 from pyrotopics.analysis.estimates import effects, prevalence
 from pyrotopics.analysis.estimates.estimator import Estimator
 from pyrotopics.analysis.estimates.lifespans import lifespans_table
-from pyrotopics.analysis.estimates.periods import filled_periods
 from pyrotopics.analysis.estimates.sample import Sample
 from pyrotopics.analysis.estimates.trends import trends_table
 from pyrotopics.analysis.forecast import Forecast
 from pyrotopics.analysis.lineage.attention import WEAK_EVIDENCE, Lineage
 from pyrotopics.analysis.lineage.edges import Edges
+from pyrotopics.analysis.lineage.flows import flows_table, junctions_table
+from pyrotopics.analysis.lineage.links import Links, kind_of_links
+from pyrotopics.analysis.lineage.pioneers import pioneers_table
 from pyrotopics.analysis.new_documents import fold_in
 from pyrotopics.analysis.new_documents.extension import extend
 from pyrotopics.analysis.quality import export, metrics
 from pyrotopics.analysis.quality import topics as quality
 from pyrotopics.analysis.topics import confusability, summary, usage, words
+from pyrotopics.analysis.topics.correlations import correlations_table
+from pyrotopics.analysis.topics.emerging import emerging_table
+from pyrotopics.analysis.topics.word_rates import word_changes_table, word_differences_table
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.metadata import with_metadata
@@ -70,6 +75,7 @@ class Fit:
         self.corpus, self.num_topics = corpus, self._posterior.num_topics
         self._provenance, self._names = provenance, names or {}
         self._program = program
+        self._known_links: dict[str, Links] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_program": None}  # as in a saved fit
@@ -153,21 +159,63 @@ class Fit:
         documents, or those that use the topic, and without any the rate is NaN.
         """
         chosen = [words] if isinstance(words, str) else list(words)
-        number = None if topic is None else self._topic(topic)
-        return usage.word_history(self._posterior, self.corpus, chosen, number)
+        return usage.word_history(self._posterior, self.corpus, chosen, self._any_topic(topic))
 
     def word_changes(
-        self, topic: Topic | None = None, start: Any = None, end: Any = None, n: int = 10
+        self,
+        topic: Topic | None = None,
+        start: Any = None,
+        end: Any = None,
+        n: int | None = 10,
+        *,
+        prob: float = 0.9,
+        cluster: Hashable | None = None,
     ) -> pd.DataFrame:
-        """topic, word, before, after and change: the `n` words that rose most, and that fell."""
-        if len(self._posterior.topics) == 1:
-            raise self._lacks("words that change", "DTM, DETM or DSNTM")
-        first, *_, last = filled_periods(self.corpus, start, end, least=2)
-        topics = range(self.num_topics) if topic is None else [self._topic(topic)]
-        return words.word_changes(self._posterior, self.corpus, topics, first, last, n)
+        """The `n` words of each topic that rose most clearly, and the `n` that fell.
+
+        `before` and `after` are a word's part of the topic's tokens in the first and the last third
+        of the periods from `start` to `end`, and the two counts are those tokens. `change` has
+        intervals, a verdict and `robust`, as in `trends`. `n=None` gives every word that was
+        tested, the unclear ones too.
+        """
+        return self._ask(word_changes_table, (prob, cluster), self._any_topic(topic), start, end, n)
+
+    def word_differences(
+        self,
+        by: Hashable,
+        first: Any,
+        second: Any,
+        *,
+        topic: Topic | None = None,
+        n: int | None = 10,
+        prob: float = 0.9,
+        cluster: Hashable | None = None,
+    ) -> pd.DataFrame:
+        """The words by which two groups of the column `by` differ within each topic.
+
+        `difference` is `first_rate` less `second_rate`. All else is as in `word_changes`.
+        """
+        arguments = by, first, second, self._any_topic(topic), n
+        return self._ask(word_differences_table, (prob, cluster), *arguments)
+
+    def emerging(
+        self,
+        window: int = 1,
+        n: int | None = 20,
+        *,
+        prob: float = 0.9,
+        cluster: Hashable | None = None,
+    ) -> pd.DataFrame:
+        """The `n` words that most clearly gained ground in the last `window` periods.
+
+        `after` is the part of those periods' documents that use a word, and `before` that in three
+        times as many earlier periods. A word is "rising" if it clearly grew by more than half.
+        `topic` is its main topic now. `n=None` gives every word that was tested.
+        """
+        return self._ask(emerging_table, (prob, cluster), window, n)
 
     def top_documents(self, topic: Topic, period: Any = None, n: int = 10) -> pd.DataFrame:
-        """id, period, share, title and excerpt of the documents with most of this topic."""
+        """id, period, share, title, excerpt and doi of the documents with most of this topic."""
         return words.top_documents(
             self._posterior, self.corpus, self._topic(topic), self._period(period), n
         )
@@ -390,6 +438,100 @@ class Fit:
             warnings.warn(confusability.UNDERSTATED, stacklevel=2)
         return confusability.changes(self._posterior, self.corpus, prob)
 
+    # Which topics go together, and which draw on which
+
+    def correlations(
+        self,
+        start: Any = None,
+        end: Any = None,
+        *,
+        of: str = "pooled",
+        prob: float = 0.9,
+        cluster: Hashable | None = None,
+    ) -> pd.DataFrame:
+        """How far each `topic` and `other_topic` go together in the documents of one period.
+
+        Shares sum to one, so independent topics have a negative `correlation`, which is `chance`.
+        The `excess` over it has intervals, a verdict and `robust`, as in `trends`.
+
+        Args:
+            of: "pooled" for all periods from `start` to `end` together, "periods" for a row for
+                each of them, or "trends" for the `change` of the excess along a line.
+        """
+        return self._ask(correlations_table, (prob, cluster), start, end, of)
+
+    def flows(
+        self,
+        start: Any = None,
+        end: Any = None,
+        *,
+        links: str | None = None,
+        of: str = "pooled",
+        prob: float = 0.9,
+        cluster: Hashable | None = None,
+    ) -> pd.DataFrame:
+        """How far each `topic` draws on each `source_topic`, itself included.
+
+        `share` is the source's part of the documents that the topic cites, and `chance` its part of
+        all documents of their periods. The `excess` has intervals, a verdict and `robust`, as in
+        `trends`. `num_citations` counts the links between documents whose main topics these are,
+        and `is_edge` marks a clear flow with enough of them. `attention` is DSNTM's own reading.
+
+        Args:
+            start, end: the periods of the citing documents.
+            links: "citations", or "words" to link each document to the five earlier ones most like
+                it. That shows likeness, and is no proof of influence. By default citations, if the
+                corpus has enough.
+            of: as in `correlations`.
+        """
+        return self._ask(flows_table, (prob, cluster), self._links(links), start, end, of)
+
+    def merges(
+        self, *, links: str | None = None, prob: float = 0.9, cluster: Hashable | None = None
+    ) -> pd.DataFrame:
+        """The edges of `flows` into each topic that has several parents in one period.
+
+        `lift` is the flow's share over chance. The arguments are those of `flows`.
+        """
+        return self._ask(junctions_table, (prob, cluster), self._links(links), "topic")
+
+    def branches(
+        self, *, links: str | None = None, prob: float = 0.9, cluster: Hashable | None = None
+    ) -> pd.DataFrame:
+        """The edges out of each source topic that is a parent of several topics in one period."""
+        return self._ask(junctions_table, (prob, cluster), self._links(links), "source_topic")
+
+    def edge_citations(
+        self,
+        source_period: Any,
+        source_topic: Topic,
+        period: Any,
+        topic: Topic,
+        *,
+        links: str | None = None,
+    ) -> pd.DataFrame:
+        """The citing and cited documents behind a flow, the most typical first.
+
+        A period of None takes all. With `links="words"` they are the links by likeness.
+        """
+        kind = "citations" if links is None and self._posterior.uses_citations else links
+        topics = self._topic(topic), self._topic(source_topic)
+        return self._links(kind).behind(topics, (self._period(period), self._period(source_period)))
+
+    def flow_links(self, links: str | None = None) -> pd.DataFrame:
+        """Every link behind `flows`: the period, the main topic and the id at each end."""
+        return self._links(links).table()
+
+    def pioneers(
+        self, topic: Topic | None = None, n: int | None = 10, rank: str = "ahead"
+    ) -> pd.DataFrame:
+        """The `n` documents of each main topic that are furthest "ahead", or most "cited".
+
+        `ahead` is high for a document whose words became commoner after it than they were before.
+        It is missing in the first and the last period. `n=None` gives all documents.
+        """
+        return pioneers_table(self._sample, self._any_topic(topic), n, rank)
+
     # DSNTM
 
     def attention(self) -> xr.DataArray:
@@ -404,22 +546,6 @@ class Fit:
         citations between documents whose main topics these are.
         """
         return pd.concat(Edges(self._lineage()).by_period(min_lift), ignore_index=True)
-
-    def merges(self) -> pd.DataFrame:
-        """The edges into each topic that has several parents in one period."""
-        return self._lineage().junctions("topic")
-
-    def branches(self) -> pd.DataFrame:
-        """The edges out of each source topic that is a parent of several topics in one period."""
-        return self._lineage().junctions("source_topic")
-
-    def edge_citations(
-        self, source_period: Any, source_topic: Topic, period: Any, topic: Topic
-    ) -> pd.DataFrame:
-        """The citing and cited documents behind an edge. `source_period=None` takes all."""
-        source = self._period(source_period), self._topic(source_topic)
-        target = self.corpus.timeline.find(period), self._topic(topic)
-        return self._lineage().citations(*source, *target)
 
     # Judging the fit
 
@@ -566,6 +692,14 @@ class Fit:
             return words.topic_with_label(topic, self.labels)
         check_count("topic", topic, least=0, most=self.num_topics - 1)
         return int(topic)
+
+    def _any_topic(self, topic: Topic | None) -> int | None:
+        return None if topic is None else self._topic(topic)
+
+    def _links(self, kind: str | None) -> Links:
+        if (kind := kind_of_links(self._sample, kind)) not in self._known_links:
+            self._known_links[kind] = Links.of(self._sample, kind)
+        return self._known_links[kind]
 
     def _period(self, period: Any) -> int | None:
         return None if period is None else self.corpus.timeline.find(period)

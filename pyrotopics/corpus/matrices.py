@@ -146,10 +146,3 @@ def sum_by(group: np.ndarray, size: int, weights: np.ndarray | None = None) -> s
 def group_means(group: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The mean of the documents' rows in each group, or zeros in an empty one."""
     return sum_by(group, group.max() + 1, 1 / np.bincount(group)[group]) @ values
-
-
-def row_hashes(counts: sparse.csr_matrix) -> np.ndarray:
-    """Each row's product with random integers, so a sum of rows has the sum of their hashes."""
-    weights = np.random.default_rng(0).integers(2**64, size=counts.shape[1], dtype=np.uint64)
-    chunks = (counts[start : start + 2**16] for start in range(0, counts.shape[0], 2**16))
-    return np.concatenate([chunk.astype(np.uint64) @ weights for chunk in chunks])

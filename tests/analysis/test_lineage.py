@@ -40,17 +40,8 @@ def test_lift_influence_and_citations_equal_sums_by_hand():
 def test_the_citations_behind_an_edge_are_listed():
     table = example().edge_citations(2000, 1, 2002, 0)
     assert table[["citing", "cited"]].values.tolist() == [[4, 1], [5, 1], [6, 1]]
-
-
-def test_a_merge_is_picked_out_and_a_branch_needs_real_citations():
-    merges = example().merges()
-    assert merges[["period", "topic", "source_topic"]].values.tolist() == [
-        ["2002", 0, 0],
-        ["2002", 0, 1],
-    ]
-    assert example().branches().empty
-    with pytest.warns(UserWarning, match="weak evidence"):
-        assert example(citations=0).branches()["topic"].tolist() == [1, 0]
+    within = example().edge_citations(None, 0, None, 1)
+    assert within[["citing", "cited"]].values.tolist() == [[7, 4]]
 
 
 def test_citation_auc_counts_the_documents_that_a_reference_outranks():

@@ -46,15 +46,6 @@ def test_top_documents_are_named_by_id(result):
         result.top_documents(2)
 
 
-def test_the_words_that_rose_and_fell_come_with_their_change(result):
-    moving = np.concatenate([TOPICS, TOPICS[:, ::-1]])
-    table = handmade(result.corpus, result.doc_topics(), moving).word_changes(0, n=1)
-    assert table["word"].tolist() == ["late", "early"]
-    np.testing.assert_allclose(table["change"], [0.3, -0.38], atol=1e-6)
-    with pytest.raises(ValueError, match="DTM"):
-        result.word_changes()
-
-
 def test_unknown_words_are_counted_and_a_document_of_them_is_flagged(result):
     with pytest.warns(UserWarning, match="2 of 3 tokens are unknown.*NaN shares: 1"):
         shares = result.transform(["early unseen", "unseen"], times=[2000, 2000])

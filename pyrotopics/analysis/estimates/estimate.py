@@ -10,6 +10,7 @@ from scipy.special import stdtr, stdtrit
 LEVELS, CHANGES = ("higher", "lower"), ("rising", "falling")
 
 _MAX_DOF = 1e9  # where Student's t is the normal distribution
+_MANY_RATE = 0.4  # of the false discovery rate, for a robust verdict among thousands
 _LAST_COLUMNS = ["rerun_lower", "rerun_upper", "robust", "cluster"]
 
 
@@ -109,12 +110,12 @@ def estimate_table(
     limit: float = 1,
     in_each_row: bool = False,
     tested: Estimate | None = None,
-    robust_part: float = 0.5,
+    are_many: bool = False,
 ) -> pd.DataFrame:
     """A row for each estimate, with its intervals and its verdict.
 
     Verdicts hold the false discovery rate at `1 - prob`. A verdict is robust if it stays clear
-    with the rerun variance at a lower rate, as one that only just passes would often just fail in
+    with the rerun variance at half that rate, as one that only just passes would often just fail in
     a rerun.
 
     Args:
@@ -123,12 +124,19 @@ def estimate_table(
         limit: the largest size that a value can have, at which the intervals stop.
         in_each_row: whether the rate also holds among the values of each row.
         tested: what has to differ from zero, if not the estimate itself.
-        robust_part: the rate for robust verdicts, as a part of `1 - prob`.
+        are_many: whether thousands are tested, of which few are real. Other topics change the size
+            of a real effect but make no false one, so only the plain variance then pays for their
+            number. A robust verdict's own rerun interval excludes zero at half the rate.
     """
     tested, rate = tested or estimate, 1 - prob
     value, plain, rerun = estimate.value, estimate.half_width(prob), estimate.rerun_half_width(prob)
     is_clear = tested.discoveries(rate, in_each_row)
-    stays_clear = tested.with_reruns().discoveries(robust_part * rate, in_each_row)
+    if are_many:
+        stays_clear = tested.discoveries(_MANY_RATE * rate) & (
+            tested.with_reruns().p_values() < rate / 2
+        )
+    else:
+        stays_clear = tested.with_reruns().discoveries(rate / 2, in_each_row)
     columns = {
         name: value,
         "lower": (value - plain).clip(-limit, limit),

@@ -24,11 +24,13 @@ class Statistic(ABC):
         rows: the documents that it reads.
         shares: their shares, (rows, K).
         follows_prevalence: whether doubt about the periods' mean shares moves it.
+        rerun_scale: how its spread over reruns must be scaled, beside that of a trend.
     """
 
     rows: np.ndarray
     shares: np.ndarray
     follows_prevalence = False
+    rerun_scale = 1.0
 
     @abstractmethod
     def value(self, shares: np.ndarray, topics: np.ndarray) -> np.ndarray:
@@ -98,6 +100,13 @@ class Estimator:
         """The column that the user named as the cluster, if any."""
         return self.units[-1].name
 
+    def sampled(self, rows: np.ndarray, most: int) -> np.ndarray:
+        """These documents, or a random `most` of them, which a note then tells of."""
+        if len(rows) <= most:
+            return rows
+        self.notes.append(f"This is estimated from a random {most:,} of {len(rows):,} documents.")
+        return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
     def estimate(self, statistic: Statistic) -> Estimate:
         """Its value, with the sampling of units, the posterior's doubt and the rerun variance."""
         sample = self.sample
@@ -113,7 +122,9 @@ class Estimator:
             variance, dof = variance + doubt, satterthwaite((variance, dof), (doubt, np.inf))
         if sample.reruns is None:
             return Estimate(value, variance, dof, cluster=cluster)
-        added = sample.reruns.variance(change, statistic.rows, statistic.shares)
+        added = statistic.rerun_scale * sample.reruns.variance(
+            change, statistic.rows, statistic.shares
+        )
         return Estimate(value, variance, dof, added, sample.reruns.dof, cluster)
 
     def _sampling(self, statistic: Statistic, value: np.ndarray) -> tuple[np.ndarray, ...]:

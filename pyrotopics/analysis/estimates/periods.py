@@ -59,6 +59,17 @@ def early_and_late(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return periods[:early], periods[-late:]
 
 
+def window_labels(corpus: Corpus, early: np.ndarray, late: np.ndarray) -> dict[str, str]:
+    """The columns that name the first and the last period of two windows."""
+    ends = {
+        "early_start": early[0],
+        "early_end": early[-1],
+        "late_start": late[0],
+        "late_end": late[-1],
+    }
+    return {name: corpus.timeline.labels[period] for name, period in ends.items()}
+
+
 def _weights(sizes: np.ndarray) -> np.ndarray:
     """n / (n + the mean n), so thin periods count for little and the fullest cannot take over."""
     weights = sizes / (sizes + sizes.mean())

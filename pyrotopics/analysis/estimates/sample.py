@@ -1,14 +1,16 @@
 """A fit's documents as a sample: all that its estimates have in common, computed once."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from pyrotopics.analysis.estimates.rerun_variance import RerunVariance
 from pyrotopics.analysis.estimates.shrinkage import Shrinkage
 from pyrotopics.analysis.estimates.units import Units, distinct_texts, likely_clusters
+from pyrotopics.analysis.new_documents.fold_in import shares_from_words
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.matrices import sum_by
 from pyrotopics.inference.provenance import Provenance
@@ -54,6 +56,16 @@ class Sample:
     def shares(self) -> np.ndarray:
         """The documents' shares without their pull toward the prior, (documents, K)."""
         return self.combined(self.shrinkage.undone(self.fitted.shares))
+
+    @cached_property
+    def from_words(self) -> Self:
+        """The sample with the shares that words alone give, where the fit also saw citations."""
+        if not self.fitted.uses_citations:
+            return self
+        shares, uncertainty = shares_from_words(self.fitted, self.corpus)
+        fitted = replace(self.fitted, shares=shares, uncertainty=uncertainty)
+        shown = replace(self.posterior, shares=self.combined(shares), uncertainty=uncertainty)
+        return replace(self, fitted=fitted, posterior=shown)
 
     @cached_property
     def topics(self) -> np.ndarray:

@@ -10,7 +10,8 @@ from scipy.special import chdtri
 
 from pyrotopics.analysis.estimates.groups import categories, column_codes, is_only_time
 from pyrotopics.corpus import Corpus
-from pyrotopics.corpus.matrices import group_means, row_hashes, sum_by
+from pyrotopics.corpus.building.copies import text_hashes
+from pyrotopics.corpus.matrices import group_means, sum_by
 from pyrotopics.messages import counted, option
 
 MIN_CLUSTERS = 5
@@ -52,8 +53,7 @@ class Units:
 def distinct_texts(corpus: Corpus) -> Units:
     """A unit for each text, with all of its passages and with all texts of the same counts."""
     text = corpus.text_index
-    hashes = np.zeros(text.max() + 1, np.uint64)
-    np.add.at(hashes, text, row_hashes(corpus.counts))
+    hashes = text_hashes([corpus.counts], corpus.vocabulary, text)
     is_short = np.bincount(text, np.diff(corpus.counts.indptr) >= _MIN_WORDS) == 0
     hashes[is_short] = np.flatnonzero(is_short)
     return Units(pd.factorize(hashes)[0][text])

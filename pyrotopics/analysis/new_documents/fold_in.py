@@ -120,13 +120,18 @@ def without_features(posterior: Posterior, corpus: Corpus) -> Posterior:
     """If the fit has features, a plain Dirichlet with the moments of each period's shares."""
     if posterior.features is None:
         return posterior
+    prior = DirichletShares.from_state({"alpha": matched_concentration(posterior, corpus)})
+    return replace(posterior, prior=prior, features=None)
+
+
+def matched_concentration(posterior: Posterior, corpus: Corpus) -> np.ndarray:
+    """The alpha (periods, K) of a plain Dirichlet that has the moments of the fit's shares."""
     shares, period = posterior.shares, corpus.period_index
     mean = period_means(shares, period, len(corpus.timeline))
     squares = np.einsum("dk,dk->d", shares, shares)
     usual = np.square(mean).sum(1)[period]
     spread = (squares + posterior.uncertainty * (1 - squares) - usual).sum() / (1 - usual).sum()
-    alpha = (mean * (1 / np.clip(spread, 1e-3, 0.99) - 1)).clip(min=1e-6)
-    return replace(posterior, prior=DirichletShares.from_state({"alpha": alpha}), features=None)
+    return (mean * (1 / np.clip(spread, 1e-3, 0.99) - 1)).clip(min=1e-6)
 
 
 def prior_mean(posterior: Posterior, corpus: Corpus) -> np.ndarray:

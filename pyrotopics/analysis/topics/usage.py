@@ -17,7 +17,6 @@ from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.matrices import sum_by
 from pyrotopics.posterior.posterior import Posterior
 
-_CHUNK_CELLS = 2**20
 _MIN_SHARE = 0.1
 
 
@@ -30,18 +29,28 @@ def topic_documents(posterior: Posterior, corpus: Corpus) -> np.ndarray:
     return (sum_by(corpus.period_index, len(corpus.timeline)) @ uses).astype(int)
 
 
+def count_ratios(
+    counts: sparse.csr_matrix, shares: np.ndarray, topics: np.ndarray
+) -> sparse.csr_matrix:
+    """`counts / (shares @ topics)`. Times a share and a probability, it is that topic's tokens."""
+    from pyrotopics.compiled.cells import products  # numba is slow to import
+
+    document = np.arange(counts.shape[0]).repeat(np.diff(counts.indptr))
+    shares, by_word = (np.ascontiguousarray(table, np.float32) for table in (shares, topics.T))
+    expected = products(shares, document, by_word, counts.indices.astype(np.int64))
+    ratios = counts.data.astype(np.float32) / expected.clip(min=1e-30)
+    return sparse.csr_matrix((ratios, counts.indices, counts.indptr), counts.shape)
+
+
 def topic_rates(posterior: Posterior, corpus: Corpus, period: int) -> np.ndarray:
     """Each word's part of the tokens that a period drew from each topic, (K, V)."""
     rows = np.flatnonzero(corpus.period_index == period)
-    topics = posterior.topics[min(period, len(posterior.topics) - 1)]
-    cells, shares, by_word = corpus.counts[rows].tocoo(), posterior.shares[rows], topics.T.copy()
-    ratios, step = cells.data.astype(float), _CHUNK_CELLS // len(topics)
-    for start in range(0, cells.nnz, step):
-        part = slice(start, start + step)
-        expected = np.einsum("ck,ck->c", shares[cells.row[part]], by_word[cells.col[part]])
-        ratios[part] /= expected.clip(min=1e-30)
-    by_word *= sparse.csr_matrix((ratios, (cells.col, cells.row)), cells.shape[::-1]) @ shares
-    return (by_word / by_word.sum(0).clip(min=1e-30)).T
+    topics, shares = (
+        posterior.topics[min(period, len(posterior.topics) - 1)],
+        posterior.shares[rows],
+    )
+    tokens = topics * (count_ratios(corpus.counts[rows], shares, topics).T @ shares).T
+    return tokens / tokens.sum(1, keepdims=True).clip(min=1e-30)
 
 
 def words_by_period(

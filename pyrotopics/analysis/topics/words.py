@@ -154,23 +154,6 @@ def _are_forms_of_one_word(*words: str) -> bool:
     return is_ending and stem >= 3 and len(short) - stem <= (stem >= 4 or short[stem:] == "y")
 
 
-def word_changes(
-    posterior: Posterior, corpus: Corpus, topics: Sequence[int], start: int, end: int, n: int
-) -> pd.DataFrame:
-    """The `n` words of each topic that gained most probability, and the `n` that lost most."""
-    check_count("n", n)
-    rows = []
-    for topic in topics:
-        before, after = posterior.topics[[start, end], topic].astype(float)
-        change = after - before
-        rose, fell = top_columns(change, n), top_columns(-change, n)[::-1]
-        rows += [
-            (topic, corpus.vocabulary[word], before[word], after[word], change[word])
-            for word in (*rose[change[rose] > 0], *fell[change[fell] < 0])
-        ]
-    return pd.DataFrame(rows, columns=["topic", "word", "before", "after", "change"])
-
-
 def top_documents(
     posterior: Posterior, corpus: Corpus, topic: int, period: int | None, n: int
 ) -> pd.DataFrame:
@@ -181,7 +164,7 @@ def top_documents(
     rows = _distinct(corpus, rows[np.argsort(-posterior.shares[rows, topic], kind="stable")], n)
     return describe_documents(corpus, rows).assign(
         share=posterior.shares[rows, topic].astype(float)
-    )[["id", "period", "share", "title", "excerpt"]]
+    )[["id", "period", "share", "title", "excerpt", "doi"]]
 
 
 def _distinct(corpus: Corpus, rows: np.ndarray, n: int) -> np.ndarray:
@@ -197,12 +180,13 @@ def _distinct(corpus: Corpus, rows: np.ndarray, n: int) -> np.ndarray:
 
 
 def describe_documents(corpus: Corpus, rows: np.ndarray) -> pd.DataFrame:
-    """id, period, title and excerpt of these documents."""
+    """id, period, title, excerpt and doi of these documents."""
     return pd.DataFrame(
         {
             "id": corpus.metadata.index[rows],
             "period": [corpus.timeline.labels[period] for period in corpus.period_index[rows]],
             "title": corpus.texts("title", rows),
             "excerpt": corpus.texts("excerpt", rows),
+            "doi": corpus.texts("doi", rows),
         }
     )
