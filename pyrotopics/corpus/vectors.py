@@ -108,7 +108,7 @@ class Encoder:
 
     def _truncation(self, texts: list[str]) -> dict[str, int]:
         """The most tokens that the model reads, and how many of the texts have more."""
-        limit = getattr(self._model, "max_seq_length", None)
+        limit: Any = getattr(self._model, "max_seq_length", None)
         if not is_whole(limit) or not callable(self._model.tokenizer):  # static word vectors
             return {"limit": 0, "num_cut": 0}
         tokens = self._model.tokenizer(texts, truncation=True, max_length=limit + 1)["input_ids"]

@@ -11,6 +11,7 @@ from pyrotopics.corpus import Corpus, read_corpus
 from pyrotopics.corpus.building import held, joining
 from pyrotopics.corpus.readers.replay import reading_options
 from pyrotopics.corpus.text import counting
+from pyrotopics.storage.upgrades.fits import remember_dropped_copies
 
 FOOTER = "Liked this article? Our readers pay for every report. Subscribe to the morning letter."
 OTHER = "Opinions expressed here belong to their writers and never to the owners."
@@ -134,6 +135,13 @@ def test_a_corpus_without_copies_takes_in_none(options):
     assert copies == [100, 102]
     with pytest.raises(ValueError, match="Every new document is a copy"):
         added(Corpus.from_state(both.state()), new, times=[2000] * 4)
+
+
+def test_a_corpus_of_an_earlier_release_that_dropped_copies_takes_in_none():
+    state = Corpus.from_texts(["oak elm", "oak elm", "ash"], drop_copies=True).state()
+    del state["text_hashes"], state["preprocessing"]["drop_copies"]
+    remember_dropped_copies({"corpus": state})
+    assert added(Corpus.from_state(state), ["elm oak", "oak ash"]).ids == [0, 2, 101]
 
 
 def test_copies_are_kept_unless_the_corpus_dropped_its_own():

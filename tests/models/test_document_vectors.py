@@ -90,3 +90,11 @@ def test_a_real_model_groups_texts_that_share_no_word(monkeypatch, tmp_path):
 
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)  # the cache is enough
     assert pt.Corpus.from_texts(texts, **options).document_vectors.shape == (120, 384)
+
+
+def test_few_long_texts_are_diagnosed_before_anything_else():
+    words = np.random.default_rng(0).integers(30, size=(6, 500))
+    corpus = pt.Corpus.from_texts([" ".join(f"w{word}" for word in row) for row in words])
+    findings = pt.fit(pt.LDA(3), corpus, reruns=0).diagnose()
+    assert findings[0].kind == "long texts"
+    assert "passage_words=150" in findings[0].advice
