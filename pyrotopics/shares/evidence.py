@@ -10,7 +10,11 @@ _KEY = np.uint64(1)
 
 @compiled
 def log_evidence(
-    document: np.ndarray, count: np.ndarray, likelihood: np.ndarray, alpha: np.ndarray
+    document: np.ndarray,
+    count: np.ndarray,
+    likelihood: np.ndarray,
+    alpha: np.ndarray,
+    particles: int = _PARTICLES,
 ) -> np.ndarray:
     """An estimate of each document's log p(tokens), by a particle filter over the Polya urn.
 
@@ -18,17 +22,17 @@ def log_evidence(
     Every document uses the same random numbers, so its estimate does not depend on the others.
     """
     result = np.zeros(len(alpha))
-    urns, spare = np.empty((_PARTICLES, alpha.shape[1])), np.empty((_PARTICLES, alpha.shape[1]))
+    urns, spare = np.empty((particles, alpha.shape[1])), np.empty((particles, alpha.shape[1]))
     position, mass = 0, 0.0
     for cell in range(len(document)):
         if cell == 0 or document[cell] != document[cell - 1]:
-            for particle in range(_PARTICLES):
+            for particle in range(particles):
                 for k in range(alpha.shape[1]):
                     urns[particle, k] = alpha[document[cell], k]
             position, mass = 0, alpha[document[cell]].sum()
         for _ in range(count[cell]):
             total = _extend(urns, spare, likelihood[cell], uniform(_KEY, position))
-            result[document[cell]] += np.log(total / (_PARTICLES * (mass + position)))
+            result[document[cell]] += np.log(total / (particles * (mass + position)))
             urns, spare = spare, urns
             position += 1
     return result

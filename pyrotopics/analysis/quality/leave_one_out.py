@@ -11,14 +11,18 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.sparse as sp
 import torch
+from scipy.special import logsumexp
 
 from pyrotopics.corpus.matrices import sum_by
+from pyrotopics.distributions.correlated_dirichlet import times_own_matrix
 from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.shares.batch import Batch, Documents
 from pyrotopics.shares.dirichlet import DirichletShares
-from pyrotopics.shares.prior import SharePrior, map_documents
+from pyrotopics.shares.prior import SharePrior
 
 _CHUNK = 2**22  # cells times topics
+_PARTICLES, _SOURCE_DRAWS = 4096, 32
+_JITTER = 1e-3  # nats; under a fixed prior all draws are equal, and ArviZ could fit no tail
 
 
 def left_out_log_likelihood(
@@ -37,18 +41,46 @@ def left_out_log_likelihood(
     for chunk in documents.chunks(_CHUNK // posterior.num_topics):
         batch = documents.batch(chunk, torch.device("cpu"))
         document, topics = _token_topics(posterior, draws, batch, rows[chunk], num_fitted)
-        # Each token counts as a word of its own, since each has its own probabilities.
-        counts = sum_by(document, len(chunk), np.ones(len(document), np.int32))
-        extras = {name: values[chunk] for name, values in documents.extras.items()}
-        tokens = Documents(counts, documents.period[chunk], extras)
-        parts.append([map_documents(prior.log_likelihood, topics, tokens) for prior in priors])
-    return np.hstack(parts)
+        parts.append(_by_prior(posterior.prior, priors, batch, document, topics))
+    scores = np.hstack(parts)
+    return scores + np.random.default_rng(0).normal(0, _JITTER, scores.shape)
+
+
+def _by_prior(
+    mean: SharePrior,
+    priors: Sequence[SharePrior],
+    batch: Batch,
+    document: np.ndarray,
+    topics: torch.Tensor,
+) -> np.ndarray:
+    """The log probability of each document's tokens under each prior, (priors, documents).
+
+    A particle filter finds it once, under the `mean` prior. Draws of the tokens' sources carry it
+    to the others, so that the filter's noise is not taken for the spread of the posterior.
+    """
+    from pyrotopics.analysis.quality.sources import draw_sources, log_joint
+    from pyrotopics.shares.evidence import log_evidence  # numba is slow to import
+
+    def terms(prior: SharePrior) -> tuple[np.ndarray, np.ndarray]:
+        assert isinstance(prior, DirichletShares)
+        likelihood, mixing = topics, prior.confusability
+        if mixing is not None:
+            likelihood = times_own_matrix(topics, mixing.mT, batch.period[document])
+        alpha = prior.concentration(batch.period, batch.extras.get("features"))
+        return likelihood.double().numpy(), alpha.double().numpy()
+
+    offsets, at_mean = np.searchsorted(document, np.arange(len(batch) + 1)), terms(mean)
+    level = log_evidence(document, np.ones_like(document), *at_mean, _PARTICLES)
+    sources = draw_sources(offsets, *at_mean, _SOURCE_DRAWS)
+    base = log_joint(offsets, sources, *at_mean) + np.log(_SOURCE_DRAWS)
+    ratios = [logsumexp(log_joint(offsets, sources, *terms(p)) - base, 0) for p in priors]
+    return level + np.stack(ratios)
 
 
 def _token_topics(
     posterior: Posterior, draws: list[sp.csr_matrix], batch: Batch, rows: np.ndarray, fitted: int
 ) -> tuple[np.ndarray, torch.Tensor]:
-    """Each token's document, and its probability under each topic, (1, K, tokens).
+    """Each token's document, and its probability under each topic, (tokens, K).
 
     That is given the other documents, and the earlier tokens of the same word in its own.
     """
@@ -67,7 +99,7 @@ def _token_topics(
     cell = np.repeat(np.arange(len(count)), count)
     earlier = np.arange(len(cell)) - (count.cumsum() - count)[cell]
     repeats = earlier[:, None] * _normalised(weights * left)[cell]
-    return document[cell], torch.tensor((left[cell] + repeats) / totals[cell]).float().T[None]
+    return document[cell], torch.tensor((left[cell] + repeats) / totals[cell]).float()
 
 
 def _count_draws(posterior: Posterior) -> list[sp.csr_matrix]:
