@@ -86,14 +86,14 @@ def test_one_chain_goes_on_only_while_it_climbs(monkeypatch):
 
 
 @pytest.mark.usefixtures("short_first_stage")
-@pytest.mark.parametrize("lag", [False, True])
+@pytest.mark.parametrize(("lag", "reruns"), [(False, 0), (True, 4)])
 def test_adaptive_chains_resume_to_the_result_of_an_unbroken_run(
-    corpus, tmp_path, monkeypatch, lag
+    corpus, tmp_path, monkeypatch, lag, reruns
 ):
-    job = {"model": pt.UTM(3), "corpus": corpus, "chains": 2, "reruns": 0, "threads": 1}
+    job = {"model": pt.UTM(3), "corpus": corpus, "chains": 2, "reruns": reruns, "threads": 1}
     unbroken, path = pt.fit(**job), tmp_path / "run"
     monkeypatch.setattr(checkpoint, "_WORK_FOR_EACH_SAVE", 0)
-    report, stops = run.Run.checkpoint_and_report, [0.03, 0.3, 0.9]
+    report, stops = run.Run.checkpoint_and_report, [0.03, 0.1, 0.9]
 
     def interrupt(self, fraction, state):
         report(self, fraction, state)

@@ -8,7 +8,7 @@ from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import Gibbs, Sampling
 from pyrotopics.posterior.alignment import combine_chains
 from pyrotopics.posterior.convergence import TARGET_ESS, Convergence, still_climbing
-from pyrotopics.posterior.posterior import Posterior
+from pyrotopics.posterior.posterior import MIN_DRAWS, Posterior
 
 _TOKEN_VISITS = 3e8  # the work of a default chain, within the limits on its sweeps
 _STARTED_TOKEN_VISITS = 4e7
@@ -19,6 +19,7 @@ _PARALLEL_FROM = 5_000_000  # tokens
 _BUDGET_ALONE, _BUDGET_TOGETHER, _LEAST_BUDGET = 8, 21, 4
 _MAX_SWEEPS, _MAX_TOKEN_VISITS = 20_000, 2e10
 _LATER_DRAWS = 150
+_SETTLING_SWEEPS = 2000
 
 
 class Stage(NamedTuple):
@@ -50,6 +51,13 @@ def default_settings(method: Sampling, corpus: Corpus, is_started: bool) -> Samp
     if isinstance(method, Gibbs):
         lengths["parallel"] = tokens > _PARALLEL_FROM
     return method.completed_by(type(method)(**lengths))
+
+
+def settling_stage(budget: int) -> Stage:
+    """Of the one chain whose last fifth gives several chains their start."""
+    sweeps = min(_SETTLING_SWEEPS, budget // 3)
+    thin = max(sweeps // (5 * MIN_DRAWS), 1)
+    return Stage(sweeps - MIN_DRAWS * thin, MIN_DRAWS, thin)
 
 
 def sweep_budget(first: Stage, corpus: Corpus, chains: int) -> int:

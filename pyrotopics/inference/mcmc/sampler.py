@@ -10,11 +10,18 @@ import numpy as np
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.mcmc.base import Kernel
 from pyrotopics.inference.mcmc.chain import Chain, later_stages
-from pyrotopics.inference.mcmc.lengths import Stage, default_settings, next_stage, sweep_budget
+from pyrotopics.inference.mcmc.lengths import (
+    Stage,
+    default_settings,
+    next_stage,
+    settling_stage,
+    sweep_budget,
+)
 from pyrotopics.inference.methods import Gibbs, Sampling
 from pyrotopics.inference.protocol import TopicModel
 from pyrotopics.messages import option, warn
 from pyrotopics.posterior.posterior import Posterior, stalled_proposals
+from pyrotopics.runtime.checkpoint import Checkpoint
 from pyrotopics.runtime.isolation import own_random_state
 from pyrotopics.runtime.run import Run
 from pyrotopics.shares.hyperpriors import MANY_TOPICS
@@ -76,6 +83,8 @@ def sample(
     stages = [first, *max(map(later_stages, saved), key=len)]
     budget = sweep_budget(first, corpus, len(runs)) if is_adaptive else 0
     expected = budget if len(runs) > 1 else 0  # a lone chain seldom goes on
+    if is_adaptive and len(runs) > 1 and topics is not None and not all(saved):
+        topics = _settled_topics(kernel, corpus, runs[0], topics, budget)
     chains: dict[int, Chain] = {}
 
     def advance(number: int) -> Posterior:
@@ -97,6 +106,33 @@ def sample(
     for chain in chains.values():
         chain.close()
     return posteriors, stages[-1]
+
+
+def _settled_topics(
+    kernel: Kernel, corpus: Corpus, run: Run, topics: np.ndarray, budget: int
+) -> np.ndarray:
+    """The mean topics of one chain from `topics`, as the start of several.
+
+    The consensus is no mode of the posterior. Chains that leave it each by itself hand small themes
+    to different topics, and no affordable length undoes that. R-hat is to judge the sampler within
+    one mode, while the reruns judge what would change in another.
+    """
+    parent, checkpoint = run.checkpoint, None
+    if parent is not None:
+        if "settled_topics" in parent.parts:
+            return parent.parts["settled_topics"]
+        checkpoint = Checkpoint(
+            {"state": parent.parts.pop("settling", None)},
+            lambda tree: parent.save(lambda: tree["state"], "settling", force=True),
+        )
+    seed = np.random.SeedSequence(int(run.generator(2).integers(2**63)))
+    own, stage = replace(run, seed=seed, checkpoint=checkpoint), settling_stage(budget)
+    chain = Chain(copy.copy(kernel), corpus, stage, own, own.resume(), topics, budget)
+    chain.run_through([stage])
+    topics = chain.posterior({}).topics[0]
+    if parent is not None:
+        parent.parts["settled_topics"] = topics
+    return topics
 
 
 def _warn_if_stalled(posteriors: list[Posterior]) -> None:
