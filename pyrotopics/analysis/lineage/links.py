@@ -29,7 +29,7 @@ def kind_of_links(sample: Sample, kind: str | None) -> str:
             "No document of the corpus cites another. Give it references, or use links='words'."
         )
     is_enough = count >= max(_MIN_CITATIONS, _MIN_FOR_A_TOPIC * sample.num_topics)
-    return kind or ("citations" if is_enough else "words")
+    return kind or ("citations" if is_enough or sample.fitted.uses_citations else "words")
 
 
 @dataclass(frozen=True)
