@@ -43,7 +43,9 @@ def robustness(
         trends = fit.trends(prob=prob, cluster=cluster).iloc[partner].reset_index(drop=True)
         own = {"topic": np.arange(len(partner)), "label": listed[0].labels, "fit": name}
         matched = {"matched_topic": partner, "matched_label": trends["label"], "overlap": overlaps}
-        table = pd.DataFrame(own | matched).join(trends[[*_COLUMNS, "course", "start", "end"]])
+        table = pd.DataFrame(own | matched).join(
+            trends[[*_COLUMNS, "course", "start", "end", "cluster"]]
+        )
         tables.append(table)
         is_same = table["verdict"] == tables[0]["verdict"]
         table["same_verdict"] = is_same.astype("boolean").where(is_related)

@@ -35,11 +35,12 @@ def test_a_model_prints_its_trends_and_writes_everything(fit, model, tmp_path, c
         model.upper().replace("TOT", "ToT"),
         5,
     )
-    top = result.trends().nlargest(1, "change").iloc[0]
-    low = min(top.lower, top.rerun_lower)
-    assert f"{100 * top.change:+.1f} ({100 * low:+.1f} to" in capsys.readouterr().out
+    top = result.trends().nlargest(1, "course_change").iloc[0]
+    claim = f"{100 * top.course_change:+.1f} ({100 * top.course_lower:+.1f} to"
+    assert claim in capsys.readouterr().out
     assert {"report.html", "trends.png", "prevalence.png"} < {path.name for path in out.iterdir()}
-    assert (out / "tables" / "lineage.csv").exists() == (model == "dsntm")
+    tables = {path.stem for path in (out / "tables").iterdir()}
+    assert {"flows", "merges", "correlations", "word_changes", "emerging", "pioneers"} < tables
 
 
 def test_an_undated_file_gets_lda_and_replaces_results_only_when_told(fit, tmp_path, capsys):
@@ -83,7 +84,7 @@ def test_a_mistake_is_one_line_before_the_file_is_read(fit, options, message, tm
     assert fit(*options.split()) == 1
     out, err = capsys.readouterr()
     assert message in err and err.count("\n") == 1
-    assert not out and not (tmp_path / "a").exists()
+    assert out == "Reading papers.csv.\n" and not (tmp_path / "a").exists()
 
 
 @pytest.mark.parametrize(

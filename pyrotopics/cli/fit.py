@@ -9,7 +9,7 @@ import pyrotopics as pt
 from pyrotopics.checks import check_choice, check_count
 from pyrotopics.cli import output, reading
 from pyrotopics.cli.folder import NAMES, Folder
-from pyrotopics.messages import as_flag
+from pyrotopics.messages import as_flag, some
 
 if TYPE_CHECKING:
     from pyrotopics.corpus import Corpus
@@ -86,6 +86,7 @@ def _add_fit_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    print(f"Reading {some(arguments.files, 3)}.", flush=True)  # the imports take seconds
     from pyrotopics.cli.naming import read_labels
 
     folder, asked = Folder(arguments.out, arguments.overwrite), output.questions(arguments)
@@ -101,6 +102,7 @@ def run(arguments: argparse.Namespace) -> None:
     asked.check(corpus)
     if checkpoint:
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    print(f"Fitting {type(model).__name__} with {model.num_topics} topics.", flush=True)
     result = pt.fit(model, corpus, **options).with_labels(labels)
     output.present(result, folder, asked, arguments.title)
 
@@ -152,7 +154,7 @@ def _model(arguments: argparse.Namespace, name: str, keywords: Any) -> Any:
     }
     for option in given:
         if name not in (models := _ONLY_FOR[option]):
-            condition = " with several periods" * (option == "markov")
+            condition = " with several periods" if option == "markov" else ""
             usable = " or ".join(models) + condition
             raise ValueError(f"{as_flag(option)} is for {usable}, not for {name}.")
     if "covariates" in given:

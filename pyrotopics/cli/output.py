@@ -4,7 +4,6 @@ import argparse
 import shlex
 import shutil
 import tempfile
-import textwrap
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,7 +17,8 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
-    add("--cluster", metavar="COLUMN", help="the independent units, such as country or author")
+    units = "the independent units, such as author, or 'none' (default: chosen from the columns)"
+    add("--cluster", metavar="COLUMN", help=units)
     add("--by", metavar="COLUMN", help="compare the groups of this column, such as party")
     add("--effects", metavar="FORMULA", help="regress the shares on this, such as 'party + time'")
     add("--labels", metavar="FILE", help="your names for topics: a table of topic and label")
@@ -32,7 +32,8 @@ def questions(arguments: argparse.Namespace) -> "Questions":
 
     if arguments.effects is not None:
         check_formula("--effects", arguments.effects)
-    return Questions(cluster=arguments.cluster, by=arguments.by, effects=arguments.effects)
+    cluster = False if arguments.cluster == "none" else arguments.cluster
+    return Questions(cluster=cluster, by=arguments.by, effects=arguments.effects)
 
 
 def check_formula(flag: str, formula: str) -> None:
@@ -56,6 +57,7 @@ def present(
     from pyrotopics.study import Study
 
     draft = _saved(result, folder)
+    print("Estimating, and writing the report, the tables and the figures.", flush=True)
     if title is None and "name" in result.corpus.source:
         title = f"Topics in {result.corpus.source['name']}"
     try:
@@ -71,8 +73,6 @@ def present(
         raise
 
     print(summary(study))
-    for finding in study.diagnosis:
-        print(f"\n{textwrap.fill(repr(finding), 96, break_on_hyphens=False)}")
     print("\nWritten; open the first in a browser:", *folder.existing(), sep="\n  ")
 
 
@@ -105,8 +105,7 @@ def _write(
 
     write_page(study, draft / "report.html", title, note)
     write_tables(study, draft / "tables")
-    figures = {name: draft / f"{name}.png" for name in ("topics", "trends", "prevalence")}
-    write_figures(study.result, figures, shown, study.questions.cluster)
+    write_figures(study, draft, shown)
 
 
 def _only_the_fit(draft: Path, folder: Folder) -> Path:

@@ -37,6 +37,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run_report(arguments: argparse.Namespace) -> None:
+    print(f"Opening {arguments.fit}.", flush=True)  # the imports take seconds
     folder, asked = Folder(arguments.out, arguments.overwrite), output.questions(arguments)
     result = _labelled(_load(arguments.fit), arguments.labels)
     asked.check(result.corpus)
@@ -44,6 +45,7 @@ def run_report(arguments: argparse.Namespace) -> None:
 
 
 def run_extend(arguments: argparse.Namespace) -> None:
+    print(f"Opening {arguments.fit}.", flush=True)
     from pyrotopics.analysis.new_documents.extension import MAX_NEW_TOPICS
     from pyrotopics.cli import additions, naming
 

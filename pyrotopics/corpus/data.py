@@ -53,6 +53,7 @@ class CorpusData:
     pattern: the `pattern` for the names of the files.
     texts: what the texts are, such as "speeches".
     options: the columns and the `day_first` that were given to `read_corpus`.
+    passages: how the texts were cut, if not by `passage_words`, such as "at paragraphs".
     long_texts: the median number of words, if the texts were few and long.
     columns: the column for each of text, time, id, references and doi.
     records, filled: how many records were read, and how many had the last column of text.

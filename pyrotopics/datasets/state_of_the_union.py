@@ -40,6 +40,8 @@ def state_of_the_union(**options: Any) -> Corpus:
     corpus.metadata["parent"], corpus.strings["parent"] = parents, as_keys(parents)
     name = "the State of the Union addresses, from the American Presidency Project"
     corpus.source.update(records=len(addresses), name=name, texts="speeches")
+    cuts = f"at paragraphs, and joined any of fewer than {FEWEST_WORDS} words to a neighbour"
+    corpus.source["passages"] = cuts
     return corpus
 
 

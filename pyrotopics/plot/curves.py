@@ -3,16 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
-from matplotlib.lines import Line2D
 
 from pyrotopics.plot import style
+
+BAND_ROOM = 1.6  # times a curve's peak, past which a band is cut off so as not to flatten it
 
 _MAX_MARKED_PERIODS = 30
 _COUNTS_HEIGHT = 0.13  # of an axes that holds the curves as well
@@ -28,6 +29,7 @@ class Curve:
         flagged: the periods to single out with a star.
         level: a value to draw a horizontal line at.
         outer: the lower and upper ends of a wider, paler band.
+        is_share: whether its axis starts at zero, and is in per cent.
     """
 
     name: str
@@ -39,12 +41,21 @@ class Curve:
     flagged: np.ndarray | None = None
     level: float | None = None
     outer: np.ndarray | None = None
+    is_share: bool = True
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, column: str, name: str, topic: int, **more: Any) -> Self:
+        """From a row for each period, with the intervals that every table of estimates has."""
+        columns = [column, "lower", "upper", "rerun_lower", "rerun_upper"]
+        values, lower, upper, *outer = rows[columns].to_numpy(float).T
+        band = np.array(outer) if np.isfinite(outer).any() else None
+        return cls(name, style.topic_color(topic), values, lower, upper, outer=band, **more)
 
     @property
-    def peak(self) -> float:
-        bounds = self.values if self.upper is None else np.fmax(self.values, self.upper)
-        bounds = bounds if self.outer is None else np.fmax(bounds, self.outer[1])
-        return float(np.nanmax(bounds, initial=0))
+    def everything(self) -> np.ndarray:
+        """The values and the ends of the bands."""
+        parts = self.values, self.lower, self.upper, self.outer
+        return np.concatenate([part.ravel() for part in parts if part is not None])
 
 
 class TimeAxis:
@@ -62,8 +73,8 @@ class TimeAxis:
 
     @property
     def note(self) -> str:
-        hollow = "A hollow point is a partial period. " * bool(self.partial.any())
-        gaps = "A gap is a period without documents." * (not self.sizes[: self.num_past].all())
+        hollow = "A hollow point is a partial period. " if self.partial.any() else ""
+        gaps = "" if self.sizes[: self.num_past].all() else "A gap is a period without documents."
         return (hollow + gaps).strip()
 
     def apply(self, ax: Axes) -> None:
@@ -152,7 +163,7 @@ def _draw_panels(
         time.draw_counts(ax)
         style.frame(ax, "bottom")
         ax.tick_params("y", labelsize="x-small", labelcolor=style.MUTED)
-    own_scales = "Each panel has its own scale." * (len(names) > 1)
+    own_scales = "Each panel has its own scale." if len(names) > 1 else ""
     style.add_note(figure, [*notes, own_scales, "Grey bars count all documents.", time.note])
     return figure
 
@@ -166,9 +177,10 @@ def draw_overlay(
     is_grouped = len(names) < len(curves)
     places = [curve.group if is_grouped else names.index(curve.name) for curve in curves]
     curves = curves if is_grouped else _dash_repeats(curves)
-    top = _draw_together(ax, time, curves, [style.MARKERS[p % len(style.MARKERS)] for p in places])
-    ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= top])
-    ax.set_ylim(-top * 1.3 * _COUNTS_HEIGHT / (1 - 1.3 * _COUNTS_HEIGHT), top)
+    _draw_together(ax, time, curves, [style.MARKERS[p % len(style.MARKERS)] for p in places])
+    bottom, top = ax.get_ylim()
+    ax.set_yticks([tick for tick in ax.get_yticks() if bottom <= tick <= top])
+    ax.set_ylim(top - (top - bottom) / (1 - 1.3 * _COUNTS_HEIGHT), top)
     ax.set_ylabel(label, size="small")
     _name_ends(ax, [curve for curve in curves if curve.group == 0 or not is_grouped])
 
@@ -197,23 +209,22 @@ def draw_curves(
     if ax is not None and fig is not None:
         raise ValueError("Pass ax to draw all curves together, or fig for a panel each, not both.")
     target = _draw_panels(fig, *what) if ax is None else draw_overlay(ax, *what)
-    if groups:
-        looks = zip(style.DASHES[: len(groups)], style.MARKERS, strict=False)
-        handles = [Line2D([], [], color=style.INK, ls=d, marker=m, ms=4) for d, m in looks]
-        where = "outside upper left" if ax is None else "upper left"
-        style.add_legend(target, handles, groups, loc=where, ncols=4, handlelength=3)
+    style.add_groups(target, groups, "outside upper left" if ax is None else "upper left")
     return target
 
 
-def _draw_together(ax: Axes, time: TimeAxis, curves: Sequence[Curve], markers: list[str]) -> float:
+def _draw_together(ax: Axes, time: TimeAxis, curves: Sequence[Curve], markers: list[str]) -> None:
     time.apply(ax)
     for curve, marker in zip(curves, markers, strict=True):
         time.draw(ax, curve, marker)
-    top = 1.06 * max(curve.peak for curve in curves) or 1.0
-    ax.set_ylim(0, top)
+    values = np.concatenate([curve.everything for curve in curves])
+    bottom, top = 1.06 * np.nanmin(values, initial=0), 1.06 * np.nanmax(values, initial=0)
     style.frame(ax, "bottom", grid="y")
-    style.as_percent(ax.yaxis)
-    return top
+    if curves[0].is_share:
+        peak = np.nanmax([curve.values for curve in curves], initial=0)
+        bottom, top = 0, min(top, BAND_ROOM * peak)
+        style.as_percent(ax.yaxis)
+    ax.set_ylim(bottom, top if top > bottom else 1)
 
 
 def _name_ends(ax: Axes, curves: Sequence[Curve]) -> None:

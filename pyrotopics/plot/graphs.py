@@ -1,6 +1,11 @@
-"""DSNTM's lineage: all of it, among a few topics, and around one."""
+"""The lineage of any model: all of it, among a few topics, and around one.
+
+Its edges are those of `Fit.flows`: pooled, or in single periods those of `merges` and `branches`.
+"""
 
 import textwrap
+from collections.abc import Hashable
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -11,25 +16,47 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import PathPatch, Rectangle
 from matplotlib.path import Path
 
+from pyrotopics import wording
 from pyrotopics.checks import check_count
-from pyrotopics.messages import shorten
-from pyrotopics.plot import edges as edge_tables
+from pyrotopics.messages import counted, shorten
 from pyrotopics.plot import selection, style
 from pyrotopics.plot.curves import TimeAxis
-from pyrotopics.plot.edges import EARLIER, LATER
 from pyrotopics.plot.selection import Topics
+from pyrotopics.study import filled_periods, is_cited
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
 Point = tuple[float, float]
 
-_MAX_CROSSINGS = 40
+_MAX_EDGES = 40
 _MAX_NEIGHBOURS = 3
 _MAX_COLUMNS = 5
 _MAX_ROWS = 40
+_MIN_LINKS = 3  # between two periods, for an edge to be drawn there
 _WIDEST_DOT = 14  # points
-_WEAK = "No citations were used, so this is weak evidence."
+_WIDEST_EXCESS = 0.15
+_PAIR = ["topic", "source_topic"]
+
+
+@dataclass(frozen=True)
+class _Graph:
+    """A fit with its `flows`, and the table of `Fit.flow_links` behind them."""
+
+    result: "Fit"
+    flows: pd.DataFrame
+    links: pd.DataFrame
+
+    @property
+    def noun(self) -> str:
+        return "citation" if is_cited(self.flows) else "link"
+
+    def dated_edges(self) -> pd.DataFrame:
+        """The edges of single periods, with a row and its `num_links` for each source period."""
+        counts = self.links.value_counts([*_PAIR, "period", "source_period"]).rename("num_links")
+        edges = self.flows[self.flows["is_edge"]].assign(robust=self.flows["edge_robust"])
+        dated = edges.merge(counts.reset_index())
+        return dated.sort_values("num_links", ascending=False, kind="stable")
 
 
 def lineage(
@@ -40,16 +67,20 @@ def lineage(
     topics: Topics = None,
     periods: Any = None,
     n: int | None = None,
+    links: str | None = None,
+    prob: float = 0.9,
+    cluster: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Where topics came from and what they led to. By default, the map of all of them.
 
     Args:
-        topic, period: show one topic with its words, its sources and its descendants. The period
-            is by default the one in which it has most of those.
+        topic, period: show one topic with its words, its sources and its descendants, in one
+            period or by default in all.
         topics, periods: show the words of these topics by period, and the edges among them. The
             periods are by default the last five.
         n: the most edges between different topics (40), or on each side of one `topic` (3).
+        links, prob, cluster: as in `Fit.flows`.
     """
     selection.check_fit(result)
     if topic is not None and topics is not None:
@@ -58,173 +89,166 @@ def lineage(
         raise ValueError("period goes with topic, and periods with topics. Name the topic too.")
     if n is not None:
         check_count("n", n)
-    weak = edge_tables.is_weak(result)
-    edges = edge_tables.notable_edges(result, weak)
+    of = "pooled" if period is None and topics is None else "periods"
+    flows = result.flows(links=links, of=of, prob=prob, cluster=cluster)
+    graph = _Graph(result, flows, result.flow_links(links))
     if topic is not None:
-        ax, note = _around(result, edges, topic, period, n or _MAX_NEIGHBOURS, ax)
+        ax, notes = _around(graph, topic, period, n or _MAX_NEIGHBOURS, ax)
     elif topics is not None:
-        ax, note = _among(result, edges, topics, periods, n or _MAX_CROSSINGS, ax)
+        ax, notes = _among(graph, topics, periods, n or _MAX_EDGES, ax)
     else:
-        ax, note = _whole(result, edges, n or _MAX_CROSSINGS, ax)
-    style.add_note(ax, [note, _WEAK * weak])
+        ax, notes = _whole(graph, n or _MAX_EDGES, ax)
+    width = f"Width is the share of a topic's {graph.noun}s above chance."
+    notes += [
+        f"{width} A dashed line is not robust." if ax.patches else "",
+        wording.clustering(flows),
+    ]
+    style.add_note(ax, [*notes, "" if is_cited(flows) else wording.LIKENESS])
     return ax
 
 
-def _whole(result: "Fit", edges: pd.DataFrame, most: int, ax: Axes | None) -> tuple[Axes, str]:
-    periods, time = result.corpus.periods, TimeAxis(result.corpus.periods)
-    crossings = edge_tables.crossings(edges, most)
-    order = _related_order(crossings, result.num_topics)
-    if len(order) > _MAX_ROWS and len(crossings):
-        order = [topic for topic in order if topic in crossings[["source_topic", "topic"]].values]
-    ax = style.axes_or_new(ax, 9.5, 1.4 + (0.26 if len(order) <= _MAX_ROWS else 0.18) * len(order))
-    row = {topic: place for place, topic in enumerate(order)}
-    x = dict(zip(periods["label"], time.middles, strict=True))
-    shares = result.prevalence()["share"].to_numpy().reshape(len(periods), -1)
+def _whole(graph: _Graph, most: int, ax: Axes | None) -> tuple[Axes, list[str]]:
+    result, time, found = graph.result, TimeAxis(graph.result.corpus.periods), graph.flows
+    edges = selection.edges(found).head(most)
+    order = selection.related_order(edges[_PAIR].to_numpy().tolist())
+    if result.num_topics <= _MAX_ROWS or not order:
+        order += [topic for topic in range(result.num_topics) if topic not in order]
+    ax = style.axes_or_new(ax, 9.5, 1.6 + (0.26 if len(order) <= _MAX_ROWS else 0.18) * len(order))
+    _draw_shares(ax, result, time, order)
+    x = dict(zip(result.corpus.timeline.labels, time.middles, strict=True))
+    behind = graph.links.groupby(_PAIR)
+    for edge in edges.itertuples():
+        own = behind.get_group((edge.topic, edge.source_topic))
+        start, end = (x[_median(result, own[side])] for side in ("source_period", "period"))
+        _draw_edge(
+            ax, (start, order.index(edge.source_topic)), (end, order.index(edge.topic)), edge
+        )
+    total, left_out = len(selection.edges(found)), result.num_topics - len(order)
+    lines = (
+        f"Lines are the {len(edges)} strongest of {total} flows, in the source's colour. Each "
+        f"runs between the median periods of the two ends of its {graph.noun}s."
+    )
+    return ax, [
+        "A dot's area is the topic's share.",
+        lines if total else "No flow between different topics stands out from chance.",
+        f"The {left_out} topics without such a flow are left out." if left_out else "",
+        time.note,
+    ]
+
+
+def _draw_shares(ax: Axes, result: "Fit", time: TimeAxis, order: list[int]) -> None:
+    shares = result.prevalence(cluster=False)["share"].to_numpy().reshape(len(time.middles), -1)
     width, height = style.size_in_points(ax)
-    largest = min(0.55 * width / len(periods), height / len(order), _WIDEST_DOT) ** 2
-    for topic in order:
+    largest = min(0.55 * width / len(shares), height / len(order), _WIDEST_DOT) ** 2
+    for row, topic in enumerate(order):
         areas = largest * shares[:, topic] / np.nanmax(shares[:, order])
-        heights, color = np.full(len(periods), row[topic]), style.topic_color(topic)
+        heights, color = np.full(len(shares), row), style.topic_color(topic)
         faces = np.where(time.partial, "white", color)
         ax.scatter(time.middles, heights, areas, faces, edgecolors=color, lw=0.6, zorder=3)
-    for edge in crossings.itertuples():
-        start = x[edge.source_period], row[edge.source_topic]
-        _draw_edge(ax, start, (x[edge.period], row[edge.topic]), edge)
-
     time.apply(ax)
     style.frame(ax, "bottom", grid="y")
     ax.tick_params(labeltop=len(order) > 30)
-    names = [style.topic_name(result.labels, topic, 36) for topic in order]
+    names = [style.topic_name(topic, result.labels[topic], 36) for topic in order]
     ax.set_yticks(range(len(order)), names, **style.literal())
     ax.set_ylim(len(order) - 0.4, -0.6)
-    left_out = result.num_topics - len(order)
-    lines = (
-        f"Lines are the strongest edges between different topics ({len(crossings)}), in the "
-        "source's colour, with attention as width. "
-    )
-    return ax, (
-        "A dot's area is the topic's share. "
-        + (lines if len(crossings) else "No edge between different topics stands out from chance. ")
-        + f"The {left_out} topics without such an edge are left out. " * bool(left_out)
-        + time.note
-    )
 
 
-def _related_order(edges: pd.DataFrame, num_topics: int) -> list[int]:
-    """The topics, with those that strong edges join next to one another."""
-    chains = {topic: [topic] for topic in range(num_topics)}
-    strengths = edges.groupby(["source_topic", "topic"])["attention"].sum()
-    for source, topic in strengths.sort_values(ascending=False).index:
-        first, second = chains[source], chains[topic]
-        if first is not second:
-            first = first if 2 * first.index(source) >= len(first) - 1 else first[::-1]
-            second = second if 2 * second.index(topic) < len(second) else second[::-1]
-            chains |= dict.fromkeys(first + second, first + second)
-    return list(dict.fromkeys(topic for chain in chains.values() for topic in chain))
+def _median(result: "Fit", periods: pd.Series) -> str:
+    labels = pd.Index(result.corpus.timeline.labels)
+    return labels[np.sort(labels.get_indexer(periods))[len(periods) // 2]]
 
 
 def _among(
-    result: "Fit", edges: pd.DataFrame, topics: Topics, periods: Any, most: int, ax: Axes | None
-) -> tuple[Axes, str]:
-    rows, columns = selection.given_topics(result, topics), selection.filled_periods(result)
-    columns = (
-        columns[-_MAX_COLUMNS:] if periods is None else selection.given_periods(result, periods)
-    )
-    ax = style.axes_or_new(ax, 0.4 + 1.9 * len(columns), 0.8 + 1.35 * len(rows))
-    half = 0.3, 0.36
+    graph: _Graph, topics: Topics, periods: Any, most: int, ax: Axes | None
+) -> tuple[Axes, list[str]]:
+    result, half = graph.result, (0.3, 0.36)
+    rows, columns = selection.given_topics(result, topics), filled_periods(result)[-_MAX_COLUMNS:]
+    columns = columns if periods is None else selection.given_periods(result, periods)
+    ax = style.axes_or_new(ax, 0.4 + 1.9 * max(len(columns), 3), 1.0 + 1.35 * len(rows))
     for x, period in enumerate(columns):
         words = _words(result, period, 5)
         ax.text(x, -0.55, period, size="small", color=style.MUTED, ha="center")
         for y, topic in enumerate(rows):
             _draw_box(ax, (x, y), half, topic, "\n".join(words[topic]))
 
-    is_shown = edges[["source_topic", "topic"]].isin(rows).all(axis=1)
-    edges = edges[
-        is_shown & (edges["source_period"].map(dict(pairwise(columns))) == edges["period"])
-    ]
-    own = edge_tables.sources(edges[edges["source_topic"] == edges["topic"]], 1)
-    for edge in pd.concat([own, edge_tables.crossings(edges, most)]).itertuples():
+    edges = graph.dated_edges().query(f"num_links >= {_MIN_LINKS}")
+    is_next = edges["source_period"].map(dict(pairwise(columns))) == edges["period"]
+    edges = edges[is_next & edges[_PAIR].isin(rows).all(axis=1)]
+    own = edges[edges["topic"] == edges["source_topic"]]
+    for edge in pd.concat([own, selection.edges(edges).head(most)]).itertuples():
         start = columns.index(edge.source_period) + half[0], rows.index(edge.source_topic)
         _draw_edge(ax, start, (columns.index(edge.period) - half[0], rows.index(edge.topic)), edge)
     style.frame(ax)
     ax.set_yticks(range(len(rows)), [f"topic {topic}" for topic in rows], rotation=90, va="center")
     ax.set(xlim=(-0.35, len(columns) - 0.65), ylim=(len(rows) - 0.5, -0.7), xticks=[])
-    return (
-        ax,
-        "Edges between neighbouring columns, in the source's colour, with attention as width.",
-    )
+    return ax, [f"An edge is drawn if {_MIN_LINKS} of its {graph.noun}s join two columns."]
 
 
 def _around(
-    result: "Fit", edges: pd.DataFrame, topic: int, period: Any, most: int, ax: Axes | None
-) -> tuple[Axes, str]:
-    topic = selection.given_topic(result, topic)
-    before = edge_tables.sources(edges[edges["topic"] == topic], most)
-    after = edge_tables.descendants(edges[edges["source_topic"] == topic], most)
-    if period is None:
-        period = _busiest(selection.filled_periods(result), before, after)
-    period = selection.given_period(result, period)
-    before, after = before[before["period"] == period], after[after["source_period"] == period]
-
+    graph: _Graph, topic: int, period: Any, most: int, ax: Axes | None
+) -> tuple[Axes, list[str]]:
+    topic = selection.given_topic(graph.result, topic)
+    period = None if period is None else selection.given_period(graph.result, period)
+    before, after = (_neighbours(graph, topic, period, side)[:most] for side in (-1, 1))
     rows = max(len(before), len(after), 1)
-    left, right = (0.4 + 0.6 * bool(len(side)) for side in (before, after))
-    ax = style.axes_or_new(ax, 2 + 3.2 * (left + right), 0.9 + 1.4 * rows)
-    _draw_node(ax, result, (0, 0), period, topic)
-    _draw_side(ax, result, before, -1)
-    _draw_side(ax, result, after, 1)
+    left, right = (1.0 if side else 0.4 for side in (before, after))
+    ax = style.axes_or_new(ax, 2 + 3.7 * (left + right), 1.1 + 1.4 * rows)
+    _draw_node(ax, graph.result, (0, 0), period, topic)
+    _draw_side(ax, graph, before, -1)
+    _draw_side(ax, graph, after, 1)
     style.frame(ax)
-    ax.set(xlim=(-left - 0.27, right + 0.27), ylim=(rows / 2, -rows / 2), xticks=[], yticks=[])
-    notes = [
-        "Left: its sources, with the part of its attention that each draws." * bool(len(before)),
-        "Right: its descendants, with the part of its influence on each." * bool(len(after)),
-    ]
-    return ax, " ".join(notes).strip() or "No edge of this topic and period stands out from chance."
+    ax.set(xlim=(-left - 0.24, right + 0.24), ylim=(rows / 2, -rows / 2), xticks=[], yticks=[])
+    if not before and not after:
+        return ax, [f"No flow of this topic stands out from chance{' here' if period else ''}."]
+    return ax, ["Sources are on the left, and descendants on the right."]
 
 
-def _busiest(periods: list[str], before: pd.DataFrame, after: pd.DataFrame) -> str:
-    """The period with edges on both sides, most edges, and most citations; the latest of equals."""
+def _neighbours(graph: _Graph, topic: int, period: str | None, side: int) -> list[Any]:
+    """The edges from a topic's sources (`side` is -1) or to its descendants (1), strongest first.
 
-    def merit(period: str) -> tuple[Any, ...]:
-        sides = before[before["period"] == period], after[after["source_period"] == period]
-        citations = sum(side["num_citations"].sum() for side in sides)
-        return all(map(len, sides)), sum(map(len, sides)), citations
+    In one period, a neighbour stands in the period with which it has most links.
+    """
+    own, edges = "" if side < 0 else "source_", graph.flows.assign(period=None, source_period=None)
+    if period is not None:
+        edges = graph.dated_edges()
+        edges = edges[edges[f"{own}period"] == period].drop_duplicates(_PAIR)
+        edges = edges if side < 0 else edges.query(f"num_links >= {_MIN_LINKS}")
+    return list(selection.edges(edges[edges[f"{own}topic"] == topic]).itertuples())
 
-    return max(reversed(periods), key=merit)
 
-
-def _draw_side(ax: Axes, result: "Fit", edges: pd.DataFrame, side: int) -> None:
-    """Sources (`side` is -1) or descendants (1) of the node at the origin."""
-    keys, measure = (EARLIER, "attention") if side < 0 else (LATER, "influence")
-    for place, edge in enumerate(edges.itertuples()):
+def _draw_side(ax: Axes, graph: _Graph, edges: list[Any], side: int) -> None:
+    for place, edge in enumerate(edges):
         y = place - (len(edges) - 1) / 2
-        _draw_node(ax, result, (side, y), *(getattr(edge, key) for key in keys))
-        start, end = sorted([(0.25 * side, 0.0), (0.75 * side, y)])
-        _draw_edge(ax, start, end, edge, measure)
-        cited = f"\n{edge.num_citations:,} citation{'s' * (edge.num_citations > 1)}"
-        text = f"{getattr(edge, measure):.0%}" + cited * bool(edge.num_citations)
+        node = (edge.source_period, edge.source_topic) if side < 0 else (edge.period, edge.topic)
+        _draw_node(ax, graph.result, (side, y), *node)
+        start, end = sorted([(0.22 * side, 0.0), (0.78 * side, y)])
+        _draw_edge(ax, start, end, edge)
+        lines = [f"{edge.share:.0%}, {edge.chance:.0%} by chance"]
+        lines.append(counted(edge.num_citations, graph.noun))
+        if graph.result.details.num_citations_used:
+            lines.append(f"attention {edge.attention:.0%}")
         align = "left" if side < 0 else "right"
         height, above = (y - 0.07, "bottom") if y <= 0 else (y + 0.07, "top")
-        ax.text(0.73 * side, height, text, size="x-small", ha=align, va=above)
+        ax.text(0.76 * side, height, "\n".join(lines), size="x-small", ha=align, va=above)
 
 
-def _draw_node(ax: Axes, result: "Fit", centre: Point, period: str, topic: int) -> None:
+def _draw_node(ax: Axes, result: "Fit", centre: Point, period: str | None, topic: int) -> None:
     words = _words(result, period, 7)[topic]
     text = textwrap.fill(", ".join(words), 23, max_lines=5, placeholder=" …")
     x, y = centre
-    _draw_box(ax, (x, y + 0.08), (0.25, 0.3), topic, text)
-    heading = f"topic {topic}, {period}"
-    ax.text(x - 0.25, y - 0.26, heading, size="small", weight="bold" if x == 0 else "normal")
+    _draw_box(ax, (x, y + 0.08), (0.22, 0.3), topic, text)
+    heading = f"topic {topic}, {period}" if period else f"topic {topic}"
+    ax.text(x - 0.22, y - 0.26, heading, size="small", weight="bold" if x == 0 else "normal")
 
 
-def _words(result: "Fit", period: str, n: int) -> dict[int, list[str]]:
-    table = result.top_words(n, period)
-    return {
-        topic: [
-            ("({})" if row.unseen else "{}").format(shorten(row.word, 16))
-            for row in rows.itertuples()
-        ]
-        for topic, rows in table.groupby("topic")
-    }
+def _words(result: "Fit", period: str | None, n: int) -> list[list[str]]:
+    """Each topic's words. Those that the period does not use are in brackets."""
+    table = result.words_by_period(n, [period]) if period else result.top_words(n)
+    words: list[list[str]] = [[] for _ in range(result.num_topics)]
+    for row in table.itertuples():
+        word = shorten(row.word, 16)
+        words[row.topic].append(f"({word})" if period and row.unseen else word)
+    return [own or ["(no documents)"] for own in words]
 
 
 def _draw_box(ax: Axes, centre: Point, half: Point, topic: int, text: str) -> None:
@@ -235,9 +259,9 @@ def _draw_box(ax: Axes, centre: Point, half: Point, topic: int, text: str) -> No
     ax.text(*centre, text, **style.literal(ha="center", va="center", zorder=4, linespacing=1.3))
 
 
-def _draw_edge(ax: Axes, start: Point, end: Point, edge: Any, measure: str = "attention") -> None:
+def _draw_edge(ax: Axes, start: Point, end: Point, edge: Any) -> None:
     middle = (start[0] + end[0]) / 2
     points = [start, (middle, start[1]), (middle, end[1]), end]
     path = Path(points, [Path.MOVETO, *[Path.CURVE4] * 3])
-    width, color = 0.5 + 5 * getattr(edge, measure), style.topic_color(edge.source_topic)
-    ax.add_patch(PathPatch(path, fill=False, color=color, linewidth=width, alpha=0.65, zorder=2))
+    strength, color = min(edge.excess / _WIDEST_EXCESS, 1), style.topic_color(edge.source_topic)
+    ax.add_patch(PathPatch(path, **style.edge(edge.robust, strength, color)))

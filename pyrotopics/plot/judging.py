@@ -48,7 +48,7 @@ def history(result: "Fit", column: str | None = None, *, ax: Axes | None = None)
     for number, chain in enumerate(chains):
         look: dict[str, Any] = {"color": style.topic_color(number), "linewidth": 1.2}
         look |= {"linestyle": style.DASHES[number % 4], "marker": "." if len(chain) < 20 else ""}
-        ax.plot(chain[step], chain[column], label=f"chain {number}" * (len(chains) > 1), **look)
+        ax.plot(chain[step], chain[column], label=f"chain {number}" if chains[1:] else "", **look)
     if "warmup" in table and table["warmup"].any():
         end = table.loc[table["warmup"], step].max()
         ax.axvspan(0, end, color="#f1f1f1", zorder=0, label="warm-up")

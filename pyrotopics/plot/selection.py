@@ -11,6 +11,7 @@ from pyrotopics.analysis.estimates.groups import group_rows
 from pyrotopics.analysis.topics.words import topic_with_label
 from pyrotopics.checks import check_count
 from pyrotopics.study import filled_periods, has_trends
+from pyrotopics.wording import UNCLEAR
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
@@ -85,16 +86,59 @@ def spread(items: list[Any], most: int) -> list[Any]:
     return [items[place] for place in places]
 
 
-def well_used(words: pd.DataFrame) -> pd.DataFrame:
-    """One topic's rows of `words_by_period` that rest on five documents, if two periods do."""
-    chosen = words[words["num_documents"] >= _MIN_DOCUMENTS]
-    return chosen if chosen["period"].nunique() > 1 else words
+def well_used(words: pd.DataFrame, *also: str) -> list[str]:
+    """The periods of one topic's rows of `words_by_period` in which five documents use it.
+
+    These are all of its periods if fewer than two have that many.
+    """
+    is_kept = (words["num_documents"] >= _MIN_DOCUMENTS) | words["period"].isin(also)
+    chosen = words.loc[is_kept, "period"].unique().tolist()
+    return chosen if len(chosen) > 1 else words["period"].unique().tolist()
 
 
 def with_newcomers(words: pd.DataFrame) -> pd.DataFrame:
     """Add `new`: whether a word is absent from the earlier periods of one topic's table."""
     is_later = words["period"].factorize()[0] > 0
     return words.assign(new=~words["word"].duplicated() & is_later)
+
+
+def strongest(table: pd.DataFrame, column: str) -> pd.DataFrame:
+    """The robust rows first, then the other clear ones, and each kind by the size of `column`."""
+    keys = table[column].abs(), table["verdict"] != UNCLEAR, table["robust"]
+    return table.iloc[np.lexsort([-key.to_numpy(float) for key in keys])]
+
+
+def ranked(table: pd.DataFrame, topics: list[int], column: str) -> list[int]:
+    """These topics by falling `column`, in a table with a row for each topic."""
+    return table.set_index("topic").loc[topics, column].sort_values(ascending=False).index.tolist()
+
+
+def edges(flows: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `Fit.flows` that are edges between different topics, the strongest first."""
+    return strongest(flows[flows["is_edge"] & (flows["topic"] != flows["source_topic"])], "excess")
+
+
+def related_order(pairs: list[list[int]]) -> list[int]:
+    """The topics of these pairs, with those of the first pairs next to one another."""
+    chains = {topic: [topic] for pair in pairs for topic in pair}
+    for one, other in pairs:
+        first, second = chains[one], chains[other]
+        if first is not second:
+            first = first if 2 * first.index(one) >= len(first) - 1 else first[::-1]
+            second = second if 2 * second.index(other) < len(second) else second[::-1]
+            chains |= dict.fromkeys(first + second, first + second)
+    return list(dict.fromkeys(topic for chain in chains.values() for topic in chain))
+
+
+def given_pairs(result: "Fit", pairs: Any, *columns: str) -> list[tuple[int, int]]:
+    """From one pair of topics, a list of pairs, or a table with these two columns."""
+    if isinstance(pairs, pd.DataFrame):
+        pairs = pairs.filter(columns).to_numpy().tolist()
+    table = np.array(list(pairs) if isinstance(pairs, Iterable) else pairs, object)
+    if table.shape[-1:] != (2,) or table.ndim > 2:
+        raise ValueError(f"pairs must list ({', '.join(columns)}), like [(3, 7)], not {pairs!r}.")
+    numbers = [given_topic(result, topic) for topic in table.ravel()]
+    return list(dict.fromkeys(zip(numbers[::2], numbers[1::2], strict=True)))
 
 
 def given_groups(result: "Fit", by: Hashable | None, groups: Any) -> tuple[list[Any], str]:
@@ -107,7 +151,7 @@ def given_groups(result: "Fit", by: Hashable | None, groups: Any) -> tuple[list[
     known = sorted(rows, key=lambda group: -len(rows[group]))
     if groups is None:
         choice = f"The {_MAX_GROUPS} largest of {len(known):,} groups."
-        return known[:_MAX_GROUPS], choice * (len(known) > _MAX_GROUPS)
+        return known[:_MAX_GROUPS], choice if len(known) > _MAX_GROUPS else ""
     chosen = listed("groups", groups)
     if unknown := [group for group in chosen if group not in rows]:
         raise ValueError(f"{by!r} has no group {unknown[0]!r}. The commonest are {known[:8]}.")

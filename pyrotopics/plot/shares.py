@@ -1,13 +1,13 @@
 """Topics' shares: over time, as ranked changes, and in the periods to come."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
+from pyrotopics import wording
 from pyrotopics.messages import shorten
 from pyrotopics.plot import forest, selection, style
 from pyrotopics.plot.curves import Curve, TimeAxis, draw_curves
@@ -45,16 +45,29 @@ def prevalence(
     selection.check_over_time(result)
     shown, group_choice = selection.given_groups(result, by, groups)
     chosen, choice = _choose(result, topics, ax, shown, by=by, weight=weight, cluster=cluster)
+    tables = selection.by_group(result.prevalence(prob, by, weight, cluster=cluster), shown)
+    return draw_shares(result, tables, chosen, prob, [choice, group_choice], shown, ax, fig)
+
+
+def draw_shares(
+    result: "Fit",
+    tables: list[pd.DataFrame],
+    topics: list[int],
+    prob: float,
+    notes: list[str],
+    groups: Sequence[Any] = (),
+    ax: Axes | None = None,
+    fig: FigureBase | None = None,
+) -> Any:
+    """`prevalence`, from the rows of `Fit.prevalence` of each group."""
     curves = [
         _share_curve(result, table, topic, group)
-        for group, table in enumerate(
-            selection.by_group(result.prevalence(prob, by, weight, cluster=cluster), shown)
-        )
-        for topic in chosen
+        for group, table in enumerate(tables)
+        for topic in dict.fromkeys(topics)
     ]
-    notes = [choice, group_choice, _bands(result, prob)]
-    time = TimeAxis(result.corpus.periods)
-    return draw_curves(ax, fig, time, curves, f"share of {weight}", notes, groups=shown)
+    time, label = TimeAxis(result.corpus.periods), f"share of {tables[0]['weight'].iloc[0]}"
+    notes = [*notes, style.bands(pd.concat(tables), prob)]
+    return draw_curves(ax, fig, time, curves, label, notes, groups=groups)
 
 
 def forecast(
@@ -72,15 +85,9 @@ def forecast(
     coming = result.forecast(steps)
     table = pd.concat([result.prevalence(prob), coming.prevalence(prob)])
     curves = [_share_curve(result, table, topic) for topic in chosen]
-    notes = [choice, "The forecast is dashed, on grey.", _bands(result, prob)]
+    notes = [choice, "The forecast is dashed, on grey.", style.bands(table, prob)]
     time = TimeAxis(result.corpus.periods, coming.periods)
     return draw_curves(ax, fig, time, curves, "share of documents", notes)
-
-
-def _bands(result: "Fit", prob: float) -> str:
-    paler = "; the paler ones also allow for the topics coming out otherwise"
-    paler *= bool(result.settings.get("reruns"))
-    return f"Bands are {100 * prob:g}% intervals{paler}."
 
 
 def _choose(
@@ -90,19 +97,21 @@ def _choose(
     most = MAX_PANELS if ax is None else _MAX_TOGETHER
     if topics is not None or result.num_topics <= most:
         return selection.given_topics(result, topics), ""
-    table = pd.concat(selection.by_group(result.trends(**options), groups))
-    moves = (table["change"].abs().fillna(0) + table["course_robust"]).groupby(table["topic"]).max()
-    surest = ", the robust findings first" * bool(table["course_robust"].any())
-    choice = f"The {most} of {result.num_topics} topics that changed most{surest}."
-    return sorted(moves.nlargest(most).index.tolist()), choice
+    return most_changed(pd.concat(selection.by_group(result.trends(**options), groups)), most)
+
+
+def most_changed(trends: pd.DataFrame, most: int) -> tuple[list[int], str]:
+    """Up to `most` topics, those with a robust course first, and a sentence on that choice."""
+    sizes = trends["course_change"].abs().fillna(0) + trends["course_robust"]
+    sizes = sizes.groupby(trends["topic"]).max()
+    order = ", the robust findings first" if trends["course_robust"].any() else ""
+    choice = f"The {most} of {len(sizes)} topics that changed most{order}."
+    return sorted(sizes.nlargest(most).index.tolist()), choice if len(sizes) > most else ""
 
 
 def _share_curve(result: "Fit", table: pd.DataFrame, topic: int, group: int = 0) -> Curve:
-    columns = ["share", "lower", "upper", "rerun_lower", "rerun_upper"]
-    share, lower, upper, *outer = table.loc[table["topic"] == topic, columns].values.T
-    name = style.topic_name(result.labels, topic, 36)
-    band = np.array(outer) if np.isfinite(outer).any() else None
-    return Curve(name, style.topic_color(topic), share, lower, upper, group, outer=band)
+    name = style.topic_name(topic, result.labels[topic], 36)
+    return Curve.of(table[table["topic"] == topic], "share", name, topic, group=group)
 
 
 def trends(
@@ -120,6 +129,9 @@ def trends(
 ) -> Axes:
     """Every topic's change with its interval, from the steepest rise to the steepest fall.
 
+    The marker gives the verdict on the straight line. Without `by`, the topic's course stands on
+    the right with its own verdict, as in the report.
+
     Args:
         topics: by default all. The verdicts always allow for all.
         start, end, prob, by, weight, cluster: as in `Fit.trends`.
@@ -129,26 +141,40 @@ def trends(
     chosen = selection.given_topics(result, topics)
     shown, choice = selection.given_groups(result, by, groups)
     whole = result.trends(start, end, prob, weight=weight, cluster=cluster)
-    table = (
-        whole
-        if by is None
-        else result.trends(start, end, prob, by=by, weight=weight, cluster=cluster)
-    )
+    if by is None:
+        return draw_trends(whole, chosen, prob, ax)
+    table = result.trends(start, end, prob, by=by, weight=weight, cluster=cluster)
     tables = selection.by_group(table, shown)
-    order = whole.loc[chosen].sort_values("change", ascending=False)["topic"].tolist()
-
-    span = _span(whole)
-    caption = (
-        f"change in share of {weight}, {span}\n"
-        f"(percentage points along a straight line, {100 * prob:g}% interval)\n{choice}"
-    )
     names = [
-        shorten(group, 18) + f" ({_span(part)})" * (_span(part) != span)
-        for group, part in zip(shown, tables, strict=False)
+        shorten(group, 18) + ("" if _span(part) == _span(whole) else f" ({_span(part)})")
+        for group, part in zip(shown, tables, strict=True)
     ]
-    return forest.draw(ax, result.labels, order, tables, "change", caption, names)
+    order, caption = selection.ranked(whole, chosen, "change"), f"{_caption(whole, prob)}\n{choice}"
+    return forest.by_topic(ax, order, tables, "change", caption, groups=names)
+
+
+def draw_trends(table: pd.DataFrame, topics: list[int], prob: float, ax: Axes | None) -> Axes:
+    """`trends`, from the table of `Fit.trends`."""
+    order = selection.ranked(table, topics, "change")
+    courses = list(map(_course, table.set_index("topic").loc[order].itertuples()))
+    remarks = "finding, between early and late periods", courses
+    return forest.by_topic(ax, order, [table], "change", _caption(table, prob), remarks=remarks)
+
+
+def _course(trend: Any) -> str:
+    shares = " → ".join(wording.percent(share) for *_, share in wording.windows(trend))
+    standing = wording.standing(trend.course, trend.course_robust)
+    verdict = standing if standing == trend.course else f"{trend.course}, {standing}"
+    return f"{verdict}: {shares}"
+
+
+def _caption(table: pd.DataFrame, prob: float) -> str:
+    return (
+        f"change in share of {table['weight'].iloc[0]} along a straight line, {_span(table)}\n"
+        f"(percentage points, {100 * prob:g}% interval)"
+    )
 
 
 def _span(table: pd.DataFrame) -> str:
     start, end = table[["start", "end"]].iloc[0]
-    return "one period" if pd.isna(start) else f"{start} to {end}"
+    return "one period" if pd.isna(start) else wording.span(start, end)

@@ -58,13 +58,11 @@ def effects(
     tables = [table[table["term"] == term] for term in shown]
     what = f"effect of {shorten(shown[0], 40)}" if len(shown) == 1 else "effects"
     caption = f"{what} on a topic's share\n(percentage points, {100 * prob:g}% interval)"
-    caption += "\nThe effect of time is for each year." * ("time" in shown)
+    caption += "\nThe effect of time is for each year." if "time" in shown else ""
     if len(known) > len(shown):
         caption += f"\nModel: {shorten(formula, 55)}"
-    order = _ranked(result, tables[0], topics, "effect")
-    return forest.draw(
-        ax, result.labels, order, tables, "effect", caption, shown * (len(shown) > 1)
-    )
+    order = selection.ranked(tables[0], selection.given_topics(result, topics), "effect")
+    return forest.by_topic(ax, order, tables, "effect", caption, groups=shown if shown[1:] else [])
 
 
 def shift(
@@ -86,8 +84,8 @@ def shift(
         f"share of {weight} from {row.first_after} on, less that before\n"
         f"({row.start} to {row.end}; percentage points, {100 * prob:g}% interval)"
     )
-    order = _ranked(result, table, topics, "change")
-    return forest.draw(ax, result.labels, order, [table], "change", caption, [])
+    order = selection.ranked(table, selection.given_topics(result, topics), "change")
+    return forest.by_topic(ax, order, [table], "change", caption)
 
 
 def predicted(
@@ -96,6 +94,8 @@ def predicted(
     along: str,
     *,
     topics: Topics = None,
+    by: Hashable | None = None,
+    groups: Any = None,
     cluster: Hashable | None = None,
     weights: Any = None,
     prob: float = 0.9,
@@ -105,10 +105,13 @@ def predicted(
 
     Args:
         topics: by default the twelve whose shares vary most.
+        by: a column of the formula, to draw a curve for each of its values.
+        groups: up to four of those values; by default the commonest.
     """
     selection.check_fit(result)
-    table = result.predicted(formula, along, cluster=cluster, weights=weights, prob=prob)
-    by_topic = table.groupby("topic")
+    shown, choice = selection.given_groups(result, by, groups)
+    table = result.predicted(formula, along, by=by, cluster=cluster, weights=weights, prob=prob)
+    by_topic = pd.concat(selection.by_group(table, shown)).groupby("topic")
     most = sorted(by_topic["share"].agg(np.ptp).nlargest(_MAX_PANELS).index)
     chosen = selection.given_topics(result, most if topics is None else topics)
     columns = min(len(chosen), 3)
@@ -116,14 +119,14 @@ def predicted(
     figure = style.figure_or_new(fig, 1.5 + 2.3 * columns, 1.2 + 1.6 * rows)
     for place, topic in enumerate(chosen):
         ax = figure.add_subplot(rows, columns, place + 1)
-        _draw_predictions(ax, by_topic.get_group(topic), style.topic_color(topic))
-        ax.set_title(style.topic_name(result.labels, topic, 30), **style.literal(loc="left"))
+        parts = selection.by_group(by_topic.get_group(topic), shown)
+        _draw_predictions(ax, parts, parts[0].iloc[:, 1 if shown else 0], style.topic_color(topic))
+        ax.set_title(style.topic_name(topic, result.labels[topic], 30), **style.literal(loc="left"))
         if place >= len(chosen) - columns:
             ax.set_xlabel(shorten(along, 30), **style.literal())
     figure.supylabel("predicted share", size="small")
-    notes = [f"Model: {formula}. Intervals are {100 * prob:g}%."]
-    if table["rerun_lower"].notna().any():
-        notes.append("The paler ones also allow for the topics coming out otherwise.")
+    style.add_groups(figure, shown, "outside upper left")
+    notes = [f"Model: {formula}.", style.bands(table, prob), choice]
     if topics is None and len(chosen) < result.num_topics:
         notes.append(f"The {len(chosen)} of {result.num_topics} topics that vary most.")
     style.add_note(figure, notes)
@@ -143,13 +146,12 @@ def robustness(
     if len(tables) > _MAX_FITS:
         raise ValueError(f"At most {_MAX_FITS} fits can be told apart. Draw fewer at a time.")
     first, weakest = next(iter(tables.values())), table.groupby("topic")["overlap"].min()
-    labels = [""] * (first["topic"].max() + 1)
-    for topic, label in zip(first["topic"], first["label"], strict=True):
-        labels[topic] = "* " * bool(weakest[topic] < _WEAK_MATCH) + label
+    is_weak, order = weakest < _WEAK_MATCH, selection.ranked(first, list(first["topic"]), "change")
+    labels = first["label"].mask(first["topic"].map(is_weak), "* " + first["label"])
+    parts = [first.assign(label=labels), *list(tables.values())[1:]]
     caption = "change in share of the most alike topic in each fit\n(percentage points)"
-    caption += "\n* In some fit, no topic is much like it." * bool((weakest < _WEAK_MATCH).any())
-    order = first.sort_values("change", ascending=False)["topic"].tolist()
-    return forest.draw(ax, labels, order, list(tables.values()), "change", caption, list(tables))
+    caption += "\n* In some fit, no topic is much like it." if is_weak.any() else ""
+    return forest.by_topic(ax, order, parts, "change", caption, groups=list(tables))
 
 
 def topic_quality(result: "Fit", *, ax: Axes | None = None) -> Axes:
@@ -160,7 +162,7 @@ def topic_quality(result: "Fit", *, ax: Axes | None = None) -> Axes:
     areas = 15 + 200 * table["share"] / table["share"].max()
     ax.scatter(table["coherence"], table["exclusivity"], areas, colors, alpha=0.6, linewidths=0)
     for row, area in zip(table.itertuples(), areas, strict=True):
-        name = style.topic_name([row.label.split(",")[0]] * len(table), row.topic, 16)
+        name = style.topic_name(row.topic, row.label.split(",")[0], 16)
         ax.annotate(
             name if len(table) <= 20 else str(row.topic),
             (row.coherence, row.exclusivity),
@@ -175,23 +177,20 @@ def topic_quality(result: "Fit", *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _ranked(result: "Fit", table: pd.DataFrame, topics: Topics, column: str) -> list[int]:
-    chosen = table.set_index("topic").loc[selection.given_topics(result, topics)]
-    return chosen.sort_values(column, ascending=False).index.tolist()
-
-
-def _draw_predictions(ax: Axes, table: pd.DataFrame, color: str) -> None:
-    """A band along numbers, or a bar for each category."""
-    values = table.iloc[:, 0]
+def _draw_predictions(ax: Axes, tables: list[pd.DataFrame], values: pd.Series, color: str) -> None:
+    """For each group's table a band along numbers, or a bar for each category."""
     is_number = values.dtype.kind in "iuf" and len(values) > 2
     places = values if is_number else np.arange(len(values))
-    for prefix, alpha in (("rerun_", 0.12), ("", 0.25)):
-        bounds = table[f"{prefix}lower"], table[f"{prefix}upper"]
-        if is_number:
-            ax.fill_between(places, *bounds, color=color, alpha=alpha, linewidth=0)
-        else:
-            ax.vlines(places, *bounds, color=color, alpha=2 * alpha, linewidth=5)
-    ax.plot(places, table["share"], "-" if is_number else "o", color=color, markersize=4)
+    for group, table in enumerate(tables):
+        x = places if is_number else places + 0.6 * ((group + 0.5) / len(tables) - 0.5)
+        for prefix, alpha in (("rerun_", 0.12), ("", 0.25)):
+            bounds = table[f"{prefix}lower"], table[f"{prefix}upper"]
+            if is_number:
+                ax.fill_between(x, *bounds, color=color, alpha=alpha, linewidth=0)
+            else:
+                ax.vlines(x, *bounds, color=color, alpha=2 * alpha, linewidth=5)
+        look = (style.DASHES if is_number else style.MARKERS)[group]
+        ax.plot(x, table["share"], look, color=color, markersize=4)
     style.frame(ax, "bottom", grid="y")
     if not is_number:
         ticks = selection.spread(list(places), 6)

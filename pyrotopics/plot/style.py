@@ -1,19 +1,22 @@
 """The look that all figures share: colours, text and frames."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
 import matplotlib as mpl
+import pandas as pd
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure, FigureBase
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pyrotopics.checks import check_count
 from pyrotopics.messages import shorten
+from pyrotopics.wording import clustering
 
 # Six colours of Okabe and Ito's palette, and two dark ones of Paul Tol's.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#332288", "#56b4e9", "#882255")
@@ -48,9 +51,34 @@ def _installed_fallbacks() -> list[str]:
     return [name for name in _FALLBACK_FONTS if name in installed]
 
 
-def topic_name(labels: list[str], topic: int, most: int = 40) -> str:
+def has_letters(text: str) -> bool:
+    """Whether the fonts of `literal` can draw all of this text."""
+    families = (font_manager.FontProperties(family=[name]) for name in literal()["fontfamily"])
+    fonts = [font_manager.get_font(font_manager.findfont(family)) for family in families]
+    letters = {ord(letter) for letter in text if not letter.isspace()}
+    return all(any(font.get_char_index(letter) for font in fonts) for letter in letters)
+
+
+def topic_name(topic: int, label: str, most: int = 40) -> str:
     """The topic's number and label, so that colour is never the only cue."""
-    return shorten(f"{topic}: {labels[topic]}", most)
+    return shorten(f"{topic}: {label}", most)
+
+
+def title_topic(ax: Axes, topic: int, labels: list[str]) -> None:
+    ax.set_title(topic_name(topic, labels[topic], 60), **literal(loc="left", size=None))
+
+
+def edge(is_robust: bool, strength: float, color: str) -> dict[str, Any]:
+    """The look of an edge of a graph, whose `strength` is from 0 to 1."""
+    look = {"fill": False, "color": color, "alpha": 0.7, "zorder": 2}
+    return look | ({"lw": 0.8 + 4.5 * strength} if is_robust else {"lw": 0.8, "ls": (0, (4, 3))})
+
+
+def bands(table: pd.DataFrame, prob: float) -> str:
+    """How to read the bands that show this table's intervals."""
+    paler = "; the paler ones also allow for the topics coming out otherwise"
+    paler = paler if table["rerun_lower"].notna().any() else ""
+    return f"Bands are {100 * prob:g}% intervals{paler}. {clustering(table)}"
 
 
 def axes_or_new(ax: Axes | None, width: float, height: float) -> Axes:
@@ -111,3 +139,11 @@ def add_legend(target: Any, handles: list[Any], labels: Iterable[object], **opti
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=shorten(label, 44), **literal())
     return legend
+
+
+def add_groups(target: Any, groups: Sequence[Any], where: str) -> None:
+    """A legend of the dashes and markers that tell these groups apart, if there are any."""
+    if groups:
+        looks = zip(DASHES[: len(groups)], MARKERS, strict=False)
+        handles = [Line2D([], [], color=INK, ls=dashes, marker=m, ms=4) for dashes, m in looks]
+        add_legend(target, handles, groups, loc=where, ncols=4, handlelength=3)

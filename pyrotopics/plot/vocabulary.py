@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from pyrotopics.messages import shorten
 from pyrotopics.plot import selection, style
 from pyrotopics.plot.curves import Curve, TimeAxis, draw_overlay
+from pyrotopics.study import filled_periods
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
@@ -28,7 +30,7 @@ def top_words(
     """A topic's `n` most probable words in each period. Without `topic`, a row for every topic.
 
     If the model's topics do not change, these are the words that each period's documents drew
-    most from the topic.
+    most from the topic. `Fit.words_by_period` gives the numbers.
 
     Args:
         periods: labels, years or dates. By default up to seven of those that use the topic.
@@ -43,18 +45,23 @@ def top_words(
     table = result.words_by_period(n, asked).query(f"topic == {topic}")
     if table.empty:
         raise ValueError(f"No document of these periods uses topic {topic}, so it has no words.")
-    used = selection.well_used(table)["period"].unique().tolist()
+    used = selection.well_used(table)
     shown = asked or selection.spread(used, _MAX_PERIODS)
     table = selection.with_newcomers(table[table["period"].isin(shown)])
 
     ax = style.axes_or_new(ax, max(1.3 * len(shown), 4), 1.1 + 0.24 * table["rank"].max())
     _draw_columns(ax, table, shown, style.topic_color(topic))
-    ax.set_title(style.topic_name(result.labels, topic, 60), **style.literal(loc="left", size=None))
+    style.title_topic(ax, topic, result.labels)
+    thin = len(filled_periods(result)) - len(used)
     notes = [
         f"Bars show probability in the topic; the longest is {table['probability'].max():.1%}.",
-        "A bold word is new to the list." * bool(table["new"].any()),
-        "No document of the period uses a word in brackets." * bool(table["unseen"].any()),
+        "A bold word is new to the list." if table["new"].any() else "",
+        "No document of the period uses a word in brackets." if table["unseen"].any() else "",
+        "No document uses the topic in an empty column." if {*shown} - {*table["period"]} else "",
     ]
+    if not asked and len(shown) < len(used) + thin:
+        notes.append(f"These are {len(shown)} of {len(used) + thin} periods.")
+        notes.append(f"In {thin} of the others too few documents use the topic." if thin else "")
     style.add_note(ax, notes)
     return ax
 
@@ -102,7 +109,10 @@ def _overview(result: "Fit", n: int, ax: Axes | None) -> Axes:
 def words(
     result: "Fit", words: str | Iterable[str], topic: int | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Chosen words over time: their part of all tokens, or their probability in one `topic`."""
+    """Chosen words over time: their part of all tokens, or of those of one `topic`.
+
+    `Fit.word_history` gives the numbers.
+    """
     selection.check_over_time(result)
     chosen = selection.listed("words", words)
     topic = None if topic is None else selection.given_topic(result, topic)
@@ -111,9 +121,10 @@ def words(
         Curve(shorten(word, 30), style.topic_color(place), rates[:, place])
         for place, word in enumerate(chosen)
     ]
-    label = "share of all tokens" if topic is None else "probability in the topic"
-    ax = draw_overlay(ax, TimeAxis(result.corpus.periods), curves, label, [])
+    label = "share of all tokens" if topic is None else "share of the topic's tokens"
+    is_unused = np.isnan(rates[result.corpus.periods["num_documents"] > 0]).any()
+    notes = ["A curve stops where no document uses the topic."] if is_unused else []
+    ax = draw_overlay(ax, TimeAxis(result.corpus.periods), curves, label, notes)
     if topic is not None:
-        name = style.topic_name(result.labels, topic, 60)
-        ax.set_title(name, **style.literal(loc="left", size=None))
+        style.title_topic(ax, topic, result.labels)
     return ax

@@ -1,55 +1,46 @@
-"""A fit's main figures as files, drawn without pyplot and so without a screen."""
+"""A study's main figures as files, drawn without pyplot and so without a screen."""
 
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
-from pyrotopics import plot
 from pyrotopics.archive import replacing
-from pyrotopics.plot import curves, forest, selection, shares, vocabulary
-
-if TYPE_CHECKING:
-    from pyrotopics.result import Fit
+from pyrotopics.messages import warn
+from pyrotopics.plot import curves, forest, shares, style, vocabulary
+from pyrotopics.study import Study
 
 _DOTS_AN_INCH = 150
 _MAX_DOTS = 15_000  # along a side
-_MISSING_LETTERS = "Glyph .* missing|Matplotlib currently does not support"
 
 
-def write_figures(
-    result: "Fit", paths: Mapping[str, Path], topics: list[int] | None, cluster: Hashable | None
-) -> None:
+def write_figures(study: Study, folder: Path, topics: list[int] | None) -> None:
     """Write "topics", and for several periods "trends" and the "prevalence" of `topics`."""
-    figures = _figures(result, topics, cluster)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("ignore")
-        warnings.filterwarnings("always", _MISSING_LETTERS)
-        for name, figure in figures.items():
+    with warnings.catch_warnings():  # matplotlib would warn of each letter in each figure
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        for name, figure in _figures(study, topics):
             dpi = min(_DOTS_AN_INCH, _MAX_DOTS / figure.get_figheight())
-            with replacing(paths[name]) as file:
+            with replacing(folder / f"{name}.png") as file:
                 figure.savefig(file, format="png", dpi=dpi)
-    if caught:
-        warnings.warn(
+    if not style.has_letters("".join([*study.result.labels, *study.topics["words"].dropna()])):
+        warn(
             "Some letters in the figures are boxes, as no font here has them. Install one, such "
-            "as Noto Sans CJK. The report is not affected.",
-            stacklevel=2,
+            "as Noto Sans CJK. The report is not affected."
         )
 
 
-def _figures(
-    result: "Fit", topics: list[int] | None, cluster: Hashable | None
-) -> dict[str, Figure]:
-    sizes = {"topics": vocabulary.overview_size(result.num_topics)}
-    if is_over_time := selection.has_trends(result.corpus):
-        count = len(set(topics)) if topics else min(result.num_topics, shares.MAX_PANELS)
-        sizes["trends"] = forest.size(result.num_topics)
-        sizes["prevalence"] = curves.panels_size(count)
-    figures = {name: Figure(size, layout="constrained") for name, size in sizes.items()}
-    plot.top_words(result, ax=figures["topics"].add_subplot())
-    if is_over_time:
-        plot.trends(result, cluster=cluster, ax=figures["trends"].add_subplot())
-        plot.prevalence(result, topics, cluster=cluster, fig=figures["prevalence"])
-    return figures
+def _figures(study: Study, topics: list[int] | None) -> Iterator[tuple[str, Figure]]:
+    size = study.result.num_topics
+    figure = Figure(vocabulary.overview_size(size), layout="constrained")
+    yield "topics", vocabulary.top_words(study.result, ax=figure.add_subplot()).figure
+    if study.trends is None or study.prevalence is None:
+        return
+    figure = Figure(forest.size(size, has_remarks=True), layout="constrained")
+    shares.draw_trends(study.trends, list(range(size)), study.questions.prob, figure.add_subplot())
+    yield "trends", figure
+    chosen, note = (topics, "") if topics else shares.most_changed(study.trends, shares.MAX_PANELS)
+    figure = Figure(curves.panels_size(len(set(chosen))), layout="constrained")
+    tables, prob = [study.prevalence], study.questions.prob
+    shares.draw_shares(study.result, tables, chosen, prob, [note], fig=figure)
+    yield "prevalence", figure

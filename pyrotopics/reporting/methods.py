@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 from pyrotopics.corpus import summary
 from pyrotopics.messages import counted
 from pyrotopics.posterior.posterior import MIN_DRAWS
-from pyrotopics.reporting import sources, used
-from pyrotopics.reporting.sources import listed
+from pyrotopics.reporting import estimation, sources, used
+from pyrotopics.reporting.sources import in_brackets, listed
 from pyrotopics.study import Study
 
 if TYPE_CHECKING:
@@ -27,12 +27,12 @@ def paragraph(study: Study) -> str:
         _keywords(result),
         _features(result),
         _start(settings),
-        _CHAINS * (settings["chains"] > 1),
+        _CHAINS if settings["chains"] > 1 else "",
         _learned(result),
         _attention(result),
         _extensions(result),
         _combined(result),
-        _intervals(study),
+        *estimation.sentences(study),
         _software(settings),
     ]
     return " ".join(filter(None, sentences))
@@ -64,7 +64,7 @@ def _model(result: "Fit") -> str:
     else:
         name = f"a model of our own, {settings['model']},"
     options = _assignments(used.chosen_settings(settings))
-    topics = counted(settings["settings"]["num_topics"], "topic") + f" ({options})" * bool(options)
+    topics = counted(settings["settings"]["num_topics"], "topic") + in_brackets(options)
     method = _svi(result) if settings["method"] == "svi" else _sampler(settings)
     return f"We fitted {name} with {topics} by {method}, with seed {settings['seed']}."
 
@@ -107,7 +107,7 @@ def _features(result: "Fit") -> str:
         origin = f"from the sentence-transformers model {model}" if model else "that we supplied"
         features.append(f"its membership in clusters of document vectors {origin}")
     prior = f"The prior of each {sources.unit(corpus)}'s shares depended on"
-    return f"{prior} {' and on '.join(features)} (Mimno and McCallum, 2008)." * bool(features)
+    return f"{prior} {' and on '.join(features)} (Mimno and McCallum, 2008)." if features else ""
 
 
 def _learned(result: "Fit") -> str:
@@ -149,7 +149,7 @@ def _svi(result: "Fit") -> str:
     chosen, chains = settings["method_settings"], settings["chains"]
     if chosen["epochs"] is None:
         epochs = counted(_epochs(result), "epoch")
-        length = f"{'up to ' * (chains > 1)}{epochs}, as set by a stopping rule"
+        length = f"{'up to ' if chains > 1 else ''}{epochs}, as set by a stopping rule"
     else:
         length = counted(chosen["epochs"], "epoch")
     is_started = used.is_built_in(settings) and settings["settings"].get("warm_start", False)
@@ -157,8 +157,8 @@ def _svi(result: "Fit") -> str:
     return (
         f"stochastic variational inference ({length}, in batches of {chosen['batch_size']}, with "
         f"Adam and a base learning rate of at most {chosen['learning_rate']:g}"
-        + ", started from a short Gibbs run" * is_started
-        + f"; {chains} separate runs" * (chains > 1)
+        + (", started from a short Gibbs run" if is_started else "")
+        + (f"; {chains} separate runs" if chains > 1 else "")
         + ")"
     )
 
@@ -222,42 +222,6 @@ def _combined(result: "Fit") -> str:
         return ""
     parts = [f"{n} topics into “{result.labels[k]}”" for k, n in enumerate(sizes) if n > 1]
     return f"We then combined {listed(parts)} by summing their shares, which left {len(sizes)}."
-
-
-def _intervals(study: Study) -> str:
-    asked, unit = study.questions, sources.unit(study.result.corpus)
-    level, rate, sentences = f"{100 * asked.prob:g}%", 100 * (1 - asked.prob), []
-    sampling = "a Bayesian bootstrap over " + ("whole texts" if unit == "passage" else "documents")
-    if asked.cluster is not None:
-        sampling = f"a variance that is clustered by {asked.cluster} (CR2, with t quantiles)"
-    if study.is_over_time or asked.by is not None:
-        parts = ["period"] * study.is_over_time + [f"group by {asked.by}"] * (asked.by is not None)
-        sentences.append(
-            f"A topic's share of a {' or of a '.join(parts)} is its mean share of the {unit}s in "
-            f"it. Its {level} interval joins the posterior with {sampling}, and does not cover the "
-            "choice of model or of the number of topics."
-        )
-    if study.is_over_time:
-        sentences.append(
-            "A change is the rise of a weighted straight line through the shares, held between 0 "
-            f"and 100%; topics are called rising or falling at a false discovery rate of "
-            f"{rate:.3g}% (Benjamini-Hochberg). A topic is said to have turned if such a line "
-            "clearly rises in one window of periods and falls in another."
-        )
-    if asked.effects is not None:
-        clusters = "text" if asked.cluster is None else asked.cluster
-        sentences.append(
-            f"We regressed each topic's share on “{asked.effects}” by least squares. The {level} "
-            f"intervals of these effects join the posterior with a variance that is clustered by "
-            f"{clusters} (CR2), and their verdicts hold a false discovery rate of {rate:.3g}%."
-        )
-    if sentences and study.result.settings.get("reruns"):
-        sentences.append(
-            "The intervals shown also hold the variance of the same estimate under the topics of "
-            "the quick fits, and a finding is called robust if it stays clear with that variance, "
-            f"at a false discovery rate of {rate / 2:.3g}%."
-        )
-    return " ".join(sentences)
 
 
 def _software(settings: dict[str, Any]) -> str:

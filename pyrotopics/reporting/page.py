@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
+from pyrotopics import wording
 from pyrotopics.archive import replacing
+from pyrotopics.messages import counted, shorten
 from pyrotopics.plot import selection
 from pyrotopics.reporting import charts, comparisons, findings, methods, relations, sources, topics
 from pyrotopics.study import Questions, Study
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
-
-_MAX_MOVERS = 5
 
 
 def report(
@@ -39,7 +39,7 @@ def report(
         title: the heading.
         note: a sentence beneath it, such as the source of the documents.
         prob: the probability of the intervals.
-        cluster: as in `Fit.trends`.
+        cluster: as in `Fit.trends`. By default it is chosen from the metadata.
         by: a metadata column, whose groups are set side by side.
         effects: a formula, as in `Fit.effects`.
     """
@@ -67,40 +67,34 @@ def write_page(study: Study, path: Path, title: str | None, note: str | None) ->
 
 
 def _contents(study: Study) -> dict[str, Any]:
-    result, corpus, prob = study.result, study.result.corpus, study.questions.prob
+    result, corpus = study.result, study.result.corpus
     axis = charts.Axis(corpus.periods) if study.is_over_time else None
-    described = topics.describe(study, axis)
-    used = [topic for topic in described if topic.share]
-    ranked = sorted(used, key=lambda topic: topic.trend.place) if axis else []
-    movers = {
-        section: [topic for topic in ranked if topic.trend.section == section]
-        for section in ("rose", "fell", "turned", "less sure")
-    }
-    curves = {topic.number: topic.chart.values for topic in used if topic.chart}
     return {
+        "study": study,
         "settings": result.settings,
         "size": sources.size(corpus),
         "unit": sources.unit(corpus),
-        "num_periods": len(corpus.periods),
-        "is_dated": corpus.timeline.dated,
-        "periods": selection.filled_periods(result),
-        "level": f"{100 * prob:g}%",
+        "level": f"{100 * study.questions.prob:g}%",
         "axis": axis,
-        "curves": axis and {"periods": axis.filled, "values": curves},
-        "topics": described,
-        "used": used,
-        "movers": movers,
-        "most_movers": _MAX_MOVERS,
-        "findings": study.diagnosis,
-        "is_checked": bool(result.settings.get("reruns")),
-        "texts": findings,
+        "curves": axis and topics.curves(study, axis),
+        "topics": topics.describe(study, axis),
+        "word_changes": _by_topic(findings.clear(study.word_changes, "change")),
+        "word_differences": _by_topic(findings.clear(study.word_differences, "difference")),
         "groups": comparisons.groups(study, axis),
         "effects": comparisons.effects(study),
-        "lineage": relations.lineage(result),
+        "lineage": relations.lineage(study),
+        "pairs": findings.pairs(study),
         "confusability": relations.confusability(study),
         "methods": methods.paragraph(study),
         "facts": methods.facts(result),
     }
+
+
+def _by_topic(rows: list[Any]) -> dict[int, list[Any]]:
+    found: dict[int, list[Any]] = {}
+    for row in rows:
+        found.setdefault(row.topic, []).append(row)
+    return found
 
 
 @cache
@@ -112,7 +106,14 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": charts.percent, "points": charts.points}
-    environment.filters["count"] = "{:,}".format
+    environment.globals |= {"wording": wording, "findings": findings}
+    environment.filters |= {
+        "count": "{:,}".format,
+        "counted": counted,
+        "percent": wording.percent,
+        "rate": wording.rate,
+        "shorten": shorten,
+        "signed": lambda number: wording.amount(number, number, number, 1).value,
+    }
     environment.policies["json.dumps_kwargs"] = {"separators": ",:", "ensure_ascii": False}
     return environment.get_template("report.html")

@@ -38,6 +38,10 @@ def listed(items: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def in_brackets(remark: str) -> str:
+    return f" ({remark})" if remark else ""
+
+
 def _documents(corpus: Corpus) -> str:
     labels, what = corpus.timeline.labels, size(corpus)
     if not corpus.timeline.dated:
@@ -59,7 +63,7 @@ def _source(corpus: Corpus) -> str:
         details += [
             f"{role} from “{columns[role]}”" for role in ("text", "time") if role in columns
         ]
-    return f"The source was {source['name']}" + f" ({'; '.join(details)})" * bool(details) + "."
+    return f"The source was {source['name']}{in_brackets('; '.join(details))}."
 
 
 def _dropped(corpus: Corpus) -> str:
@@ -83,11 +87,16 @@ def _rules(corpus: Corpus) -> str:
     if rules.common_words:
         limit = f" (in more than {rules.max_df:,} {units})" if rules.max_df else ""
         removed.append(counted(len(rules.common_words), "very common word") + limit)
+    if rules.repeated:
+        removed.append(counted(len(rules.repeated), "paragraph") + " that many texts repeat")
     if rules.max_words and len(corpus.vocabulary) >= rules.max_words:
         removed.append(f"all but the {rules.max_words:,} most widespread words")
     steps = []
+    if "passages" in corpus.source:
+        steps.append(f"cut the texts into passages {corpus.source['passages']}")
     if rules.passage_words:
-        steps.append(f"cut the texts into passages of about {rules.passage_words:,} words")
+        size = f"about {rules.passage_words:,} words"
+        steps.append(f"cut the texts into passages of {size}, at the end of a sentence where near")
     if rules.custom_tokenizer:
         steps.append("used a tokenizer of our own")
     if rules.phrases:
@@ -97,12 +106,13 @@ def _rules(corpus: Corpus) -> str:
 
 
 def _stop_words(rules: Preprocessing) -> str:
-    if not rules.stop_language:
+    is_earlier_list = rules.rules < 3 and rules.stop_language != "en"
+    if not rules.stop_language or is_earlier_list:
         return counted(len(rules.stop_words), "stop word")
     languages = [LANGUAGES.get(code, code).title() for code in rules.stop_language.split("+")]
     own = len(rules.stop_words - stop_list(rules.stop_language))
     usual = counted(len(rules.stop_words) - own, f"{listed(languages)} stop word")
-    return usual + f" ({own:,} more of our own)" * bool(own)
+    return usual + in_brackets(f"{own:,} more of our own" if own else "")
 
 
 def _words(corpus: Corpus) -> str:

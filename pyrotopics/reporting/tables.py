@@ -1,34 +1,17 @@
 """A fit's tables as CSV files that are safe to open in a spreadsheet."""
 
-import codecs
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from pyrotopics.analysis.lineage.attention import Lineage
-from pyrotopics.analysis.lineage.edges import Edges
 from pyrotopics.archive import replacing
-from pyrotopics.study import Study, filled_periods
+from pyrotopics.study import ESTIMATES, Study, filled_periods
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
-
-
-def _lineage(study: Study) -> Iterator[pd.DataFrame] | None:
-    if study.result.details.window is None:
-        return None
-    return Edges(Lineage(study.result._posterior, study.result.corpus)).by_period(1)
-
-
-def _citations(study: Study) -> pd.DataFrame | None:
-    if study.result.details.window is None:
-        return None
-    edges = Edges(Lineage(study.result._posterior, study.result.corpus))
-    ids = study.result.corpus.metadata.index
-    table = edges.table(edges.link_keys)[["source_period", "source_topic", "period", "topic"]]
-    return table.assign(citing=ids[edges.links[:, 0]], cited=ids[edges.links[:, 1]])
+_FORMAT = {"index": False, "float_format": "%.6g", "lineterminator": "\r\n"}
 
 
 def _confusability(study: Study) -> pd.DataFrame | None:
@@ -38,42 +21,38 @@ def _confusability(study: Study) -> pd.DataFrame | None:
     return table.to_dataframe().rename(columns={"mean": "confusability"}).reset_index()
 
 
-# For each file its table, whole or in parts; None if the fit has no such table.
-TABLES: dict[str, Callable[[Study], pd.DataFrame | Iterable[pd.DataFrame] | None]] = {
-    **{
-        f"{name}.csv": attrgetter(name)
-        for name in (
-            *("topics", "topic_quality", "top_words", "top_documents", "trends", "prevalence"),
-            *("lifespans", "words_by_period", "groups", "group_prevalence", "group_trends"),
-            "effects",
-        )
-    },
+_OF_STUDY = (
+    *("topics", "topic_quality", "top_words", "top_documents", "words_by_period", "pioneers"),
+    *("merges", "branches", "citations", "lineage", *ESTIMATES),
+)
+# For each file its table, which is None if the fit has no such table.
+TABLES: dict[str, Callable[[Study], pd.DataFrame | None]] = {
+    **{f"{name}.csv": attrgetter(name) for name in _OF_STUDY},
     "doc_topics.csv": lambda study: study.result.doc_topics().reset_index(),
     "dropped.csv": lambda study: study.result.corpus.dropped,
-    "lineage.csv": _lineage,
-    "citations.csv": _citations,
     "confusability.csv": _confusability,
 }
 
 
 def write_tables(study: Study, folder: Path) -> None:
-    """Write the tables that this study has."""
+    """Write the tables that this study has, in UTF-8 with the mark that Excel needs."""
     folder.mkdir(exist_ok=True)
     for name, make in TABLES.items():
         if (table := make(study)) is not None:
-            _write_csv([table] if isinstance(table, pd.DataFrame) else table, folder / name)
+            with replacing(folder / name) as file:
+                _guarded(table).to_csv(file, encoding="utf-8-sig", errors="replace", **_FORMAT)
 
 
-def _write_csv(parts: Iterable[pd.DataFrame], path: Path) -> None:
-    """UTF-8 with the mark that Excel needs. Text that would be a formula gets an apostrophe."""
-    options = {"encoding": "utf-8", "errors": "replace", "lineterminator": "\r\n"}
-    with replacing(path) as file:
-        file.write(codecs.BOM_UTF8)
-        for number, table in enumerate(parts):
-            safe = table.rename(columns=_as_text)
-            for name in safe.select_dtypes(exclude=["number", "bool"]):
-                safe[name] = safe[name].map(_as_text)
-            safe.to_csv(file, header=not number, index=False, float_format="%.6g", **options)
+def as_csv(table: pd.DataFrame) -> str:
+    return _guarded(table).to_csv(**_FORMAT)
+
+
+def _guarded(table: pd.DataFrame) -> pd.DataFrame:
+    """Text that a spreadsheet would run as a formula gets an apostrophe."""
+    safe = table.rename(columns=_as_text)
+    for name in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = safe[name].map(_as_text)
+    return safe
 
 
 def _as_text(cell: Any) -> Any:

@@ -1,72 +1,115 @@
 """A fit's main findings as a few lines for a terminal."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
-import pandas as pd
-
-from pyrotopics.messages import shorten
-from pyrotopics.reporting import comparisons
-from pyrotopics.reporting.charts import percent, points
-from pyrotopics.reporting.findings import ADDED, LESS_SURE, SURE, UNCHECKED, findings
+from pyrotopics import wording
+from pyrotopics.messages import shorten, some
+from pyrotopics.plot import selection
+from pyrotopics.reporting import comparisons, findings
 from pyrotopics.study import Study
+from pyrotopics.wording import percent
 
-_MAX_PRINTED = 6
+_MAX_PRINTED = 5
+_MAX_RELATIONS = 3
+_MAX_WORDS = 10
 _MAX_TERMS = 4
-_HEADINGS = {"rose": "Rose", "fell": "Fell", "turned": "Turned", "less sure": "Less sure"}
+_WIDTH = 96
 
 
 def summary(study: Study) -> str:
-    """What rose and fell, or for a single period the largest topics; then groups and effects."""
-    main = _topics(study) if study.trends is None else _changes(findings(study))
-    return "\n".join([*main, *_added(study), *_groups(study), *_effects(study)])
+    """What the page leads with, and then the warnings."""
+    main = [*_changes(study), *_lately(study)] if study.is_over_time else _topics(study)
+    lines = [*main, *_lineage(study), *_pairs(study), *_groups(study), *_effects(study)]
+    for caution in [*map(repr, study.diagnosis), *study.notes]:
+        lines += ["", _wrapped(caution)]
+    return "\n".join(lines)
 
 
-def _name(topic: int, label: str) -> str:
-    return f"{topic:>3}: {shorten(label, 44)}"
+def _wrapped(text: str, indent: int = 0) -> str:
+    margins = {"initial_indent": " " * indent, "subsequent_indent": " " * indent}
+    return textwrap.fill(text, _WIDTH, break_on_hyphens=False, **margins)
 
 
-def _changes(table: pd.DataFrame) -> Iterator[str]:
-    start, end = table[["start", "end"]].iloc[0]
-    is_checked = table["rerun_lower"].notna().any()
-    yield f"\nChange in share from {start} to {end}, in points along a line (90% interval)"
-    if not is_checked or table["section"].isin(["rose", "fell", "turned"]).any():
-        yield textwrap.fill(SURE if is_checked else UNCHECKED, 96)
-    is_marked = False
-    for section, heading in _HEADINGS.items():
-        rows = table[table["section"] == section]
-        if len(rows):
-            yield f"\n{heading}" + f". {LESS_SURE}" * (section == "less sure")
-        elif section in ("rose", "fell"):
-            yield f"\nNo topic {'surely' if is_checked else 'clearly'} {section}."
-        for row in rows.head(_MAX_PRINTED).itertuples():
-            name = _name(row.topic, row.label)
-            if row.is_turn:
-                yield f"  {row.course:<24}{name} ({row.path})"
-            else:
-                mark, is_marked = " *" * bool(row.ends), is_marked or bool(row.ends)
-                interval = f"({100 * row.low:+.1f} to {100 * row.high:+.1f})"
-                yield f"  {100 * row.change:+6.1f} {interval:<17}{name} ({row.path}){mark}"
-        if len(rows) > _MAX_PRINTED:
-            yield f"  and {len(rows) - _MAX_PRINTED} more"
-    if is_marked:
-        yield "\n* The line weighs all periods, so its change is not that between the curve's ends."
+def _name(topic: int, label: str, most: int = 44) -> str:
+    return f"{topic:>3}: {shorten(label, most)}"
+
+
+def _plain(*amounts: wording.Amount) -> str:
+    """With a hyphen for the minus sign, which not every terminal has."""
+    return " and ".join(map(str, amounts)).replace("−", "-")
+
+
+def _listed(rows: list[Any], line: Callable[[Any], str], most: int = _MAX_PRINTED) -> Iterator[str]:
+    yield from map(line, rows[:most])
+    if len(rows) > most:
+        yield f"  and {len(rows) - most:,} more"
+
+
+def _changes(study: Study) -> Iterator[str]:
+    def line(trend: Any) -> str:
+        name = f"{_name(trend.topic, trend.label)}  {_plain(*wording.moves(trend))}"
+        remarks = [f"{trend.course} {wording.path(trend)}.", *findings.remarks(study, trend)]
+        return f"{name}\n{_wrapped(' '.join(remarks).replace('−', '-'), 5)}"
+
+    units = "A change is in percentage points, with its 90% interval."
+    yield "\n" + _wrapped(f"{findings.headline(study)} {units} {wording.clustering(study.trends)}")
+    for section, trends in findings.courses(study).items():
+        if trends:
+            is_robust = section != wording.NOT_ROBUST
+            yield f"\n{section.capitalize()}{' (robust)' if is_robust else ''}"
+            yield from _listed(trends, line)
+
+
+def _lately(study: Study) -> Iterator[str]:
+    def line(row: Any) -> str:
+        move = f"{'rose' if row.change > 0 else 'fell'} from {percent(row.before)}"
+        return f"{_name(row.topic, row.label)}  {move} to {percent(row.after)}"
+
+    assert study.last_change is not None
+    changed = findings.robust(study.last_change, "change")
+    words = [row.word for row in findings.robust(study.emerging, "change")]
+    if changed or words:
+        last = study.last_change.iloc[0]
+        yield f"\nLately, from {last.start} to {last.first_after} (robust)"
+        yield from _listed(changed, line)
+    if words:
+        yield _wrapped(f"Emerging words: {some(words, _MAX_WORDS)}", 2)
 
 
 def _topics(study: Study) -> Iterator[str]:
     yield "\nThere is one period, so there are no trends. The largest topics:"
-    result = study.result
-    words = study.top_words.query("rank <= 8").groupby("topic")["word"].agg(", ".join)
-    for topic, share in pd.Series(study.shares).nlargest(2 * _MAX_PRINTED).items():
-        name = f"{result.details.names[topic]}: " if topic in result.details.names else ""
-        if share:
-            yield f"  {share:6.1%} {topic:>3}: {name}{words[topic]}"
+    names = study.result.details.names
+    for row in study.topics.query("share > 0").nlargest(2 * _MAX_PRINTED, "share").itertuples():
+        words = f"{names[row.topic]}: {row.words}" if row.topic in names else row.words
+        yield f"  {row.share:6.1%} {_name(row.topic, words, 80)}"
 
 
-def _added(study: Study) -> Iterator[str]:
-    for topic in study.result.details.added_topics:
-        if study.shares[topic]:
-            yield f"\nTopic {_name(topic, study.result.labels[topic]).strip()}\n  {ADDED}"
+def _lineage(study: Study) -> Iterator[str]:
+    def line(edge: Any) -> str:
+        source = _name(edge.source_topic, edge.source_label, 30).strip()
+        shares = f"{percent(edge.share)}, {percent(edge.chance)} by chance"
+        return f"{_name(edge.topic, edge.label, 30)} <- {source} ({shares})"
+
+    if study.flows is None:
+        return
+    if edges := list(selection.edges(study.flows).query("robust").itertuples()):
+        likeness = "Likeness to earlier topics, by words; no proof of influence"
+        heading = "Which topics draw on which, by citations" if study.is_cited else likeness
+        yield f"\n{heading} (robust)"
+        yield from _listed(edges, line, _MAX_RELATIONS)
+
+
+def _pairs(study: Study) -> Iterator[str]:
+    def line(row: Any) -> str:
+        other = _name(row.other_topic, row.other_label, 30).strip()
+        numbers = f"{row.correlation:+.2f}, {row.chance:+.2f} by chance"
+        return f"{_name(row.topic, row.label, 30)} with {other} ({numbers})"
+
+    if pairs := [row for row in findings.pairs(study) if row.robust]:
+        yield "\nTopics that go together (robust)"
+        yield from _listed(pairs, line, _MAX_RELATIONS)
 
 
 def _groups(study: Study) -> Iterator[str]:
@@ -74,26 +117,27 @@ def _groups(study: Study) -> Iterator[str]:
         return
     yield f"\nThe topic that each group by {groups['by']} has most of, against the corpus"
     for place, (name, size) in enumerate(groups["shown"]):
-        cells = [row[place] for row in groups["cells"]]
-        cell = max(cells, key=lambda cell: cell["share"] - study.shares[cell["topic"]])
-        shares = f"{percent(cell['share'])} against {percent(study.shares[cell['topic']])}"
-        yield f"  {f'{name} ({size:,})':<32}{_name(cell['topic'], cell['label'])} ({shares})"
+        rows = [cells[place].row for cells in groups["cells"]]
+        row = max(rows, key=lambda row: row.share - study.shares[row.topic])
+        shares = f"{percent(row.share)} against {percent(study.shares[row.topic])}"
+        yield f"  {f'{name} ({size:,})':<32}{_name(row.topic, row.label)} ({shares})"
     if more := groups["number"] - len(groups["shown"]):
         yield f"  and {more:,} more"
 
 
 def _effects(study: Study) -> Iterator[str]:
+    def line(row: Any) -> str:
+        effect = _plain(wording.estimate(row, "effect"))
+        return (
+            f"{_name(row.topic, row.label)}  {effect}, {wording.standing(row.verdict, row.robust)}"
+        )
+
     if (effects := comparisons.effects(study)) is None:
         return
-    yield f"\nEffects in {effects['formula']}, in points (90% interval)"
+    heading = f"Effects in {effects['formula']}, in points with 90% intervals."
+    yield "\n" + _wrapped(f"{heading} {wording.clustering(study.effects)}")
     for term in effects["terms"][:_MAX_TERMS]:
-        yield f"\n{term['name']}" + f": {term['meaning']}" * bool(term["meaning"])
-        rows = sorted(term["found"], key=lambda row: (not row.is_sure, -abs(row.effect)))
-        for row in rows[:_MAX_PRINTED]:
-            effect = f"{points(row.effect):>6} ({points(row.low)} to {points(row.high)})"
-            name = _name(row.topic, row.label) + " (less sure)" * (not row.is_sure)
-            yield f"  {effect.replace('−', '-'):<24}{name}"
-        if not rows or rows[_MAX_PRINTED:]:
-            yield f"  and {len(rows) - _MAX_PRINTED} more" if rows else f"  {term['if_none']}"
+        yield "\n" + ": ".join(filter(None, [term["name"], term["meaning"]]))
+        yield from _listed(term["found"], line) if term["found"] else [f"  {term['if_none']}"]
     if effects["number"] > _MAX_TERMS:
         yield f"\nThe other {effects['number'] - _MAX_TERMS:,} terms are in effects.csv."

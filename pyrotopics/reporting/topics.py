@@ -1,14 +1,17 @@
 """What the report says of each topic."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from pyrotopics.messages import shorten
+from pyrotopics import wording
+from pyrotopics.messages import counted, shorten
 from pyrotopics.plot import selection, style
+from pyrotopics.reporting import findings, sources
 from pyrotopics.reporting.charts import Axis, Chart
-from pyrotopics.reporting.findings import findings
+from pyrotopics.reporting.tables import as_csv
 from pyrotopics.study import Study
 
 _WORDS = 12
@@ -16,6 +19,7 @@ _WORDS_A_PERIOD = 8
 _PERIODS_AT_FIRST = 9
 _MAX_PERIODS = 60
 _DOCUMENTS = 5
+_PIONEERS = 3
 _LONGEST_TITLE = 200
 _LONGEST_WORD = 40
 
@@ -31,71 +35,110 @@ class PeriodWords:
 
 @dataclass(frozen=True)
 class Topic:
-    """`trend` is a row of `findings`, and `life` of `Fit.lifespans`; None without times."""
+    """`trend` is a row of `Fit.trends`, and `life` of `Fit.lifespans`; None without times."""
 
     number: int
     label: str
     color: str
     share: float
-    words: list[str]
-    documents: list[dict[str, Any]]
+    words: list[str] = field(default_factory=list)
+    documents: list[dict[str, Any]] = field(default_factory=list)
+    pioneers: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     trend: Any = None
     life: Any = None
+    remarks: list[str] = field(default_factory=list)
+    peak_share: float = np.nan
     chart: Chart | None = None
-    periods: list[PeriodWords] | None = None
+    periods: list[PeriodWords] = field(default_factory=list)
+    num_thin_periods: int = 0
 
 
 def describe(study: Study, axis: Axis | None) -> list[Topic]:
     """All topics. One that no document uses has only its number and label."""
-    result, topics = study.result, []
-    words = study.top_words.query(f"rank <= {_WORDS}").groupby("topic")["word"]
-    over_time = _over_time(study, axis) if axis else {}
-    for topic, (label, share) in enumerate(zip(result.labels, study.shares, strict=True)):
-        heading = topic, shorten(label, 100), style.topic_color(topic), share
-        if share:
-            own = [shorten(word, _LONGEST_WORD) for word in words.get_group(topic)]
-            documents = _documents(study, topic)
-            topics.append(Topic(*heading, own, documents, **over_time.get(topic, {})))
-        else:
-            topics.append(Topic(*heading, [], []))
+    topics = []
+    for topic, (label, share) in enumerate(zip(study.result.labels, study.shares, strict=True)):
+        parts = _contents(study, topic) if share else {}
+        if share and axis:
+            parts |= _over_time(study, topic, axis)
+        topics.append(Topic(topic, shorten(label, 100), style.topic_color(topic), share, **parts))
     return topics
 
 
-def _over_time(study: Study, axis: Axis) -> dict[int, dict[str, Any]]:
-    assert study.trends is not None and study.prevalence is not None
-    assert study.lifespans is not None
-    words = study.words_by_period.query(f"rank <= {_WORDS_A_PERIOD}")
-    trends = list(findings(study).assign(place=range(len(study.trends))).sort_index().itertuples())
-    lives = list(study.lifespans.itertuples())
+def curves(study: Study, axis: Axis) -> dict[str, Any]:
+    """For the scripts: each topic's values by period, as sentences and as a CSV file."""
+    assert study.prevalence is not None
+    table = study.prevalence.dropna(subset="share")
+    unit, periods = sources.unit(study.result.corpus), study.result.corpus.periods
+    partial = set(periods.loc[periods["partial"], "label"])
+
+    def readout(row: Any) -> tuple[str, str]:
+        low, high = map(wording.percent, wording.bounds(row))
+        interval = "no interval" if np.isnan(row.lower) else f"{low} to {high}"
+        remark = ", a partial period" if row.period in partial else ""
+        rest = f" ({interval}) of {counted(row.num_documents, unit)}{remark}"
+        return wording.percent(row.share), rest
+
+    by_topic = [rows for _, rows in table.groupby("topic")]
     return {
-        topic: {
-            "trend": trends[topic],
-            "life": lives[topic],
-            "chart": axis.chart(shares),
-            "periods": _period_words(words[words["topic"] == topic]),
-        }
-        for topic, shares in study.prevalence.groupby("topic")
-        if study.shares[topic]
+        "periods": axis.filled,
+        "readouts": [list(map(readout, rows.itertuples())) for rows in by_topic],
+        "tables": list(map(as_csv, by_topic)),
     }
 
 
-def _period_words(table: pd.DataFrame) -> list[PeriodWords]:
-    active = selection.spread(selection.well_used(table)["period"].unique().tolist(), _MAX_PERIODS)
-    table = selection.with_newcomers(table[table["period"].isin(active)])
-    at_first = selection.spread(active, _PERIODS_AT_FIRST)
-    lists: dict[str, list[tuple[str, bool, bool]]] = {}
-    for period, word, new, unseen in table[["period", "word", "new", "unseen"]].values:
-        lists.setdefault(period, []).append((shorten(word, _LONGEST_WORD), new, unseen))
-    return [PeriodWords(period, words, period not in at_first) for period, words in lists.items()]
+def title_of(title: str | None, identifier: Any, most: int) -> str:
+    return shorten(title or f"Document {identifier}", most)
 
 
-def _documents(study: Study, topic: int) -> list[dict[str, Any]]:
-    table = study.top_documents.query(f"topic == {topic}").head(_DOCUMENTS)
+def _of(table: pd.DataFrame | None, topic: int) -> pd.DataFrame:
+    assert table is not None
+    return table[table["topic"] == topic]
+
+
+def _contents(study: Study, topic: int) -> dict[str, Any]:
+    words = _of(study.top_words, topic)["word"].head(_WORDS)
+    ranks = [] if study.pioneers is None else _of(study.pioneers, topic).groupby("rank")
+    return {
+        "words": [shorten(word, _LONGEST_WORD) for word in words],
+        "documents": _documents(_of(study.top_documents, topic).head(_DOCUMENTS)),
+        "pioneers": {rank: _documents(_titled(rows.head(_PIONEERS))) for rank, rows in ranks},
+    }
+
+
+def _titled(table: pd.DataFrame) -> pd.DataFrame:
+    """A document that is listed without its opening takes that for its title, if it has none."""
+    return table.assign(title=table["title"].mask(table["title"] == "", table["excerpt"]))
+
+
+def _documents(table: pd.DataFrame) -> list[dict[str, Any]]:
     return [
         row | {"title": title_of(row["title"], row["id"], _LONGEST_TITLE)}
         for row in table.to_dict("records")
     ]
 
 
-def title_of(title: str | None, identifier: Any, most: int) -> str:
-    return shorten(title or f"Document {identifier}", most)
+def _over_time(study: Study, topic: int, axis: Axis) -> dict[str, Any]:
+    trend, life = (
+        next(_of(table, topic).itertuples()) for table in (study.trends, study.lifespans)
+    )
+    shares, words = _of(study.prevalence, topic), _of(study.words_by_period, topic)
+    used = selection.well_used(words, trend.peak)
+    return {
+        "trend": trend,
+        "life": life,
+        "remarks": findings.remarks(study, trend),
+        "peak_share": shares.loc[shares["period"] == trend.peak, "share"].item(),
+        "chart": axis.chart(shares, trend),
+        "periods": _period_words(words[words["rank"] <= _WORDS_A_PERIOD], used, trend.peak),
+        "num_thin_periods": len(axis.filled) - len(used),
+    }
+
+
+def _period_words(table: pd.DataFrame, used: list[str], peak: str) -> list[PeriodWords]:
+    at_first = {*selection.spread(used, _PERIODS_AT_FIRST), peak}
+    listed = at_first.union(selection.spread(used, _MAX_PERIODS))
+    table = selection.with_newcomers(table[table["period"].isin(listed)])
+    lists: dict[str, list[tuple[str, bool, bool]]] = {}
+    for period, word, new, unseen in table[["period", "word", "new", "unseen"]].values:
+        lists.setdefault(period, []).append((shorten(word, _LONGEST_WORD), new, unseen))
+    return [PeriodWords(period, words, period not in at_first) for period, words in lists.items()]

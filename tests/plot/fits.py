@@ -68,7 +68,8 @@ def confused():
 
 @cache
 def citing():
-    corpus, _ = pt.datasets.simulate(4, 4, 120, 80, 40, citations=5, merges=[(2, 0, 1)])
+    planted = {"citations": 5, "merges": [(1, 0, 1), (1, 2, 3)], "concentration": 0.3}
+    corpus, _ = pt.datasets.simulate(4, 4, 120, 80, 40, **planted)
     return pt.fit(pt.DSNTM(4), corpus, method=pt.SVI(epochs=15, batch_size=120))
 
 

@@ -14,6 +14,7 @@ from matplotlib.text import Text
 import pyrotopics as pt
 from pyrotopics.plot import style
 from tests.plot.fits import awkward, citing, confused, monthly, own, topic_of, undated, venues
+from tests.reporting.fits import authors, grown
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph .* missing")
 
@@ -38,6 +39,7 @@ def dollars():
     return awkward().with_labels({0: "$\\bad{$ 机器"})
 
 
+VENUES = "_$v0^$", "_$v1^$"
 ON_AXES = {
     "prevalence": lambda **o: pt.plot.prevalence(dollars(), by="venue", **o),
     "trends": lambda **o: pt.plot.trends(dollars(), by="venue", **o),
@@ -53,6 +55,14 @@ ON_AXES = {
     "loss": lambda **o: pt.plot.history(citing(), **o),
     "heat map": lambda **o: pt.plot.confusability(confused().with_labels({0: "$^$"}), **o),
     "entries": lambda **o: pt.plot.confusability_over_time(confused(), (0, 1), **o),
+    "flows": lambda **o: pt.plot.flows(dollars(), **o),
+    "attention": lambda **o: pt.plot.attention(citing(), **o),
+    "network": lambda **o: pt.plot.correlations(dollars(), **o),
+    "pair": lambda **o: pt.plot.correlations(dollars(), (1, 0), **o),
+    "word changes": lambda **o: pt.plot.word_changes(dollars(), **o),
+    "differences": lambda **o: pt.plot.word_differences(dollars(), "venue", *VENUES, **o),
+    "emerging": lambda **o: pt.plot.emerging(dollars(), **o),
+    "likeness": lambda **o: pt.plot.lineage(dollars(), **o),
     "whole": lambda **o: pt.plot.lineage(citing().with_labels({0: "$^$"}), **o),
     "around": lambda **o: pt.plot.lineage(citing(), 0, **o),
     "among": lambda **o: pt.plot.lineage(citing(), topics=[0, 1], **o),
@@ -159,7 +169,8 @@ def test_entries_can_be_chosen_by_the_table_of_changes():
 
 @pytest.mark.filterwarnings("ignore:This fit used no citations", "ignore:SVI understates")
 def test_a_users_model_gets_the_plots_of_its_own_estimates():
-    assert "100%" in texts(pt.plot.lineage(own(), 0, 2001))
+    assert pt.plot.attention(own()).images[0].get_array().sum(1).tolist() == pytest.approx([1] * 3)
+    assert not any("attention" in text for text in texts(pt.plot.lineage(own(), 0)))
     assert pt.plot.confusability(own()).images[0].get_array()[0, 1] == pytest.approx(0.1 / 3)
     figure = pt.plot.confusability_over_time(own(), (0, 1))
     np.testing.assert_allclose(curve(figure.axes[0], "0:").get_ydata(), 0.1 / 3, rtol=1e-5)
@@ -175,7 +186,7 @@ def test_a_hundred_topics_in_sixty_periods_stay_legible():
     assert not any(a.overlaps(b) for a, b in pairwise(boxes))
     assert min(label.get_size() for label in ax.get_yticklabels()) >= 8
     titles = [ax.get_title("left") for ax in pt.plot.prevalence(monthly()).axes]
-    trends = monthly().trends().assign(size=lambda table: table["change"].abs())
+    trends = monthly().trends().assign(size=lambda table: table["course_change"].abs())
     moved_most = trends.sort_values(["course_robust", "size"]).tail(12).index
     assert {int(title.split(":")[0]) for title in titles if title} == set(moved_most)
 
@@ -215,12 +226,57 @@ def test_confusability_has_sources_as_rows_and_stars_the_clear_change():
     assert first.get_title("left").startswith(f"{change.source_topic}:")
 
 
-def test_lineage_around_a_topic_names_its_main_source_and_attention():
-    edges = citing().lineage().query("period == '2002' and topic == 0")
-    main = edges.nlargest(1, "attention").iloc[0]
-    shown = texts(pt.plot.lineage(citing(), topic=0, period=2002))
-    assert f"topic {main.source_topic}, {main.source_period}" in shown
-    assert f"{main.attention:.0%}\n{main.num_citations} citations" in shown
+def test_lineage_draws_the_tested_edges_and_only_robust_ones_as_strong():
+    edges = citing().flows().query("is_edge and topic != source_topic")
+    lines = pt.plot.lineage(citing()).patches
+    assert len(lines) == len(edges) > 0
+    assert sum(line.get_linewidth() > 0.8 for line in lines) == edges["robust"].sum()
+    main = edges.nlargest(1, "excess").iloc[0]
+    shown = texts(pt.plot.lineage(citing(), topic=main.topic))
+    figures = f"{main.share:.0%}, {main.chance:.0%} by chance\n{main.num_citations} citations"
+    assert {f"topic {main.source_topic}", f"{figures}\nattention {main.attention:.0%}"} <= {*shown}
+    image = pt.plot.flows(citing()).images[0].get_array()
+    assert image[main.topic, main.source_topic] == main.excess
+    assert "no proof of influence" in " ".join(pt.plot.lineage(awkward()).get_xlabel().split())
+
+
+def test_a_network_joins_the_pairs_that_go_together_and_a_curve_is_that_of_the_table():
+    pairs = confused().correlations().query("verdict == 'higher'")
+    assert len(pt.plot.correlations(confused()).patches) == len(pairs)
+    table = confused().correlations(of="periods").query("topic == 0 and other_topic == 1")
+    ax = pt.plot.correlations(confused(), (1, 0)).axes[0]
+    np.testing.assert_allclose(curve(ax, "0:").get_ydata(), table["excess"])
+
+
+def test_tested_words_are_drawn_as_their_tables_give_them():
+    result, topic = authors(), topic_of(authors(), "ship")
+    table = result.word_changes(topic, cluster=False).sort_values("change", ascending=False)
+    ax = pt.plot.word_changes(result, topic, cluster=False)
+    assert [label.get_text() for label in ax.get_yticklabels()] == list(table["word"])
+    assert table["word"].iloc[0] == "steam" and ax.lines[0].get_xdata() == table["change"].iloc[0]
+    assert pt.plot.emerging(result, cluster=False).get_yticklabels()[0].get_text()[:5] == "steam"
+
+
+def test_no_word_has_a_share_before_its_first_use_or_where_its_topic_has_no_documents():
+    result = grown()
+    topic = topic_of(result, "rocket")
+    rates = curve(pt.plot.words(result, "rocket", topic), "rocket").get_ydata()
+    assert np.isnan(rates[:2]).all() and rates[2] > 0.1
+    assert set(result.words_by_period().query(f"topic == {topic}")["period"]) == {"2002"}
+    assert "In 2 of the others too few" in " ".join(
+        pt.plot.top_words(result, topic).get_xlabel().split()
+    )
+    changing = pt.fit(pt.DETM(3), awkward().corpus, method=pt.SVI(epochs=1), reruns=0)
+    rates = changing.word_history("steam", topic_of(changing, "steam"))["rate"]
+    assert not rates[:4].any() and rates[4] > 0
+
+
+def test_predicted_shares_have_a_curve_for_each_group():
+    figure = pt.plot.predicted(awkward(), "venue * time", "time", by="venue", topics=0)
+    table = awkward().predicted("venue * time", "time", by="venue").query("topic == 0")
+    drawn = [line.get_ydata() for line in figure.axes[0].lines]
+    np.testing.assert_allclose(np.concatenate(drawn), table["share"])
+    assert set(VENUES) <= set(texts(figure))
 
 
 def test_a_forecast_continues_the_curve():
@@ -250,7 +306,8 @@ def test_comparison_draws_both_kinds_of_table():
         (lambda: pt.plot.trends(awkward(), groups="acl"), "by="),
         (lambda: pt.plot.top_words(awkward(), 0, periods=1412), "no documents"),
         (lambda: pt.plot.words(awkward(), "Harbor"), "Did you mean 'harbour'"),
-        (lambda: pt.plot.lineage(awkward()), "Fit DSNTM"),
+        (lambda: pt.plot.attention(awkward()), "Fit DSNTM"),
+        (lambda: pt.plot.correlations(awkward(), (1, 1)), "two different topics"),
         (lambda: pt.plot.lineage(citing(), period=2001), "Name the topic"),
         (lambda: pt.plot.confusability(awkward()), "Fit CUTM"),
         (lambda: pt.plot.confusability_over_time(confused(), [1]), "pairs must"),

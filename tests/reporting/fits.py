@@ -52,3 +52,20 @@ def windowed():
     corpus = citing().corpus
     corpus = corpus.select(corpus.period_index != 2)
     return pt.fit(pt.DSNTM(4, window=1), corpus, method=pt.SVI(epochs=1), reruns=0)
+
+
+@cache
+def authors():
+    """Twenty authors, each of whom keeps to one theme. The sea gains a word in the second year."""
+    frame = papers([2000, 2001], list(THEMES), 100)
+    frame.loc[100::4, "text"] += " steam" * 5
+    frame["author"] = "author " + (frame.index % 20).astype(str)
+    return pt.fit(pt.UTM(4), pt.Corpus.from_frame(frame, min_df=2), method=SHORT, reruns=0)
+
+
+@cache
+def mixed():
+    """Few documents and faint trends, so that verdicts of all three kinds occur."""
+    corpus, _ = pt.datasets.simulate(8, 6, 60, 120, 30, seed=1)
+    venue = pd.DataFrame({"venue": np.resize(["a", "b"], len(corpus))}, corpus.metadata.index)
+    return pt.fit(pt.UTM(12), corpus, method=SHORT, reruns=16).with_metadata(venue)

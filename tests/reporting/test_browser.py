@@ -1,16 +1,23 @@
 """The report in the system's Chromium."""
 
-import re
 import shutil
 from dataclasses import replace
+from xml.etree import ElementTree
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
+from matplotlib.figure import Figure
+from PIL import Image, ImageColor
 from playwright.sync_api import expect, sync_playwright
 
 import pyrotopics as pt
+from pyrotopics.reporting import figures
+from pyrotopics.reporting.tables import write_tables
+from pyrotopics.study import Questions, Study
 from tests.plot.fits import SCRIPT, awkward, citing, confused, topic_of, undated, venues
-from tests.reporting.fits import grown, windowed
+from tests.reporting.fits import authors, grown, mixed
 
 pytestmark = pytest.mark.slow
 
@@ -49,7 +56,8 @@ def visit(browser, tmp_path):
     page.on("pageerror", lambda error: problems.append(error))
     page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
     page.on(
-        "request", lambda r: r.url.startswith((path.as_uri(), "data:")) or problems.append(r.url)
+        "request",
+        lambda r: r.url.startswith((path.as_uri(), "data:", "blob:")) or problems.append(r.url),
     )
 
     def open_report(result, place="", **options):
@@ -64,15 +72,6 @@ def visit(browser, tmp_path):
 def listed(page):
     rows = page.locator("#topic-table tbody tr:visible")
     return rows.evaluate_all("rows => rows.map((row) => +row.dataset.topic)")
-
-
-def expect_place(page, topic, period):
-    """The address and the page agree."""
-    explorer = page.locator(f"#topic-{topic} .explorer")
-    expect(explorer.locator("option:checked")).to_have_text(period)
-    expect(explorer.locator(".self")).to_be_in_viewport()
-    assert page.evaluate("location.hash") == f"#topic-{topic}/{period}"
-    return explorer
 
 
 def test_search_finds_a_topic_or_says_that_there_is_none(visit):
@@ -96,9 +95,9 @@ def test_search_finds_a_topic_or_says_that_there_is_none(visit):
 def test_the_order_survives_a_link_and_a_reload(visit):
     result, page = awkward(), visit(awkward())
     falling_first = result.trends().sort_values("change")["topic"].tolist()
-    page.get_by_role("button", name="Change").click()
+    page.get_by_role("button", name="Straight line").click()
     assert listed(page) == falling_first[::-1]
-    page.get_by_role("button", name="Change").click()
+    page.get_by_role("button", name="Straight line").click()
     assert listed(page) == falling_first
 
     page.locator("#falling .mover").click()
@@ -109,82 +108,184 @@ def test_the_order_survives_a_link_and_a_reload(visit):
     assert listed(page) == falling_first != [0, 1, 2]
 
 
-def test_the_methods_and_a_link_can_be_copied(visit):
-    page = visit(citing(), "#topic-1/2002")
-    for name, text in [
-        ("Copy link", page.evaluate("location.href")),
-        ("Copy this paragraph", page.locator("#methods-text").inner_text()),
-    ]:
-        page.locator("#topic-1, #methods").get_by_role("button", name=name).click()
-        expect(page.get_by_role("button", name="Copied").last).to_be_visible()
-        page.fill("#search", "")
-        page.keyboard.press("ControlOrMeta+v")
-        expect(page.locator("#search")).to_have_value(text)
+def test_a_search_hides_the_other_topics_until_a_link_leads_to_one(visit):
+    page = visit(awkward())
+    hit, other = topic_of(awkward(), "ship"), topic_of(awkward(), "price")
+    page.fill("#search", "harbour ship sail mast")
+    assert listed(page) == [hit]
+    expect(page.locator("section.topic:visible")).to_have_id(f"topic-{hit}")
+    page.locator("#rising .mover").click()
+    expect(page.locator(f"#topic-{other} h2")).to_be_in_viewport()
+    assert listed(page) == [0, 1, 2]
 
 
-def test_lineage_can_be_followed_to_all_of_its_citations(visit):
-    corpus = citing().corpus
-    dois = {"doi": pa.array([f"https://doi.org/10.1234/{name}" for name in corpus.ids])}
-    page = visit(citing()._with(corpus=replace(corpus, strings=corpus.strings | dois)))
-    page.locator("#topic-0 select").select_option(label="2003")
-    source = expect_place(page, 0, "2003").locator(".source .node").first
-    topic, period = re.match(r"Topic (\d+), (\d{4})", source.locator("a").inner_text()).groups()
-    citations = citing().edge_citations(period, int(topic), "2003", 0)
-    source.locator("summary").click()
-    expect(source.locator("li")).to_have_count(len(citations))
-    cited = citations["cited"].iloc[-1]
-    assert len(citations) > 3
-    expect(source.locator("li").last).to_contain_text(
-        f"Cited: Document {cited} ({period}) doi:10.1234/{cited}"
-    )
-    source.locator("a").first.click()
-    expect(expect_place(page, topic, period).locator(".target")).to_contain_text("Topic 0, 2003")
+def test_a_copied_link_has_no_path_and_leads_a_colleague_to_its_topic_and_period(visit):
+    page = visit(awkward(), "#topic-1/1406")
+    expect(page.locator("#topic-1 .readout")).to_contain_text("1405-1409")
+    page.locator("#topic-1").get_by_role("button", name="Copy link").click()
+    expect(page.locator(".notice code")).to_have_text("report.html#topic-1/1405-1409")
+    page.goto(page.url.split("#")[0])
+    page.focus("#search")
+    page.keyboard.press("ControlOrMeta+v")
+    expect(page.locator("#topic-1 .chosen")).to_be_in_viewport()
+    expect(page.locator("#topic-1 select")).to_have_value("1405-1409")
+
+    page.get_by_role("button", name="Copy this paragraph").click()
+    expect(page.get_by_role("button", name="Copied").last).to_be_visible()
+    page.focus("#search")
+    page.keyboard.press("ControlOrMeta+v")
+    expect(page.locator("#search")).to_have_value(page.locator("#methods-text").inner_text())
 
 
 def test_the_address_and_the_page_agree(visit):
     page = visit(citing(), "#topic-2/2000")
-    expect_place(page, 2, "2000")
-    page.locator("#topic-2 select").select_option(label="2003")
-    expect_place(page, 2, "2003")
-    page.evaluate("history.back()")
-    expect_place(page, 2, "2000")
-    page.locator("#topic-table a").nth(2).click()
-    expect(page.locator("#topic-2 h2")).to_be_in_viewport()
-    shown = page.locator("#topic-2 option:checked").inner_text()
+    page.locator("#topic-2 select").select_option("2002")
+    page.locator("#topic-2 .plot").press("ArrowRight")
+    assert page.evaluate("location.hash") == "#topic-2/2003"
     page.reload()
-    expect(page.locator("#topic-2 option:checked")).to_have_text(shown)
-
+    expect(page.locator("#topic-2 select")).to_have_value("2003")
     page.evaluate("location.hash = '#topic-2/19%'")
     expect(page.locator(".notice")).to_contain_text("no period “19%”")
-    expect_place(page, 2, shown)
     page.evaluate("location.hash = '#topic-22'")
     expect(page.get_by_text("There is no topic 22.")).to_be_in_viewport()
 
 
-def test_the_focus_follows_the_keyboard(visit):
-    page = visit(citing(), "#topic-0/2002")
-    page.keyboard.press("Tab")
-    page.keyboard.press("ArrowDown")
-    expect(expect_place(page, 0, "2003").locator("select")).to_be_focused()
-    link = page.locator("#topic-0 .source a:not([href^='#topic-0'])").first
-    topic, period = link.get_attribute("href").removeprefix("#topic-").split("/")
-    link.evaluate("link => link.closest('details')?.setAttribute('open', '')")
-    link.press("Enter")
-    expect(expect_place(page, topic, period).locator(".self")).to_be_focused()
+def test_a_flow_can_be_followed_to_all_of_its_citations(visit):
+    corpus = citing().corpus
+    dois = {"doi": pa.array([f"10.1234/{name}" for name in corpus.ids])}
+    page = visit(citing()._with(corpus=replace(corpus, strings=corpus.strings | dois)))
+    topic, source = page.locator("#lineage [data-pair]").first.get_attribute("data-pair").split()
+    details = page.locator(f"#topic-{topic} [data-edge='{topic} {source}']")
+    details.locator("summary").click()
+    for period in (None, "2002"):
+        page.locator(f"#topic-{topic} select").select_option(period or "")
+        citations = citing().edge_citations(None, int(source), period, int(topic))
+        expect(details.locator("li")).to_have_count(len(citations))
+        last = citations.iloc[-1]
+        expect(details.locator("li").last).to_contain_text(
+            f"Cited: Document {last.cited} ({last.cited_period}) doi:10.1234/{last.cited}"
+        )
 
 
-def test_a_lineage_tells_what_it_hides_and_why_a_side_is_empty(visit):
-    page = visit(windowed())
-    for period, side, reason in [
-        ("2000", "source", "This is the first period"),
-        ("2003", "target", "This is the last period"),
-        ("2003", "source", "No document lies within the 1 period before it"),
-        ("2001", "target", "No document lies within the 1 period after it"),
+def test_a_topic_can_be_taken_away_as_png_svg_and_csv(visit):
+    result = awkward().with_labels({0: "<b>Tom & Jerry"})
+    page, files = visit(result), {}
+    for kind in ("PNG", "SVG", "CSV"):
+        with page.expect_download() as download:
+            page.locator("#topic-0").get_by_role("button", name=kind).click()
+        files[kind] = download.value.path()
+    expected = result.prevalence().query("topic == 0").dropna(subset="share")
+    assert list(pd.read_csv(files["CSV"])["share"]) == pytest.approx(list(expected["share"]), 1e-5)
+    picture = ElementTree.parse(files["SVG"]).getroot()
+    assert "Topic 0: <b>Tom & Jerry" in picture.itertext()
+    heights = [float(dot.get("cy")) for dot in picture.iterfind(".//{*}circle")]
+    assert np.corrcoef(heights, expected["share"])[0, 1] == pytest.approx(-1, abs=1e-4)
+    pixels = np.array(Image.open(files["PNG"]).convert("RGB"))
+    assert (pixels == ImageColor.getrgb(pt.plot.topic_color(0))).all(-1).sum() > 1000
+    assert (pixels.max(-1) < 60).mean() < 0.02
+
+    pasted = page.locator("#topic-0 .plot").inner_html()  # without the page's styles
+    page.set_content(pasted)
+    expect(page.locator(".line")).to_have_css("fill", "none")
+    expect(page.locator(".line")).to_have_css("stroke", "rgb(0, 114, 178)")
+
+
+def test_a_printed_page_folds_no_finding_away(visit):
+    page = visit(mixed())
+    movers, number = page.locator(".mover"), (mixed().trends()["course"] != "unclear").sum()
+    shown = "movers => movers.filter((mover) => mover.checkVisibility()).length"
+    assert movers.evaluate_all(shown) < number
+    page.emulate_media(media="print")
+    assert movers.evaluate_all(shown) == number
+
+
+def standing(verdict, is_robust):
+    return "robust" if is_robust else "unclear" if verdict == "unclear" else "not robust"
+
+
+def tags(page, selector):
+    return page.locator(f"{selector} .tag").all_text_contents()
+
+
+def drawn(ax):
+    """The verdict of each topic's marker in a forest plot."""
+    topics = [int(label.get_text().split(":")[0]) for label in ax.get_yticklabels()]
+    fills = [(line.get_markerfacecolor(), line.get_fillstyle()) for line in ax.lines[: len(topics)]]
+    words = [
+        "unclear" if face == "white" else "robust" if part == "full" else "not robust"
+        for face, part in fills
+    ]
+    return dict(zip(topics, words, strict=True))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("fit", [mixed, venues, authors, confused, citing, undated])
+def test_each_claim_has_one_verdict_in_the_page_the_tables_and_the_figures(visit, fit, tmp_path):
+    result = fit()
+    asked = {"by": "venue", "effects": "venue"} if "venue" in result.corpus.metadata else {}
+    page, study = visit(result, **asked), Study(result, Questions(**asked))
+    write_tables(study, tmp_path)
+    tables = {path.stem: pd.read_csv(path) for path in tmp_path.glob("*.csv")}
+    assert ("trends" in tables) == (fit is not undated) == page.locator("#changes").count()
+    if "trends" in tables:
+        (figure,) = (figure for name, figure in figures._figures(study, None) if name == "trends")
+        check_trends(page, tables, figure.axes[0])
+    if asked:
+        check_groups_and_effects(page, tables, result)
+    for name, place, other in [
+        ("flows", "#lineage", "source_topic"),
+        ("correlations", "#together", "other_topic"),
     ]:
-        page.locator("#topic-0 select").select_option(label=period)
-        expect(page.locator(f"#topic-0 .{side}")).to_contain_text(reason)
-    side = visit(citing(), "?again#topic-0/2003").locator("#topic-0 .source")
-    expect(side).to_contain_text(f"Not shown: {12 - side.locator('.node').count()} other links")
+        table = (
+            tables[name].query(f"verdict == 'higher' and topic != {other}")
+            if name in tables
+            else []
+        )
+        rows = [r for r in pd.DataFrame(table).to_dict("records") if r.get("is_edge", True)]
+        assert page.locator(f"{place} [data-pair]").count() == len(rows)
+        for row in rows:
+            own = tags(page, f"{place} [data-pair='{row['topic']} {row[other]}']")
+            assert own == [standing("higher", row["robust"])]
+    if fit is confused:
+        changes = result.confusability_changes()
+        assert page.locator("#confusability-changes tbody tr").count() == len(changes) > 0
+        assert len(
+            pt.plot.confusability(result, ax=Figure().add_subplot()).lines[0].get_xdata()
+        ) == len(changes)
+    if fit is mixed:
+        assert set(tags(page, "#topic-table")) == {"robust", "not robust", "unclear"}
+    if not result.settings["reruns"]:
+        assert not page.locator(".tag.robust").count()
+
+
+def check_trends(page, tables, ax):
+    markers = drawn(ax)
+    remarks = dict(zip(markers, [text.get_text() for text in ax.texts[1:]], strict=True))
+    for row in tables["trends"].itertuples():
+        course, line = standing(row.course, row.course_robust), standing(row.verdict, row.robust)
+        own, section = f"[data-topic='{row.topic}']", f"#topic-{row.topic}"
+        assert tags(page, f"#topic-table {own}") == [course, line]
+        assert tags(page, f"{section} :is(p.course, .change)") == [course, line]
+        lead = "#not-robust" if course == "not robust" else ":is(#rising, #falling, #turning)"
+        assert tags(page, f"{lead} {own}") == ([] if course == "unclear" else [course])
+        assert markers[row.topic] == line
+        assert remarks[row.topic].split(":")[0] in (f"{row.course}, {course}", course)
+        readout = page.locator(f"{section} .readout b").text_content().split(": ")
+        assert f"peak {readout[1]} in {readout[0]}" in page.locator(section).text_content()
+    for row in tables["last_change"].query("verdict != 'unclear'").itertuples():
+        own = tags(page, f"#last-change [data-topic='{row.topic}']")
+        assert own == [standing(row.verdict, row.robust)]
+
+
+def check_groups_and_effects(page, tables, result):
+    for term, rows in tables["effects"].groupby("term"):
+        markers = drawn(pt.plot.effects(result, "venue", term, ax=Figure().add_subplot()))
+        for row in rows.itertuples():
+            own = tags(page, f"[data-term='{term}'] [data-topic='{row.topic}']")
+            assert own == [standing(row.verdict, row.robust)] == [markers[row.topic]]
+    for row in tables.get("group_trends", pd.DataFrame()).itertuples():
+        line = page.locator(f"#topic-{row.topic} .groups tr:has(bdi:text-is('{row.venue}')) .tag")
+        assert line.text_content() == standing(row.course, row.course_robust)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -199,12 +300,10 @@ def test_the_page_fits_a_phone_and_hides_no_value(visit, fit):
     assert cells.evaluate_all("cells => cells.length && cells.every((c) => c.checkVisibility())")
 
 
-def test_on_a_phone_a_touch_gives_values_and_the_place_in_a_lineage_stays_in_view(visit):
+def test_on_a_phone_a_touch_gives_values(visit):
     page = visit(citing())
     page.set_viewport_size(PHONE)
     shares = citing().prevalence().query("topic == 0")
     for row, x in [(shares.iloc[0], 10), (shares.iloc[-1], 260)]:
         page.locator("#topic-0 .plot").click(position={"x": x, "y": 50})
         expect(page.locator("#topic-0 .readout")).to_contain_text(f"{row.period}: {row.share:.1%}")
-    page.locator("#topic-0 .target .caption").last.scroll_into_view_if_needed()
-    expect(page.locator("#topic-0 .self select")).to_be_in_viewport()

@@ -2,14 +2,19 @@ import csv
 import json
 import re
 from dataclasses import dataclass
+from unittest.mock import create_autospec
 
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import pyrotopics as pt
+from pyrotopics import wording
+from pyrotopics.cli.folder import Folder
+from pyrotopics.cli.output import present
 from pyrotopics.reporting import relations
-from pyrotopics.reporting.findings import findings
 from pyrotopics.reporting.tables import write_tables
+from pyrotopics.reporting.terminal import summary
 from pyrotopics.study import Questions, Study
 from tests.plot.fits import (
     SCRIPT,
@@ -22,7 +27,7 @@ from tests.plot.fits import (
     undated,
     venues,
 )
-from tests.reporting.fits import grown, windowed
+from tests.reporting.fits import authors, grown, windowed
 
 
 @pytest.fixture
@@ -38,8 +43,8 @@ def test_changes_and_warnings_come_first(page):
     result, text = awkward(), page(awkward())
     rose, fell = topic_of(result, "price"), topic_of(result, "ship")
     assert re.findall(r"#topic-(\d)", part(text, "rising", 'id="falling"')) == [str(rose)]
-    assert re.findall(r"#topic-(\d)", part(text, "falling")) == [str(fell)]
-    assert f"{100 * result.trends()['change'][rose]:+.1f}" in part(text, "rising")
+    assert re.findall(r"#topic-(\d)", part(text, "falling", "<details")) == [str(fell)]
+    assert f"{100 * result.trends()['course_change'][rose]:+.1f}" in part(text, "rising")
     assert "1420-1421" in part(text, "warnings")
     assert text.index('id="changes"') < text.index('id="warnings"') < text.index('id="topics"')
 
@@ -85,11 +90,11 @@ def test_empty_periods_count_in_the_heading_as_in_the_methods(page):
 @pytest.mark.parametrize("times", [(2000, 2001, 2002), (2000,)])
 def test_a_users_model_gets_the_parts_that_it_has_estimates_for(page, tmp_path, times):
     text = page(own(times))
-    assert "weak evidence" in part(text, "lineage")
-    assert part(text, "lineage").count("100.0%") == 3 * (len(times) > 1)
+    assert "Attention" not in text.split('id="methods"')[0].split("<main>")[1]
+    assert ("no proof of influence" in text) == (len(times) > 1)
     assert ">3.3<" in part(text, "confusability") and "SVI understates" in text
     write_tables(Study(own(times)), tmp_path)
-    assert len(pd.read_csv(tmp_path / "lineage.csv")) == 3 * (len(times) - 1)
+    assert not (tmp_path / "lineage.csv").exists()
     assert pd.read_csv(tmp_path / "confusability.csv")["lower"].isna().all()
 
 
@@ -114,29 +119,26 @@ def test_an_undated_fit_has_topics_and_no_trends(page):
     assert text.count('class="topic"') == 3
 
 
-def graph_of(text):
-    return json.loads(part(text, "graph", "</script>")[1:])
+def citations_of(text):
+    return json.loads(part(text, "citations", "</script>")[1:])
 
 
-def test_lineage_holds_each_topics_largest_links_and_all_of_their_citations(page, monkeypatch):
-    result, ends = citing(), ["source_period", "source_topic", "period", "topic"]
-    table, shown = result.lineage().set_index(ends), set()
-    for name in ("lineage", "attention"):  # a long series has no room for either
-        monkeypatch.delattr(pt.Fit, name)
-    graph = graph_of(page(result))
-    for source, target, attention, _, _, count, places in graph["edges"]:
-        edge = tuple(x for n in (source, target) for x in (graph["periods"][n // 4], n % 4))
-        shown.add(edge)
-        assert attention == pytest.approx(table.loc[edge, "attention"], abs=1e-4)
-        citations = result.edge_citations(*edge)
-        assert count == len(citations)
-        expected = [f"Document {name}" for name in citations[["citing", "cited"]].values.ravel()]
-        assert [graph["documents"][place][0] for place in places] == expected
-        assert [str(graph["documents"][p][1]) for p in places[:2]] == [edge[2], edge[0]][
-            : 2 * count
-        ]
-    for measure, node in [("attention", ends[2:]), ("influence", ends[:2])]:
-        assert set(table[measure].sort_values().groupby(node).tail(3).index) <= shown
+def test_lineage_lists_the_tested_edges_in_order_with_all_of_their_citations(page, tmp_path):
+    result, text = citing(), page(citing())
+    edges = result.flows().query("is_edge and topic != source_topic")
+    edges = edges.sort_values(["robust", "excess"], ascending=False)
+    names = [f"{edge.topic} {edge.source_topic}" for edge in edges.itertuples()]
+    assert re.findall(r'data-pair="(.*?)"', part(text, "lineage")) == names != []
+    assert f"{edges['attention'].iloc[0]:.1%}" in part(text, "lineage")
+    write_tables(Study(result), tmp_path)
+    listed, written = citations_of(text), pd.read_csv(tmp_path / "citations.csv")
+    for name, edge in zip(names, edges.itertuples(), strict=True):
+        ids = result.edge_citations(None, edge.source_topic, None, edge.topic)[["citing", "cited"]]
+        titles = [[listed["documents"][end][0] for end in pair] for pair in listed["edges"][name]]
+        assert titles == ("Document " + ids.astype(str)).values.tolist()
+        assert len(titles) == edge.num_citations
+        own = written.query(f"topic == {edge.topic} and source_topic == {edge.source_topic}")
+        assert own[["citing", "cited"]].values.tolist() == ids.values.tolist()
 
 
 @pytest.mark.filterwarnings("ignore:The new documents have")
@@ -147,60 +149,67 @@ def test_no_link_leads_to_a_topic_that_an_extension_left_empty(page):
         corpus.counts[-40:], corpus.vocabulary, times=[2004] * 40, ids=range(9000, 9040)
     )
     text = page(citing().extend(more, new_topics=1).combine({"both": [0, 1]}))
-    nodes = {node for edge in graph_of(text)["edges"] for node in edge[:2]}
-    assert nodes == {4 * period + topic for period in range(5) for topic in range(3)}
+    assert "#topic-3" not in part(text, "lineage") + part(text, "correlations")
     assert "attention of a new period started" in part(text, "methods")
 
 
 def test_citations_that_do_not_fit_in_the_page_are_cut_evenly(page, monkeypatch):
-    monkeypatch.setattr(relations, "_MAX_DOCUMENTS", 150)
-    graph = graph_of(page(citing()))
-    assert len(graph["documents"]) <= 150
-    assert any(len(places) < 2 * count for *_, count, places in graph["edges"])
-    assert all(places for *_, count, places in graph["edges"] if count)
-
-
-def test_the_table_of_citations_has_those_behind_every_edge(tmp_path):
-    write_tables(Study(citing()), tmp_path)
-    written = pd.read_csv(tmp_path / "citations.csv")
-    assert len(written) == citing().lineage()["num_citations"].sum()
-    own = written.query(
-        "source_period == 2000 and source_topic == 1 and period == 2002 and topic == 1"
-    )
-    assert list(own["citing"]) == list(citing().edge_citations(2000, 1, 2002, 1)["citing"]) != []
+    whole = citations_of(page(citing()))["edges"]
+    monkeypatch.setattr(relations, "_MAX_DOCUMENTS", 20)
+    cut = citations_of(page(citing()))
+    assert len(cut["documents"]) == 20 and cut["edges"].keys() == whole.keys()
+    assert sum(map(len, cut["edges"].values())) < sum(map(len, whole.values()))
 
 
 @pytest.mark.parametrize(
-    ("shares", "change", "path", "ends"),
+    ("numbers", "words"),
     [
-        ([0.1, 0.2, 0.3], 0.2, "from 10.0% to 30.0%", ""),
-        ([0.0, 0.02, 0.448], 0.21, "from 0% to 44.8%", "+44.8"),
-        (
-            [0.0, 0.3, 0.008],
-            0.126,
-            "from 0% to 30.0% in b (only 3 documents), then to 0.8%",
-            "+0.8",
-        ),
-        ([0.01, 0.01, 0.008], 0.002, "from 1.0% to 0.8%", "−0.2"),
+        ((-0.047, -0.094, 0.00007), "−4.7 (−9.4 to 0.0)"),
+        ((0.0004, 0.0001, 0.00072), "+0.040 (+0.010 to +0.072)"),
+        ((0.2, float("nan"), float("nan")), "+20.0 (no interval)"),
     ],
 )
-def test_a_change_agrees_with_its_curve_or_says_why_not(shares, change, path, ends):
-    curve = {"topic": 0, "period": list("abc"), "share": shares, "num_documents": [50, 3, 50]}
-    trend = awkward().trends().head(1).assign(course="rose", change=change)
-    trend = trend.assign(first_share=shares[0], last_share=shares[-1])
-    study = Study(awkward())
-    study.trends, study.prevalence = trend, pd.DataFrame(curve)
-    row = findings(study).iloc[0]
-    assert (row["path"], row["ends"], row["peak_share"]) == (path, ends, max(shares))
-    assert ("straight line" in row["remark"]) == bool(ends)
+def test_an_estimate_and_its_interval_have_the_same_decimals(numbers, words):
+    assert str(wording.amount(*numbers)) == words
+
+
+def test_a_finding_quotes_the_means_of_its_curve_and_its_peak_keeps_its_words(page):
+    result, text = awkward(), page(awkward())
+    trend = result.trends().iloc[topic_of(result, "price")]
+    shares = result.prevalence().query(f"topic == {trend.topic}").set_index("period")
+    section = part(text, f"topic-{trend.topic}")
+    for start, end in [(trend.early_start, trend.early_end), (trend.late_start, trend.late_end)]:
+        own = shares.loc[start:end].dropna(subset="share")
+        mean = own["share"] @ own["num_documents"] / own["num_documents"].sum()
+        assert f"{mean:.1%} in {start[:4]}-{end[-4:]}" in section
+    assert f'<tr data-period="{trend.peak}"><th>{trend.peak} (peak)' in section
+
+
+def test_each_estimate_is_computed_once_for_all_that_a_command_writes(tmp_path, monkeypatch):
+    names = "trends", "prevalence", "lifespans", "flows", "emerging", "effects", "diagnose"
+    for name in names:
+        method = getattr(pt.Fit, name)
+        monkeypatch.setattr(pt.Fit, name, create_autospec(method, side_effect=method))
+    monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
+    present(citing(), Folder(tmp_path, overwrite=False), Questions(effects="time"))
+    assert [getattr(pt.Fit, name).call_count for name in names] == [1] * len(names)
+
+
+@pytest.mark.parametrize("cluster", [None, False])
+def test_everything_says_what_the_intervals_are_clustered_by(cluster, page):
+    result, study = authors(), Study(authors(), Questions(cluster=cluster))
+    text, said = page(result, cluster=cluster), "clustered by author"
+    figures = pt.plot.trends(result, cluster=cluster, ax=Figure().add_subplot())
+    places = part(text, "changes"), part(text, "methods-text"), summary(study), figures.get_xlabel()
+    assert {said in " ".join(place.split()) for place in places} == {cluster is None}
 
 
 @pytest.mark.slow
 def test_groups_and_effects_are_those_of_the_fit(page, tmp_path):
     result, formula = venues(), "venue + time"
+    text = page(result, by="venue", effects=formula)
+    study = Study(result, Questions(by="venue", effects=formula))
     with pytest.warns(UserWarning, match="no value|missing"):
-        text = page(result, by="venue", effects=formula)
-        study = Study(result, Questions(by="venue", effects=formula))
         effect = result.effects(formula).query("term == 'venue[T.b]'")["effect"].abs().max()
     means = result.doc_topics().groupby(result.corpus.metadata["venue"].fillna("(missing)")).mean()
     write_tables(study, tmp_path)
@@ -215,7 +224,7 @@ def test_groups_and_effects_are_those_of_the_fit(page, tmp_path):
     moving = part(text, f"topic-{topic_of(result, 't0w0')}").split("By <bdi>")[1]
     assert "&nbsp;rose" in moving and "&nbsp;fell" in moving
     assert "b against a" in part(text, "effects") and f"{100 * effect:.1f} points" in text
-    assert "leaves out 80" in part(text, "effects") and "“venue + time”" in part(text, "methods")
+    assert "80 documents" in part(text, "warnings") and "“venue + time”" in part(text, "methods")
     assert len(pd.read_csv(tmp_path / "effects.csv")) == 5 * 13
     assert len(pd.read_csv(tmp_path / "group_trends.csv")) == 6 * 13
 
@@ -231,7 +240,7 @@ def test_methods_tell_the_source_the_values_and_every_step_after_the_fit(page):
     for fact in (
         "200 passages of 100 documents",
         "The source was old.csv, new.csv (CSV",
-        "passages of about 20 words",
+        "passages of about 20 words, at the end of a sentence",
         "English stop words (1 more of our own) and words in fewer than 2 passages",
         "with 3 topics by Gibbs",
         "(“sea”: sail, ship)",

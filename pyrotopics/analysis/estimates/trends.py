@@ -67,9 +67,3 @@ def _curves(means: PeriodMeans) -> dict[str, np.ndarray]:
         "last_share": curves[group, last].ravel(),
         "peak": period_labels(corpus, peak.ravel()),
     }
-
-
-def in_words(trend: Any) -> str:
-    """A row of `trends_table` as its course, and whether that is less sure."""
-    is_unsure = trend.course != "unclear" and not trend.course_robust
-    return trend.course + (" (less sure)" if is_unsure and np.isfinite(trend.rerun_lower) else "")

@@ -11,11 +11,11 @@ const isUnspaced = (word) => /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Han
 
 // A row is found by its label, by its course, and by its topic's words in any period.
 const entries = rows.map((row) => {
-  const section = document.getElementById(`topic-${row.dataset.topic}`);
-  const parts = [...row.querySelectorAll("a, .verdict"), ...section.querySelectorAll(".words, .periods td")];
+  const section = sections[row.dataset.topic];
+  const parts = [...row.querySelectorAll("a, .course"), ...section.querySelectorAll(".words, .periods td")];
   const text = parts.map((part) => part.textContent).join(" ");
   const words = [...new Set(wordsOf(text))];
-  return { row, text: fold(text), words, stems: new Set(words.map(stem)) };
+  return { row, section, text: fold(text), words, stems: new Set(words.map(stem)) };
 });
 
 function has({ row, text, words, stems }, term) {
@@ -33,7 +33,7 @@ function filter() {
     return terms.length ? terms.every((term) => has(entry, term)) : entry.text.includes(query);
   };
   let found = entries.filter(matches);
-  let message = `${found.length} of ${rows.length}`;
+  let message = `The table and the sections beneath it show ${found.length} of ${rows.length} topics.`;
   if (!found.length && number) {
     message = `There is no topic ${number}. The topics are 0 to ${rows.length - 1}.`;
   } else if (!found.length) {
@@ -41,14 +41,22 @@ function filter() {
     message = `No topic has “${search.value.trim()}” in its label or among the words listed here.`;
     if (found.length) message += " These have a part of it.";
   }
-  entries.forEach((entry) => (entry.row.hidden = !found.includes(entry)));
-  document.getElementById("matches").textContent = query && message;
+  for (const entry of entries) {
+    for (const part of [entry.row, entry.section]) part.classList.toggle("missed", !found.includes(entry));
+  }
+  const all = button("Show all", () => searchFor(""));
+  document.getElementById("matches").replaceChildren(...(query ? [message, " ", all] : []));
+}
+
+function searchFor(text) {
+  if (search.value !== text) search.value = text;
+  filter();
+  remember("q", text);
 }
 
 function compare(first, second) {
   if ("value" in first.dataset) return first.dataset.value - second.dataset.value;
-  const text = (cell) => cell.textContent.replace(/^[▲▼○\s]+/, "");
-  return text(first).localeCompare(text(second));
+  return first.textContent.localeCompare(second.textContent);
 }
 
 function sort(order) {
@@ -86,8 +94,11 @@ for (const header of headers) {
 }
 search.hidden = false;
 search.addEventListener("input", () => {
-  filter();
-  remember("q", search.value);
+  const link = search.value.match(/\.html?(#topic-\d+\S*)/i)?.[1];
+  searchFor(link ? "" : search.value);
+  if (link === location.hash) followAddress();
+  else if (link) location.hash = link;
 });
+addEventListener("visit", (event) => event.target.matches(".missed") && searchFor(""));
 addEventListener("popstate", restore);
 restore();
