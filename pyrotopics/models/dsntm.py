@@ -177,6 +177,8 @@ class DSNTMProgram(DynamicProgram):
                 cited = self.links.cache.citable()  # Eq. 31, and Eq. 32 within each period
                 links = Citations(theta, batch.period, batch.extras["num_links"], attention, cited)
                 pyro.sample("citations", links, obs=batch.extras["links"])
+                if not self.options.published:  # not in the paper
+                    pyro.factor("attention_entropy", self.links.entropy(attention, batch))
 
         # Not in the paper. With its settings, all three are zero or absent.
         pyro.factor("parameter_prior", self.rho.log_prior() + self.share_precision.log_prior())

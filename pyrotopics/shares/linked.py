@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
+from torch.special import entr
 
 from pyrotopics.corpus import Corpus
 from pyrotopics.distributions.citations import Citable, CitationCache, is_counted, link_likelihood
@@ -15,6 +16,11 @@ from pyrotopics.shares.logistic_normal import Evidence, LogisticNormalShares
 from pyrotopics.shares.prior import SharePrior, map_documents
 
 _FILLING_STEPS = 4
+# The power falls by this times the cube of the nats that a document tells of its topic. That leaves
+# planted attention nearly whole, and makes two fits of real abstracts agree.
+_TEMPERING = 0.03
+_MIN_POWER = 0.8
+_SAMPLED = 2000  # documents, from which those nats are counted
 
 
 class Links(nn.Module):
@@ -45,6 +51,21 @@ class Links(nn.Module):
         links = batch.extras["links"]
         evidence = _evidence(links, batch, attention, self.cache.citable())
         return evidence._replace(repeats=is_counted(links, batch.extras["num_links"]))
+
+    def entropy(self, attention: Tensor, batch: Batch) -> Tensor:
+        """A reward, for each reference, on the Rényi entropy of the attention that it follows.
+
+        Without it, a source gets no attention unless it is the best explanation of some citations.
+        With it, the best weights are in proportion to `citations ** power`, where each citation is
+        split among the sources that could explain it. Where documents mix many topics, all sources
+        explain a citation about equally well, so the power is then close to one.
+        """
+        sample = self.cache.shares[:: 1 + len(self.cache.shares) // _SAMPLED]
+        information = entr(sample.mean(0)).sum() - entr(sample).sum(1).mean()
+        power = (1 - _TEMPERING * information**3).clamp(_MIN_POWER, 1)
+        by_topic = -power * attention.pow(1 / power).sum((2, 3)).clamp(min=1e-30).log()
+        shares = self.cache.shares.index_select(0, batch.indices)
+        return batch.extras["num_links"] * (shares * by_topic.index_select(0, batch.period)).sum(-1)
 
     def update_cache(self, gather: Callable[[Tensor], Tensor]) -> None:
         if self.latest is not None:

@@ -49,6 +49,30 @@ def test_with_a_fresh_cache_the_citation_site_is_equation_33(corpus):
     assert site["scale"] == len(corpus) / len(rows)
 
 
+def test_the_entropy_tempers_the_best_attention_and_is_absent_from_the_published_form(corpus):
+    """If every document has one topic, the best weights are citations ** 0.8, normalised."""
+    program = pt.DSNTM(8).build(corpus)
+    batch = program.batch()
+    theta = torch.eye(8)[torch.arange(len(corpus)) % 8].clamp(min=1e-12)
+    program.links.cache.fill(theta)
+    period, topic = corpus.period_index[corpus.links].T, corpus.links.T % 8
+    counts = torch.zeros(4, 8, 3, 8)
+    cells = torch.tensor(np.stack([period[0], topic[0], period[0] - 1 - period[1], topic[1]]))
+    counts.index_put_(tuple(cells), torch.tensor(1.0), accumulate=True)
+
+    def slope(power):
+        logits = (power * counts.clamp(min=1e-20).log()).requires_grad_()
+        attention = logits.flatten(2).softmax(-1).view_as(counts)
+        objective = (counts * attention.log()).sum() + program.links.entropy(attention, batch).sum()
+        return torch.autograd.grad(objective, logits)[0].abs().max()
+
+    assert slope(0.8) < 1e-4 and slope(1.0) > 0.05
+    for model, has_it in [(pt.DSNTM(3), True), (pt.DSNTM.paper(3, embedding_size=10), False)]:
+        program = model.build(corpus)
+        sites = poutine.trace(program.model).get_trace(program.batch()).nodes
+        assert ("attention_entropy" in sites) == has_it
+
+
 def test_the_cache_changes_after_a_step_and_only_in_its_rows(corpus):
     program = pt.DSNTM(3).build(corpus)
     before = program.state_dict()["links.cache.shares"].clone()
