@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 # The methods that a subclass may override and still be sampled by its parent's kernels.
 _NOT_THE_MODEL = {"guide", "initialise", "warm_start", "parameter_groups", "shuffle", "estimates"}
 _LOCAL_STEPS = 10
+_MIN_ALPHA_TOTAL = 0.75  # of 500 topics or more, over the square root of the tokens in a document
 _GUIDE_ETA = 0.1
 _SMOOTHING = 0.06
 _MIN_ETA = 0.01
@@ -81,7 +82,9 @@ class DirichletModel(TopicModel):
             return priors
         # Many topics drive a learned eta so low that they fit their own tokens and little else.
         tokens_in_a_cell = corpus.lengths.sum() / (self.num_topics * len(corpus.vocabulary))
-        return replace(priors, min_eta=min(_MIN_ETA, float(tokens_in_a_cell) / 10))
+        # And a small topic's alpha would fall with its size, until no document used it.
+        least = _MIN_ALPHA_TOTAL * math.sqrt(corpus.lengths.mean()) / max(self.num_topics, 500)
+        return replace(priors, min_eta=min(_MIN_ETA, float(tokens_in_a_cell) / 10), min_alpha=least)
 
     def features(self, corpus: Corpus) -> CorpusFeatures | None:
         """What enters the prior of each document's shares, in a model that takes any."""
@@ -231,8 +234,16 @@ class DirichletProgram(Program):
         return self.log_normal(hyperpriors.LINK_LOG_MEAN, hyperpriors.LINK_LOG_SD)
 
     def eta_prior(self) -> Any:
-        prior, least = Exponential(self.constant(hyperpriors.ETA_RATE)), self.priors.min_eta
-        return TransformedDistribution(prior, AffineTransform(least, 1.0)) if least else prior
+        return self.above_floor("eta", Exponential(self.constant(hyperpriors.ETA_RATE)))
+
+    def above_floor(self, site: str, distribution: Any) -> Any:
+        """Shifted to begin at the floor that this site has with many topics."""
+        if not (least := self._floor(site)):
+            return distribution
+        return TransformedDistribution(distribution, AffineTransform(least, 1.0))
+
+    def _floor(self, site: str) -> float:
+        return {"eta": self.priors.min_eta, "alpha": self.priors.min_alpha}.get(site, 0.0)
 
     def eta_estimate(self) -> Tensor:
         """A point estimate of phi says nothing of eta, so the guide holds it at its prior mean."""
@@ -284,7 +295,7 @@ class DirichletProgram(Program):
 
     def _mean(self, site: str) -> Tensor:
         guide = self.guides[site]
-        return guide.loc if site == "coefficients" else guide.log_normal_mean()
+        return guide.loc if site == "coefficients" else guide.log_normal_mean() + self._floor(site)
 
     def _share_prior_at(self, sites: dict[str, Tensor]) -> DirichletShares:
         alpha = sites["alpha"] if self.priors.alpha is None else self.constant(self.priors.alpha)

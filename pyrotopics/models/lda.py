@@ -60,7 +60,8 @@ class LDAProgram(DirichletProgram):
         if priors.alpha_scale is None:  # not in the paper
             scale = pyro.sample("alpha_scale", self.scale_prior())
         if priors.alpha is None:  # Gamma(1, scale) is this Exponential
-            alpha = pyro.sample("alpha", dist.Exponential(1 / scale).expand([size]).to_event(1))
+            prior = self.above_floor("alpha", dist.Exponential(1 / scale).expand([size]))
+            alpha = pyro.sample("alpha", prior.to_event(1))
         else:
             alpha = self.constant(priors.alpha).expand(size)
         if priors.num_features:  # not in the paper: covariates and document vectors
@@ -91,7 +92,8 @@ class LDAProgram(DirichletProgram):
         for name, guide in self.guides.items():
             loc, scale = guide()
             family = dist.Normal if name == "coefficients" else dist.LogNormal
-            sites[name] = pyro.sample(name, family(loc, scale).to_event(loc.dim()))
+            posterior = self.above_floor(name, family(loc, scale))
+            sites[name] = pyro.sample(name, posterior.to_event(loc.dim()))
         if self.priors.eta is None:
             pyro.sample("eta", dist.Delta(self.eta_estimate()))
         log_phi = self.log_phi()

@@ -89,7 +89,8 @@ class ToTProgram(DirichletProgram):
         if priors.alpha_scale is None:  # not in the paper
             scale = pyro.sample("alpha_scale", self.scale_prior())
         if priors.alpha is None:  # Gamma(1, scale) is this Exponential
-            alpha = pyro.sample("alpha", dist.Exponential(1 / scale).expand([size]).to_event(1))
+            prior = self.above_floor("alpha", dist.Exponential(1 / scale).expand([size]))
+            alpha = pyro.sample("alpha", prior.to_event(1))
         else:
             alpha = self.constant(priors.alpha).expand(size)
         prior = self.log_normal(0, hyperpriors.PSI_LOG_SD)
@@ -119,7 +120,8 @@ class ToTProgram(DirichletProgram):
         sites = {}
         for name, guide in self.guides.items():
             loc, scale = guide()
-            sites[name] = pyro.sample(name, dist.LogNormal(loc, scale).to_event(loc.dim()))
+            posterior = self.above_floor(name, dist.LogNormal(loc, scale))
+            sites[name] = pyro.sample(name, posterior.to_event(loc.dim()))
         if self.priors.eta is None:
             pyro.sample("eta", dist.Delta(self.eta_estimate()))
         log_phi = self.log_phi()

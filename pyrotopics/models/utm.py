@@ -59,7 +59,9 @@ class UTM(RegressionModel):
         return cls(num_topics, **settings | options)
 
     def priors(self, corpus: Corpus) -> Priors:
-        return replace(super().priors(corpus), num_periods=len(corpus.timeline), markov=self.markov)
+        """alpha has no floor, since a topic may be absent from a period."""
+        by_period: dict[str, Any] = {"num_periods": len(corpus.timeline), "markov": self.markov}
+        return replace(super().priors(corpus), **by_period, min_alpha=0.0)
 
     def build(self, corpus: Corpus) -> DirichletProgram:
         return UTMProgram(self, corpus)

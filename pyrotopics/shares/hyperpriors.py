@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 # eta is Gamma(1, rate), with a mean of 0.1.
 ETA_RATE = 10.0
-MANY_TOPICS = 100  # past which eta has a floor, the reruns are rougher, and a chain is longer
+MANY_TOPICS = 100  # past which eta and alpha have floors, and a chain is longer
 TYPICAL_ALPHA_SCALE = 0.1
 
 # The log of a Markov link's strength, and of a learned scale, is Normal.
@@ -39,6 +39,7 @@ class Priors:
         seeds: pseudo-counts of keywords, which add to eta, as a sparse (K, V).
         time_weight: the power of the density of a token's time, in a model that has one.
         min_eta: where the prior of a learned eta begins.
+        min_alpha: the same for alpha, in a model that has one alpha for all periods.
     """
 
     num_topics: int
@@ -52,6 +53,7 @@ class Priors:
     seeds: sp.csr_matrix | None = None
     time_weight: float | None = None
     min_eta: float = 0.0
+    min_alpha: float = 0.0
 
     @property
     def alpha_shape(self) -> tuple[int, int]:

@@ -175,10 +175,12 @@ def test_a_sweep_that_ignores_the_times_is_caught(monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_floor_on_eta_keeps_the_joint_distribution(monkeypatch):
+def test_floors_on_eta_and_alpha_keep_the_joint_distribution(monkeypatch):
     monkeypatch.setattr("pyrotopics.shares.hyperpriors.MANY_TOPICS", 2)
     monkeypatch.setattr("pyrotopics.models.dirichlet._MIN_ETA", 1)
-    assert build(CASES["lda"][0])[1].priors.min_eta == 0.15
+    monkeypatch.setattr("pyrotopics.models.dirichlet._MIN_ALPHA_TOTAL", 150)
+    priors = build(CASES["lda"][0])[1].priors
+    assert priors.min_eta == 0.15 and priors.min_alpha > 0.3
     scores = z_scores("lda", 10_000)
     assert max(map(abs, scores.values())) < LIMIT, scores
 

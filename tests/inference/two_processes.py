@@ -37,7 +37,7 @@ def results(processes):
 
         with (
             mock.patch.object(svi, "summarise", side_effect=svi.summarise) as summarise,
-            mock.patch.object(consensus, "_quick_fit", side_effect=consensus._quick_fit) as rerun,
+            mock.patch.object(consensus, "quick_fits", side_effect=consensus.quick_fits) as rerun,
         ):
             result = pt.fit(pt.DSNTM(3), corpus, method=method, threads=1, reruns=8)
     found["rerun interval"] = result.trends().sort_values("topic")["rerun_upper"].to_numpy()

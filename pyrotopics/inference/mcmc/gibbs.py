@@ -82,8 +82,16 @@ class GibbsKernel(Kernel):
         else:
             rates = np.bincount(period, rates[:, 0], len(alpha))[:, None]
         if self.priors.alpha is None:
-            values["alpha"] = hyper.draw_alpha(values, tables.astype(np.int64), rates, self.rng)
-            hyper.update_alpha_prior(values, self.priors, self.rng)
+            self._update_alpha(tables.astype(np.int64), rates)
+
+    def _update_alpha(self, tables: np.ndarray, rates: np.ndarray) -> None:
+        """Where alpha has a floor, the rest is drawn from the tables that are owed to it."""
+        values, least = self.values, self.priors.min_alpha
+        if least:
+            tables = self.rng.binomial(tables, (1 - least / values["alpha"]).clip(min=0))
+        values["alpha"] = hyper.draw_alpha(values, tables, rates, self.rng)
+        hyper.update_alpha_prior(values, self.priors, self.rng)
+        values["alpha"] += least
 
     def _update_coefficients(self, tables: np.ndarray, rates: np.ndarray) -> tuple[np.ndarray, ...]:
         """From each document's tables and rate. Returns those of alpha, by period and topic."""
