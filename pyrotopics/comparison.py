@@ -94,7 +94,8 @@ def _checked(
     method = choose_method(model, corpus, method)
     if is_added and method.name != "svi":
         device = "cpu"
-    return options | {"method": method, "device": choose_device(device, method)}
+    choose_device(device, method)
+    return options | {"method": method, "device": device}
 
 
 class _Score:

@@ -4,6 +4,9 @@ A `meta` tensor has a shape but no values, so a step that reads one back, or tha
 tensor left on the host, fails. That is no proof that CUDA works.
 """
 
+from functools import partial
+from unittest import mock
+
 import numpy as np
 import pyro.infer.inspect
 import pytest
@@ -12,9 +15,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 import pyrotopics as pt
+from pyrotopics import fitting
 from pyrotopics.distributions import CorrelatedDirichlet, cells
 from pyrotopics.inference import resources
-from pyrotopics.inference.svi import cuda_graphs as replay
+from pyrotopics.inference.svi import cuda_graphs, self_test
 from pyrotopics.inference.svi import trainer as svi
 from pyrotopics.inference.svi.elbo import negative_elbo
 from pyrotopics.reruns.consensus import find_consensus
@@ -97,7 +101,7 @@ def test_a_step_is_the_same_by_compiled_loops_by_tensors_in_chunks_and_padded(
         patch.setattr("pyrotopics.shares.logistic_normal.chunk_cells", lambda *_: 100)
         assert_alike(loss_and_gradient(program, batch), fused)
     monkeypatch.setattr(cells, "FUSED_DEVICES", ())
-    plain, longer = loss_and_gradient(program, batch), replay.padded(batch)
+    plain, longer = loss_and_gradient(program, batch), cuda_graphs.padded(batch)
     assert longer.words.shape[1] > batch.words.shape[1] and len(longer.periods) == 4
     assert_alike(fused, plain)
     assert_alike(loss_and_gradient(program, longer), plain)
@@ -110,8 +114,8 @@ def test_batches_of_one_shape_run_the_same_operations(model, planted, monkeypatc
     program, _ = take_step(model, planted[0], "cpu", resident=False)
     by_shape, rng = {}, np.random.default_rng(0)
     for _ in range(6):
-        batch = replay.padded(program.batch(rng.permutation(400)[:50]))
-        by_shape.setdefault(str([t.shape for t in replay._tensors(batch)]), []).append(batch)
+        batch = cuda_graphs.padded(program.batch(rng.permutation(400)[:50]))
+        by_shape.setdefault(str([t.shape for t in cuda_graphs._tensors(batch)]), []).append(batch)
     records = []
     for batch in max(by_shape.values(), key=len)[:2]:
         program.zero_grad()
@@ -192,6 +196,96 @@ def test_the_settings_for_cuda_are_put_back():
     assert not torch.are_deterministic_algorithms_enabled() and torch.backends.cudnn.enabled
 
 
+@pytest.mark.parametrize("by_older_setting", [True, False])
+def test_tf32_is_off_during_a_fit_and_then_as_the_user_set_it(by_older_setting):
+    matmul = torch.backends.cuda.matmul
+    with isolation.without_tf32():  # which also cleans up after this test
+        if by_older_setting:
+            torch.set_float32_matmul_precision("high")
+        else:
+            matmul.fp32_precision = "tf32"
+        with isolation.without_tf32():
+            assert matmul.fp32_precision == "ieee" and not matmul.allow_tf32
+        assert matmul.fp32_precision == "tf32"
+        assert not by_older_setting or torch.get_float32_matmul_precision() == "high"
+
+
+def test_padding_is_spread_over_the_documents_and_words(planted):
+    batch = pt.DSNTM(3).build(planted[0]).batch(np.arange(100, 400))
+    longer = cuda_graphs.padded(batch)
+    pairs = [(batch.words[:2], longer.words[:2]), (batch.extras["links"], longer.extras["links"])]
+    for own, padded in pairs:
+        assert padded.shape[1] > own.shape[1] + 50 and (padded[0].diff() >= 0).all()
+        for before, after in zip(own, padded, strict=True):
+            assert (after.bincount() <= 2 * before.bincount()).all()
+
+
+@pytest.mark.parametrize("model", MODELS, ids=IDS)
+def test_the_first_loss_is_compared_under_the_same_draws(model, planted, monkeypatch):
+    program, _ = take_step(model, planted[0], "cpu", resident=False)
+
+    def then_without_compiled_loops(*arguments):
+        loss = negative_elbo(*arguments)
+        monkeypatch.setattr(cells, "FUSED_DEVICES", ())
+        return loss
+
+    monkeypatch.setattr(self_test, "_TOLERANCE", 1e-5)
+    monkeypatch.setattr(self_test, "negative_elbo", then_without_compiled_loops)
+    with pyro.validation_enabled(False):
+        self_test.check_first_loss(program, torch.device("cpu"))
+        factors = iter([1, 1.001])
+        monkeypatch.setattr(
+            self_test, "negative_elbo", lambda *a: negative_elbo(*a) * next(factors)
+        )
+        with pytest.raises(RuntimeError, match="The first loss is"):
+            self_test.check_first_loss(program, torch.device("cpu"))
+
+
+@pytest.fixture
+def a_gpu(monkeypatch):
+    """torch says that it has one, with 8 GB free. Whatever is sent there fails."""
+    answers = {"is_available": True, "device_count": 1, "mem_get_info": (8e9, 8e9)}
+    for name, answer in (answers | {"memory_reserved": 0, "memory_allocated": 0}).items():
+        monkeypatch.setattr(torch.cuda, name, lambda *_, answer=answer: answer)
+    monkeypatch.setattr(torch.version, "cuda", None)
+    run = fitting._run
+
+    def failing_there(job, *arguments):
+        if job.device.type == "cuda":
+            raise RuntimeError("CUDA error")
+        with mock.patch.object(torch.cuda, "is_available", lambda: False):
+            return run(job, *arguments)
+
+    monkeypatch.setattr(fitting, "_run", failing_there)
+
+
+@pytest.mark.usefixtures("a_gpu")
+def test_a_gpu_that_was_not_asked_for_gives_way_to_the_cpu(planted, monkeypatch):
+    fit = partial(pt.fit, pt.LDA(3), planted[0], method=pt.SVI(epochs=1), reruns=2)
+    with pytest.warns(UserWarning, match="Fitting on the CPU.*CUDA error"):
+        np.testing.assert_array_equal(fit().topic_word(), fit(device="cpu").topic_word())
+    with pytest.raises(RuntimeError, match="CUDA error"):
+        fit(device="cuda")
+    # Enough for the steps, but not for the reruns.
+    free = 1.1 * pt.LDA(3).memory(planted[0], pt.SVI())
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda *_: (free, 8e9))
+    with pytest.warns(UserWarning, match="GB free. Fitting on the CPU"):
+        fit(reruns=96)
+    with pytest.raises(MemoryError, match="memory on cuda:0"):
+        fit(device="cuda", reruns=96)
+
+
+@pytest.mark.usefixtures("a_gpu")
+@pytest.mark.parametrize("rank", ["0", "1"])
+def test_more_processes_than_gpus_all_take_the_cpu(rank, monkeypatch):
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    monkeypatch.setenv("LOCAL_RANK", rank)
+    with pytest.warns(UserWarning, match="2 processes on this machine needs a GPU"):
+        assert resources.choose_device("auto", pt.SVI()).type == "cpu"
+    with pytest.raises(ValueError, match="Start fewer processes"):
+        resources.choose_device("cuda", pt.SVI())
+
+
 def test_running_out_of_device_memory_gives_advice(planted, monkeypatch):
     def exhaust(*_):
         raise torch.OutOfMemoryError
@@ -223,5 +317,5 @@ def test_cuda_graphs_repeat_themselves_and_train_as_plain_steps_do(model, plante
 
     replayed = losses()
     np.testing.assert_array_equal(losses(), replayed)
-    monkeypatch.setattr(replay, "_MAX_GRAPHS", 0)
+    monkeypatch.setattr(cuda_graphs, "_MAX_GRAPHS", 0)
     np.testing.assert_allclose(replayed, losses(), rtol=0.02)

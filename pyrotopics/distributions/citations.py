@@ -74,8 +74,8 @@ class Citations(TorchDistribution):
         cited ~ Categorical(phi[source_period, source_topic])
 
     A value is an integer tensor of shape (2, links): the citing document's position among
-    `shares`, and the cited document's row in the corpus. The cost grows with the links, not with
-    the pairs of documents.
+    `shares`, in rising order, and the cited document's row in the corpus. The cost grows with the
+    links, not with the pairs of documents.
 
     Args:
         shares: theta of the citing documents, (documents, K).
@@ -131,8 +131,10 @@ class Citations(TorchDistribution):
 
 
 def is_counted(links: Tensor, num_links: Tensor) -> Tensor:
-    """False for the links after the documents' own, which only pad a batch."""
-    return torch.arange(links.shape[1], device=links.device) < num_links.sum()
+    """False for the links after each document's own, which only pad a batch."""
+    citing = links[0].contiguous()
+    place = torch.arange(len(citing), device=links.device) - torch.searchsorted(citing, citing)
+    return place < num_links.index_select(0, citing)
 
 
 def link_likelihood(links: Tensor, period: Tensor, attention: Tensor, citable: Citable) -> Tensor:

@@ -16,12 +16,13 @@ from pyrotopics.inference.methods import SVI, Method
 from pyrotopics.inference.protocol import TopicModel
 from pyrotopics.inference.provenance import Provenance
 from pyrotopics.inference.start import Start
+from pyrotopics.messages import warn
 from pyrotopics.posterior.deviations import with_reruns
 from pyrotopics.reruns.consensus import find_consensus
 from pyrotopics.result import Fit
 from pyrotopics.runtime.checkpoint import Checkpoint
 from pyrotopics.runtime.distributed import ProcessGroup
-from pyrotopics.runtime.isolation import keep_freed_memory
+from pyrotopics.runtime.isolation import computing_on, keep_freed_memory
 from pyrotopics.runtime.run import Run
 from pyrotopics.storage.checkpoints import open_checkpoints
 
@@ -60,14 +61,27 @@ def fit(
     """
     started = time.perf_counter()
     job = Job.of(model, corpus, method, seed, chains, threads, device, reruns)
-    job, saved = (job, []) if checkpoint is None else open_checkpoints(checkpoint, job)
-    posterior, used, program = _run(job, [*saved] or [None] * chains, progress)
+    try:
+        job, (posterior, used, program) = _run_or_resume(job, checkpoint, progress)
+    except (RuntimeError, MemoryError, FloatingPointError) as error:
+        if not job.may_fall_back:
+            raise
+        warn(f"Fitting on the CPU, since the fit failed on {job.device}: {error}")
+        job = Job.of(model, corpus, method, seed, chains, threads, "cpu", reruns)
+        job, (posterior, used, program) = _run_or_resume(job, checkpoint, progress)
     if job.corpus is not corpus:
         posterior = posterior.with_documents(job.order.argsort())
     seconds = time.perf_counter() - started
     provenance = Provenance.of(model, used, seed, chains, job.device, seconds, job.num_reruns)
     names = {} if posterior.keywords is None else posterior.keywords.labels
     return Fit(corpus, posterior, provenance, names, program=program)
+
+
+def _run_or_resume(
+    job: Job, checkpoint: str | os.PathLike[str] | None, progress: bool | None
+) -> tuple[Job, Finished]:
+    job, saved = (job, []) if checkpoint is None else open_checkpoints(checkpoint, job)
+    return job, _run(job, [*saved] or [None] * job.chains, progress)
 
 
 def _run(job: Job, checkpoints: list[Checkpoint | None], progress: bool | None) -> Finished:
@@ -78,7 +92,7 @@ def _run(job: Job, checkpoints: list[Checkpoint | None], progress: bool | None) 
     common = Run(np.random.SeedSequence(job.seed), job.threads, job.device, processes=processes)
     model, corpus, consensus = job.model, job.corpus, None
     if job.num_reruns:
-        with Progress("Reruns", 1, progress) as bar, threadpool_limits(1):
+        with Progress("Reruns", 1, progress) as bar, threadpool_limits(1), computing_on(job.device):
             run = replace(common, report=bar.reporter(0), checkpoint=checkpoints[0])
             side = model.side_information(corpus)
             consensus = find_consensus(corpus, model.num_topics, job.num_reruns, run, side)
@@ -91,6 +105,6 @@ def _run(job: Job, checkpoints: list[Checkpoint | None], progress: bool | None) 
         ]
         posterior, used, program = run_chains(job, Start(consensus), runs)
     if consensus is not None:
-        with threadpool_limits(1):
+        with threadpool_limits(1), computing_on(job.device):
             posterior = with_reruns(posterior, corpus, consensus, job.threads, job.device)
     return Finished(posterior, used, program)

@@ -10,8 +10,16 @@ from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import METHODS, SVI, Method, Sampling
 from pyrotopics.inference.protocol import TopicModel, changed_model
-from pyrotopics.inference.resources import check_memory, choose_device, default_threads
-from pyrotopics.reruns.consensus import MAX_RERUNS, MIN_RERUNS, consensus_memory, default_reruns
+from pyrotopics.inference.resources import check_memory, choose_device, default_threads, free_on_gpu
+from pyrotopics.messages import warn
+from pyrotopics.reruns.consensus import (
+    MAX_RERUNS,
+    MIN_RERUNS,
+    consensus_gpu_memory,
+    consensus_memory,
+    default_reruns,
+)
+from pyrotopics.runtime.distributed import is_launched_with_others
 
 MAX_CHAINS = 64
 
@@ -28,6 +36,7 @@ class Job:
         reruns: the number that was asked for, if any.
         num_reruns: the number to make.
         chains_at_once: how many chains run side by side.
+        may_fall_back: whether the job runs on a GPU that the user did not ask for.
     """
 
     model: TopicModel
@@ -41,6 +50,7 @@ class Job:
     reruns: int | None
     num_reruns: int
     chains_at_once: int
+    may_fall_back: bool
 
     @classmethod
     def of(
@@ -61,18 +71,27 @@ class Job:
         method = choose_method(model, corpus, method)
         threads = default_threads(model, corpus, method) if threads is None else threads
         check_count("threads", threads)
-        device = choose_device(device, method)
+        is_auto, device = device == "auto", choose_device(device, method)
         at_once = 1 if isinstance(method, SVI) else min(chains, threads)
         reruns = model.reruns if reruns is None else reruns
         num_reruns = _choose_reruns(model, corpus, reruns)
-        for_reruns = consensus_memory(corpus, model.num_topics, num_reruns, threads)
+        may_fall_back, on_gpu = is_auto and not is_launched_with_others(), 0
+        if device.type == "cuda":
+            for_reruns = consensus_gpu_memory(corpus, model.num_topics, num_reruns, device)
+            on_gpu = max(model.memory(corpus, method), for_reruns)
+            if may_fall_back and on_gpu > free_on_gpu(device):
+                warn(f"{device} has less than {on_gpu / 1e9:,.1f} GB free. Fitting on the CPU.")
+                device = torch.device("cpu")
+        for_reruns = consensus_memory(corpus, model.num_topics, num_reruns, threads, device)
         in_memory = chains if isinstance(method, Sampling) and method.is_adaptive else at_once
-        check_memory(model, corpus, method, chains, in_memory, device, for_reruns)
+        check_memory(model, corpus, method, chains, in_memory, device, for_reruns, on_gpu)
 
         order = np.lexsort((corpus.metadata.index.argsort().argsort(), corpus.period_index))
         corpus = corpus if (np.diff(order) == 1).all() else corpus.take(order)
         how = method, seed, chains, threads, device, reruns, num_reruns, at_once
-        return cls(model.prepared(corpus), corpus, order, *how)
+        return cls(
+            model.prepared(corpus), corpus, order, *how, may_fall_back and device.type == "cuda"
+        )
 
 
 def check_job(model: Any, corpus: Any) -> None:

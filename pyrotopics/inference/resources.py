@@ -31,7 +31,7 @@ def choose_device(device: str | torch.device, method: Method) -> torch.device:
     is_svi = isinstance(method, SVI)
     if device == "auto":
         device = "cuda" if is_svi and torch.cuda.is_available() else "cpu"
-        if device == "cuda" and (fault := _fault(_local_rank())):
+        if device == "cuda" and (fault := _too_few_gpus() or _fault(_local_rank())):
             warn(f"{fault} Fitting on the CPU.")
             device = "cpu"
     kind, _, number = str(device).partition(":")
@@ -43,6 +43,8 @@ def choose_device(device: str | torch.device, method: Method) -> torch.device:
         raise ValueError(
             f"{method.name!r} runs on the CPU. For a GPU, pass {option('method', 'svi')}."
         )
+    if not number and torch.cuda.device_count() and (fault := _too_few_gpus()):
+        raise ValueError(f"{fault} Start fewer processes, or pass {option('device', 'cpu')}.")
     index = int(number) if number else _local_rank()
     if index >= torch.cuda.device_count():
         raise ValueError(
@@ -52,6 +54,12 @@ def choose_device(device: str | torch.device, method: Method) -> torch.device:
     if fault := _fault(index):
         raise ValueError(f"{fault} Install a build that has, or pass {option('device', 'cpu')}.")
     return torch.device("cuda", index)
+
+
+def free_on_gpu(device: torch.device) -> int:
+    """Free bytes. CUDA counts as used what torch only keeps for later."""
+    kept = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + kept
 
 
 def available_memory(root: Path = Path("/")) -> int:
@@ -82,6 +90,14 @@ def _local_rank() -> int:
     return int(os.environ.get("LOCAL_RANK", "0"))
 
 
+def _too_few_gpus() -> str | None:
+    """NCCL refuses two processes on one GPU, and all must agree on where they run."""
+    processes = max(int(os.environ.get("LOCAL_WORLD_SIZE", "1")), _local_rank() + 1)
+    if processes <= (gpus := torch.cuda.device_count()):
+        return None
+    return f"Each of the {processes} processes on this machine needs a GPU, and torch sees {gpus}."
+
+
 def _fault(index: int) -> str | None:
     """Why this build of torch cannot use a GPU that it sees.
 
@@ -109,19 +125,22 @@ def check_memory(
     at_once: int,
     device: torch.device,
     for_reruns: int,
+    on_gpu: int,
 ) -> None:
-    """Refuse a job that cannot fit, before any of it is built. `for_reruns` is in bytes."""
+    """Refuse a job that cannot fit, before any of it is built. The last two are in bytes."""
     topics, words, periods = model.num_topics, len(corpus.vocabulary), len(corpus.timeline)
     working = model.memory(corpus, method)
     shares = 4 * len(corpus) * topics
     draws = min(4 * DRAW_BUDGET, 1000 * topics * (words + periods * topics))
     answers = shares + draws + 4 * topics * words * (periods if model.changing_words else 1)
-    on_host = (chains + 1) * answers + at_once * (2 * shares + working * (device.type == "cpu"))
+    on_host = (chains + 1) * answers + at_once * (
+        2 * shares + (working if device.type == "cpu" else 0)
+    )
 
     on_host = max(on_host + for_reruns // 3, for_reruns)
     limits = [("memory", on_host, available_memory())]
     if device.type == "cuda":
-        limits.append((f"memory on {device}", working, torch.cuda.mem_get_info(device)[0]))
+        limits.append((f"memory on {device}", on_gpu, free_on_gpu(device)))
     for what, needed, free in limits:
         if needed > free:
             raise MemoryError(

@@ -38,6 +38,7 @@ _DOCUMENTS_PER_TOPIC = 200  # in a subsample of long documents, which are then t
 _MAX_TOKENS = 3_000_000
 _POOLED_DOCUMENTS = 10
 _MIN_EVIDENCE = 5.0  # standard errors, by which vectors must predict words
+_CELL_TABLES = 5  # of cells by topics, that an E-step holds at once
 _BATCH_BYTES = 2**30  # of the reruns that a GPU takes at once
 _SHUFFLE, _QUICK_FIT = 10, 11  # the purposes of random streams
 
@@ -73,11 +74,21 @@ def default_reruns(corpus: Corpus, num_topics: int) -> int:
     return int(np.clip(3200 // num_topics, 6, 96))
 
 
-def consensus_memory(corpus: Corpus, num_topics: int, reruns: int, threads: int) -> int:
-    """About how many bytes `find_consensus` takes."""
+def consensus_memory(
+    corpus: Corpus, num_topics: int, reruns: int, threads: int, device: torch.device
+) -> int:
+    """About how many bytes `find_consensus` takes on the host."""
     pooled, words = reruns * num_topics, len(corpus.vocabulary)
-    one_fit = _one_fit_memory(corpus, num_topics)
-    return 6 * pooled * words + 4 * pooled**2 + min(threads, reruns) * one_fit
+    at_once = threads if device.type == "cpu" else _batch_size(corpus, num_topics, device)
+    fits = min(at_once, reruns) * _one_fit_memory(corpus, num_topics)
+    return 6 * pooled * words + 4 * pooled**2 + fits
+
+
+def consensus_gpu_memory(corpus: Corpus, num_topics: int, reruns: int, gpu: torch.device) -> int:
+    """The same on a GPU: a batch of reruns, and the E-step's tables for a chunk of cells."""
+    at_once = min(_batch_size(corpus, num_topics, gpu), reruns)
+    chunk = min(cells.chunk_cells(num_topics, gpu), at_once * corpus.counts.nnz)
+    return at_once * _one_fit_memory(corpus, num_topics) + 4 * _CELL_TABLES * chunk * num_topics
 
 
 def find_consensus(

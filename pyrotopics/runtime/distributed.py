@@ -11,6 +11,12 @@ import torch.distributed as distributed
 from torch import Tensor, nn
 
 
+def is_launched_with_others() -> bool:
+    """Whether `torchrun` or the user has set up a group of processes."""
+    is_joined = distributed.is_available() and distributed.is_initialized()
+    return is_joined or int(os.environ.get("WORLD_SIZE", 1)) > 1
+
+
 @dataclass(frozen=True)
 class ProcessGroup:
     """The processes that train one program together. A lone process is a group of one.
@@ -27,7 +33,7 @@ class ProcessGroup:
         """The process group that exists, or that `torchrun` has described in the environment."""
         if not distributed.is_available():
             return cls()
-        if not distributed.is_initialized() and int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        if is_launched_with_others() and not distributed.is_initialized():
             if device.type == "cuda":
                 torch.cuda.set_device(device)  # or each process's NCCL would start on GPU 0
                 distributed.init_process_group("nccl", device_id=device)

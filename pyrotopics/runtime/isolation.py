@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import numpy as np
 import pyro
@@ -44,17 +45,45 @@ def training(threads: int, device: torch.device) -> Iterator[None]:
         stack.enter_context(threadpool_limits(threads))
         torch.set_flush_denormal(True)
         torch.set_num_threads(threads)
-        if device.type == "cuda":
-            stack.enter_context(torch.cuda.device(device))
-            stack.enter_context(repeatable())
-        try:
+        with computing_on(device):
             yield
-        except torch.OutOfMemoryError as error:
-            raise MemoryError(
-                f"{device} ran out of memory. Pass a smaller batch, as in "
-                f"{method_option('SVI', batch_size=128)}, use fewer topics, words or periods, or "
-                f"pass {option('device', 'cpu')}."
-            ) from error
+
+
+@contextmanager
+def computing_on(device: torch.device) -> Iterator[None]:
+    """The surroundings of any work on a GPU. On the CPU nothing changes."""
+    try:
+        with ExitStack() as stack:
+            if device.type == "cuda":
+                for context in _GLOBALS, torch.cuda.device(device), repeatable(), without_tf32():
+                    stack.enter_context(context)
+            yield
+    except torch.OutOfMemoryError as error:
+        raise MemoryError(
+            f"{device} ran out of memory. Pass a smaller batch, as in "
+            f"{method_option('SVI', batch_size=128)}, use fewer topics, words or periods, "
+            f"or pass {option('device', 'cpu')}."
+        ) from error
+
+
+@contextmanager
+def without_tf32() -> Iterator[None]:
+    """Products of matrices in full float32, whatever the user has set.
+
+    torch has an older and a newer setting, and refuses to read the older while the two disagree.
+    """
+    backends: list[Any] = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]  # type: ignore[attr-defined]
+    newer = [backend.fp32_precision for backend in backends]
+    for backend in backends:
+        backend.fp32_precision = "ieee"
+    older = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("highest")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(older)
+        for backend, precision in zip(backends, newer, strict=True):
+            backend.fp32_precision = precision
 
 
 @contextmanager

@@ -71,6 +71,7 @@ class Links(nn.Module):
         if self.latest is not None:
             rows, logits = map(gather, self.latest)
             self.cache.update(rows, logits.softmax(-1))
+            self.latest = None
 
     def fill_cache(self, prior: LogisticNormalShares, topics: Tensor, documents: Documents) -> None:
         def shares(batch: Batch, topics: Tensor) -> Tensor:

@@ -4,53 +4,86 @@ A graph holds the addresses and shapes of its tensors. So a batch is padded to o
 and copied into the tensors that the graph of that shape was captured with.
 """
 
+import gc
 import math
-import warnings
-from collections import Counter
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields, replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from pyrotopics.messages import warn
 from pyrotopics.shares.batch import Batch
 
 _GROWTH = 1.25  # from one size to the next
 _WARM_UP = 3  # plain steps of a shape, before it is captured
 _MAX_GRAPHS = 24
 
+Shape = tuple[torch.Size, ...]
+
 
 def padded(batch: Batch) -> Batch:
     """The same documents, with cells of count zero, repeated periods and uncounted links."""
-    words, extras = _repeating_last(batch.words, _GROWTH), dict(batch.extras)
-    words[2, batch.words.shape[1] :] = 0
+    words, is_own = _with_copies(batch.words, _GROWTH)
+    words[2] *= is_own
+    extras = dict(batch.extras)
     if "links" in extras:
-        extras["links"] = _repeating_last(extras["links"], 2)
-    return replace(batch, words=words, periods=_repeating_last(batch.periods, 2), extras=extras)
+        extras["links"] = _with_copies(extras["links"], 2)[0]
+    size = len(batch.periods)
+    places = torch.arange(_next_power(size, 2), device=words.device).clamp(max=size - 1)
+    return replace(batch, words=words, periods=batch.periods.index_select(0, places), extras=extras)
 
 
-class Replay:
-    """Calls `step` on padded batches, by a CUDA graph once their shape has come up a few times."""
+class _Graph(NamedTuple):
+    graph: torch.cuda.CUDAGraph
+    inputs: Batch
+    loss: Tensor
 
-    def __init__(self, step: Callable[[Batch], Tensor]) -> None:
-        self.step, self.is_possible = step, True
-        self.seen = Counter[tuple[torch.Size, ...]]()
-        self.graphs: dict[tuple[torch.Size, ...], tuple[torch.cuda.CUDAGraph, Batch, Tensor]] = {}
+    def replay(self, batch: Batch) -> Tensor:
+        for kept, new in zip(_tensors(self.inputs), _tensors(batch), strict=True):
+            kept.copy_(new)
+        self.graph.replay()
+        return self.loss.clone()
+
+
+class CudaGraphStep:
+    """Calls `step` on padded batches, by a CUDA graph once their shape has come up a few times.
+
+    A graph is used only if its first replay, on another batch than it was captured with, does what
+    a plain step does. After a failed capture or a mismatch, all steps are plain.
+
+    Args:
+        step: takes a step and returns its loss. It must not refer to whatever holds this object,
+            since a cycle would keep the graphs' memory after the fit.
+        state: gives every tensor that a step changes.
+    """
+
+    def __init__(self, step: Callable[[Batch], Tensor], state: Callable[[], list[Tensor]]) -> None:
+        self.step, self.state, self.is_possible = step, state, True
+        self.seen = defaultdict[Shape, list[Batch]](list)
+        self.graphs: dict[Shape, _Graph] = {}
         self.stream, self.pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
+        self.generator = torch.cuda.default_generators[torch.cuda.current_device()]
 
     def __call__(self, batch: Batch) -> Tensor:
         batch = padded(batch)
         shape = tuple(tensor.shape for tensor in _tensors(batch))
-        self.seen[shape] += 1
-        if self.seen[shape] == _WARM_UP + 1 and self.is_possible and len(self.graphs) < _MAX_GRAPHS:
-            self._capture(shape, batch)
-        if shape not in self.graphs:
+        if shape in self.graphs:
+            return self.graphs[shape].replay(batch)
+        if not self.is_possible or len(self.graphs) >= _MAX_GRAPHS:
             return self._plain_step(batch)
-        graph, inputs, loss = self.graphs[shape]
-        for kept, new in zip(_tensors(inputs), _tensors(batch), strict=True):
-            kept.copy_(new)
-        graph.replay()
-        return loss.clone()
+        if len(self.seen[shape]) < _WARM_UP:
+            self.seen[shape].append(batch)
+            return self._plain_step(batch)
+        try:
+            self.graphs[shape] = self._capture(self.seen.pop(shape)[-1])
+        except RuntimeError as error:
+            self._give_up(f"a step could not be captured ({error})")
+            return self._plain_step(batch)
+        return self._checked_step(self.graphs[shape], batch)
 
     def _plain_step(self, batch: Batch) -> Tensor:
         """On the stream of the captures, as CUDA asks of the steps before one."""
@@ -60,24 +93,77 @@ class Replay:
         torch.cuda.current_stream().wait_stream(self.stream)
         return loss
 
-    def _capture(self, shape: tuple[torch.Size, ...], batch: Batch) -> None:
-        """The graphs can share their memory, since a step leaves nothing there for a later one."""
-        graph = torch.cuda.CUDAGraph()
+    def _capture(self, batch: Batch) -> _Graph:
+        """The graphs can share their memory, since a step leaves nothing there for a later one.
+
+        A capture that fails stays on its own stream, and on torch 2.11 it leaves the generator's
+        state unusable. So both are put back here.
+        """
+        graph, random_state = torch.cuda.CUDAGraph(), self.generator.clone_state()
         try:
-            with torch.cuda.graph(graph, self.pool, self.stream, "thread_local"):
+            with (
+                _no_garbage_collection(),
+                torch.cuda.stream(torch.cuda.current_stream()),
+                torch.cuda.graph(graph, self.pool, self.stream, "thread_local"),
+            ):
                 loss = self.step(batch)
-        except RuntimeError as error:
-            self.is_possible = False
-            warnings.warn(f"Going on more slowly, without CUDA graphs: {error}", stacklevel=2)
-        else:
-            self.graphs[shape] = graph, batch, loss
+        except BaseException:
+            self.generator.graphsafe_set_state(random_state)
+            raise
+        return _Graph(graph, batch, loss)
+
+    def _checked_step(self, graph: _Graph, batch: Batch) -> Tensor:
+        """Replay a step, undo it, and take it again plainly, with the same random numbers."""
+        state, random_state = (
+            [tensor.detach() for tensor in self.state()],
+            self.generator.get_state(),
+        )
+        before = [tensor.clone() for tensor in state]
+        replayed = [graph.replay(batch), *(tensor.clone() for tensor in state)]
+        for tensor, value in zip(state, before, strict=True):
+            tensor.copy_(value)
+        self.generator.set_state(random_state)
+        loss = self._plain_step(batch)
+        pairs = zip(replayed, [loss, *state], strict=True)
+        if not all(torch.allclose(*pair, rtol=1e-4, atol=1e-6, equal_nan=True) for pair in pairs):
+            self._give_up("a replayed step differed from a plain one")
+        return loss
+
+    def _give_up(self, reason: str) -> None:
+        self.is_possible = False
+        self.graphs.clear()
+        self.seen.clear()
+        warn(f"Going on more slowly, without CUDA graphs, since {reason}.")
 
 
-def _repeating_last(values: Tensor, growth: float) -> Tensor:
-    """Lengthened along the last axis, to the next power of `growth`."""
-    size = values.shape[-1]
-    length = max(math.ceil(growth ** math.ceil(math.log(size, growth))), size) if size else 0
-    return values.index_select(-1, torch.arange(length, device=values.device).clamp(max=size - 1))
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Any other graph that was collected during a capture would break it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _with_copies(cells: Tensor, growth: float) -> tuple[Tensor, Tensor]:
+    """Cells (any, cells) in order of their document, made longer; and which of them are no copy.
+
+    The copies are spread evenly, so that no document or word gets a long sum of them. They follow
+    their document's own cells.
+    """
+    size = cells.shape[-1]
+    extra = _next_power(size, growth) - size
+    copies = torch.arange(extra, device=cells.device) * size // max(extra, 1)
+    cells = torch.cat([cells, cells.index_select(-1, copies)], -1)
+    order = cells[0].argsort(stable=True)
+    return cells.index_select(-1, order), order < size
+
+
+def _next_power(size: int, growth: float) -> int:
+    return max(math.ceil(growth ** math.ceil(math.log(size, growth))), size) if size else 0
 
 
 def _tensors(batch: Batch) -> list[Tensor]:

@@ -17,12 +17,14 @@ from pyrotopics.archive import Tree
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import SVI
 from pyrotopics.inference.protocol import Program, TopicModel
+from pyrotopics.inference.resources import free_on_gpu
 from pyrotopics.inference.start import Start
-from pyrotopics.inference.svi.cuda_graphs import Replay
+from pyrotopics.inference.svi.cuda_graphs import CudaGraphStep
 from pyrotopics.inference.svi.elbo import negative_elbo
 from pyrotopics.inference.svi.exact_draws import with_exact_draws
 from pyrotopics.inference.svi.guide_summary import summarise
 from pyrotopics.inference.svi.schedule import Schedule
+from pyrotopics.inference.svi.self_test import check_first_loss
 from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.runtime.distributed import ProcessGroup
 from pyrotopics.runtime.run import Run
@@ -49,6 +51,8 @@ def run_svi(
     program.to(run.device)
     if saved is None:
         start.move(program, corpus, run, run.generator(_WARM_START))
+    if run.device.type == "cuda":
+        check_first_loss(program, run.device)
     processes.broadcast(program)
     own = processes.owns(np.arange(len(corpus)))
     _place(program.documents, corpus, own, run.device)
@@ -151,26 +155,18 @@ class Trainer:
 
     def _step(self, rows: np.ndarray) -> torch.Tensor:
         if self.is_replayed:
-            return self.replay(self.program.batch(rows))
+            return self.graph_step(self.program.batch(rows))
         self.optimizer.zero_grad()
         loss = backward(self.program, rows, self.run.processes)
         self.optimizer.step()
         self.program.after_step(partial(self.run.processes.gather, rows))
         return loss
 
-    def step_on(self, batch: Batch) -> torch.Tensor:
-        """A lone process's step, which depends on nothing but tensors."""
-        self.optimizer.zero_grad()
-        loss = negative_elbo(self.program, batch)
-        loss.backward()
-        self.optimizer.step()
-        self.program.after_step()
-        return loss.detach()
-
     def _prepare_replay(self) -> None:
         """Graphs hold the addresses of Adam's moments and rates, so new ones need new graphs."""
         if self.is_replayed:
-            self.replay = Replay(self.step_on)
+            parts = self.program, self.optimizer
+            self.graph_step = CudaGraphStep(partial(step_on, *parts), partial(_changing, *parts))
             for group in self.optimizer.param_groups:
                 group["lr"] = self.program.constant(0)
 
@@ -249,6 +245,22 @@ def backward(program: Program, rows: np.ndarray, processes: ProcessGroup) -> tor
     return loss.detach()
 
 
+def step_on(program: Program, optimizer: torch.optim.Adam, batch: Batch) -> torch.Tensor:
+    """A lone process's step, which depends on nothing but tensors."""
+    optimizer.zero_grad()
+    loss = negative_elbo(program, batch)
+    loss.backward()
+    optimizer.step()
+    program.after_step()
+    return loss.detach()
+
+
+def _changing(program: Program, optimizer: torch.optim.Adam) -> list[torch.Tensor]:
+    """Every tensor that a step can change."""
+    moments = [value for state in optimizer.state.values() for value in state.values()]
+    return [*program.state_dict().values(), *moments]
+
+
 def _is_near(loss: float, best: float) -> bool:
     return loss <= best + max(_DIVERGED, 0.1 * abs(best))
 
@@ -258,7 +270,7 @@ def _place(documents: Documents, corpus: Corpus, own: np.ndarray, device: torch.
     if not own.all():
         documents.counts = SparseRows(sp.diags(own, dtype=np.int32, format="csr") @ corpus.counts)
     counts = documents.counts
-    if device.type == "cuda" and counts.nbytes < torch.cuda.mem_get_info(device)[0] / 4:
+    if device.type == "cuda" and counts.nbytes < free_on_gpu(device) / 4:
         counts.move(device)
 
 
