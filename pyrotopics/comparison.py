@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from scipy.special import xlogy
 
 from pyrotopics.analysis.forecast import future_topics
 from pyrotopics.analysis.new_documents.fold_in import FoldIn, without_features
 from pyrotopics.analysis.quality import metrics
+from pyrotopics.analysis.topics.emerging import MIN_RATIO
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.fitting import fit
@@ -19,6 +21,7 @@ from pyrotopics.inference.protocol import TopicModel
 from pyrotopics.inference.provenance import describe
 from pyrotopics.inference.resources import choose_device
 from pyrotopics.models.lda import LDA
+from pyrotopics.posterior.parameters import FUTURE_STEPS
 from pyrotopics.result import Fit
 
 BASELINE = "same as the last period"
@@ -112,13 +115,9 @@ class _Score:
 
 def _row(scores: list[_Score], baselines: list[_Score]) -> dict[str, float]:
     mine, theirs = ([score.prediction for score in side] for side in (scores, baselines))
-    gaps = [replace(a, log_prob=a.log_prob - b.log_prob) for a, b in zip(mine, theirs, strict=True)]
     figures = {
         "perplexity": [(p.perplexity, p.perplexity * p.relative_error) for p in mine],
-        "vs_lda": [
-            (a.perplexity - b.perplexity, a.perplexity * gap.relative_error)
-            for a, b, gap in zip(mine, theirs, gaps, strict=True)
-        ],
+        "vs_lda": list(map(_paired, mine, theirs)),
         "npmi": [_mean_and_error(score.npmi) for score in scores],
         "diversity": [_mean_and_error(score.diversity) for score in scores],
         "seconds": [(score.seconds, 0 if len(scores) > 1 else np.nan) for score in scores],
@@ -129,6 +128,12 @@ def _row(scores: list[_Score], baselines: list[_Score]) -> dict[str, float]:
         row[name], between_seeds = _mean_and_error(values)
         row[f"{name}_se"] = float(np.hypot(errors.mean(), between_seeds))
     return row
+
+
+def _paired(one: metrics.Prediction, other: metrics.Prediction) -> tuple[float, float]:
+    """The difference of two perplexities on the same documents, and its standard error."""
+    gaps = replace(one, log_prob=one.log_prob - other.log_prob)
+    return one.perplexity - other.perplexity, one.perplexity * gaps.relative_error
 
 
 def _mean_and_error(values: np.ndarray) -> tuple[float, float]:
@@ -144,10 +149,15 @@ def backtest(
     There is a row for each cut-off and forecaster: the model, and "same as the last period".
     Only DSNTM forecasts anything else, so for other models the two rows are equal.
 
-    `perplexity` is by completion of the period's documents. `divergence` is the measure of
-    Miyamoto et al.: the mean KL divergence from each forecast topic to the nearest topic of a fit
-    that has seen the period. `past_divergence` is their yardstick for it: the same measure between
-    the two fits, in the periods that both have seen.
+    `perplexity` is by completion of the period's documents. `vs_last` is that less the perplexity
+    of the last period's words, and `vs_last_se` is its standard error, paired by document.
+    `divergence` is the measure of Miyamoto et al.: the mean KL divergence from each forecast topic
+    to the nearest topic of a fit that has seen the period. `past_divergence` is their yardstick for
+    it: the same measure between the two fits, in the periods that both have seen.
+
+    `share_error` is the mean absolute error of the forecast shares, and `shares_inside` the part of
+    them whose 90% interval held. Of the `num_emerging` robust words of `emerging` at the cut-off,
+    `num_stayed` were still half as common again as they had been.
 
     Args:
         cutoffs: how many of the last periods to forecast. This takes one fit more than that.
@@ -179,13 +189,11 @@ def _forecast_rows(before: Fit, after: Fit) -> list[dict[str, Any]]:
     old, new = before._posterior.topics, after._posterior.topics
     seen = np.unique(before.corpus.period_index) if len(old) > 1 else [0]
     past = float(np.mean([_divergence(old[t], new[t]) for t in seen]))
-    rows = []
+    rows, scores = [], {name: _completed(before, own, counts) for name, own in forecasts.items()}
+    outcomes = _share_errors(before, after, period) | _emerging_words(before, counts)
     for name, topics in forecasts.items():
-        posterior = replace(before._posterior, topics=topics[None].copy())
-        posterior = without_features(posterior, before.corpus)
-        score = metrics.complete(
-            FoldIn(posterior, before.corpus, np.full(counts.shape[0], last)), counts
-        )
+        score = scores[name]
+        gap, gap_error = _paired(score, scores[BASELINE])
         rows.append(
             {
                 "cutoff": after.corpus.timeline.labels[last],
@@ -196,9 +204,41 @@ def _forecast_rows(before: Fit, after: Fit) -> list[dict[str, Any]]:
                 "divergence": _divergence(topics, new[-1]),
                 "past_divergence": past,
                 "num_documents": counts.shape[0],
+                "vs_last": gap,
+                "vs_last_se": gap_error,
+                **outcomes,
             }
         )
     return rows
+
+
+def _completed(result: Fit, topics: np.ndarray, counts: sp.csr_matrix) -> metrics.Prediction:
+    """Document completion under these topics and the last period's prior."""
+    posterior = without_features(
+        replace(result._posterior, topics=topics[None].copy()), result.corpus
+    )
+    period = np.full(counts.shape[0], len(result.corpus.timeline) - 1)
+    return metrics.complete(FoldIn(posterior, result.corpus, period), counts)
+
+
+def _share_errors(before: Fit, after: Fit, period: int) -> dict[str, float]:
+    """The forecast shares against those that the period has of the earlier fit's topics."""
+    new = after.corpus.take(np.flatnonzero(after.corpus.period_index == period))
+    found = before.extend(new).prevalence()["share"].to_numpy()[-before.num_topics :]
+    steps = min(period + 1 - len(before.corpus.timeline), FUTURE_STEPS)
+    coming = before.forecast(steps).prevalence().tail(before.num_topics)
+    is_inside = (coming["lower"] <= found) & (found <= coming["upper"])
+    return {
+        "share_error": (coming["share"] - found).abs().mean(),
+        "shares_inside": is_inside.mean(),
+    }
+
+
+def _emerging_words(before: Fit, counts: sp.csr_matrix) -> dict[str, int]:
+    words = before.emerging(n=None).query("robust")
+    columns = pd.Index(before.corpus.vocabulary).get_indexer(words["word"])
+    stayed = counts[:, columns].getnnz(0) / counts.shape[0] > MIN_RATIO * words["before"]
+    return {"num_emerging": len(words), "num_stayed": int(stayed.sum())}
 
 
 def _divergence(topics: np.ndarray, truth: np.ndarray) -> float:

@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import pyrotopics as pt
+from tests.analysis.panels import draw_shares, planted
 
 SHORT = pt.Gibbs(warmup=40, draws=20, thin=1)
 
@@ -71,3 +73,18 @@ def test_a_year_is_not_taken_for_a_number_of_cutoffs(corpus):
 def test_a_mistyped_option_is_refused_for_a_users_own_lda(corpus, option):
     with pytest.raises(ValueError, match=option):
         pt.compare([pt.LDA(2)], corpus, **{option: "gibs"})
+
+
+def test_a_backtest_scores_the_shares_and_the_emerging_words():
+    rng, year = np.random.default_rng(0), np.arange(4).repeat(500)
+    means = np.where(year[:, None] == 3, [0.6, 0.2, 0.2], 1 / 3)
+    counts = planted(
+        draw_shares(means, 1, rng), pd.DataFrame({"year": 2000 + year}), 50, rng
+    ).counts
+    new = (rng.random((2000, 2)) < 0.2) & np.c_[year >= 2, year == 2]
+    words = [*map(str, range(90)), "lasting", "passing"]
+    corpus = pt.Corpus.from_counts(np.c_[counts.toarray(), new], words, times=2000 + year, period=1)
+    row = pt.backtest(pt.UTM(3), corpus, cutoffs=1, method=SHORT, reruns=4).iloc[0]
+    assert (row["num_emerging"], row["num_stayed"]) == (2, 1)
+    assert row["share_error"] == pytest.approx(2 * (0.6 - 1 / 3) / 3, abs=0.03)
+    assert row["shares_inside"] == row["vs_last"] == row["vs_last_se"] == 0

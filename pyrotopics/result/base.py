@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pyrotopics.analysis.details import Details, details
 from pyrotopics.analysis.estimates.estimator import Estimator
 from pyrotopics.analysis.estimates.sample import Sample
 from pyrotopics.analysis.lineage.links import Links, kind_of_links
@@ -51,6 +52,11 @@ class FitBase:
     def labels(self) -> list[str]:
         """A short name for each topic: yours, or its three most relevant words."""
         return [self._names.get(topic, label) for topic, label in enumerate(self._default_labels)]
+
+    @cached_property
+    def details(self) -> Details:
+        """What the fit used and learned beside its `settings`, as the report's methods give it."""
+        return details(self._fitted, self.corpus, self._provenance, self._topic_map, self._names)
 
     @cached_property
     def _default_labels(self) -> list[str]:

@@ -141,7 +141,8 @@ class Fit(TopicAnswers, TrendAnswers, RelationAnswers, QualityAnswers):
         return fitted | {"names": self._names, "topic_map": self._topic_map}
 
     def _with(self, **changes: Any) -> "Fit":
-        return Fit(**self._contents() | {"program": self._program} | changes)
+        contents: dict[str, Any] = self._contents() | {"program": self._program}
+        return Fit(**contents | changes)
 
 
 def load(path: str | os.PathLike[str]) -> Fit:

@@ -1,13 +1,11 @@
 """What a fit says of itself: how it was made, and how good it is."""
 
 from dataclasses import asdict
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
-from pyrotopics.analysis.details import Details, details
 from pyrotopics.analysis.diagnosis import Finding, convergence_table, diagnose
 from pyrotopics.analysis.quality import metrics
 from pyrotopics.analysis.quality import topics as quality
@@ -70,8 +68,3 @@ class QualityAnswers(FitBase):
         """How the fit was made: the model, the method, the seed, the reruns and the versions."""
         settings = asdict(self._provenance)
         return {name: value for name, value in settings.items() if value is not None}
-
-    @cached_property
-    def details(self) -> Details:
-        """What the fit used and learned beside its `settings`, as the report's methods give it."""
-        return details(self._fitted, self.corpus, self._provenance, self._topic_map, self._names)

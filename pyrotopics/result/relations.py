@@ -50,7 +50,7 @@ class RelationAnswers(FitBase):
         return xr.Dataset({"mean": mean, "lower": (mean.dims, lower), "upper": (mean.dims, upper)})
 
     def confusability_changes(self, prob: float = 0.9) -> pd.DataFrame:
-        """The entries of B that clearly differ, in some period, from their mean over the periods.
+        """The entries of B that clearly differ, in some period, from their usual level.
 
         Columns are period, source_topic, topic, confusability, change, lower and upper. The chance
         of listing any entry that does not change is at most about `1 - prob`.

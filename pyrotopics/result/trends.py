@@ -33,8 +33,8 @@ class TrendAnswers(FitBase):
         """Each topic's share of each period. Empty periods are NaN.
 
         The columns are period, topic, share, lower, upper, num_documents, weight, rerun_lower,
-        rerun_upper, label and cluster. The first interval allows for the posterior and for the sampling of
-        documents, and the rerun interval also for the topics coming out otherwise.
+        rerun_upper, label and cluster. The first interval allows for the posterior and for the
+        sampling of documents, and the rerun interval also for the topics coming out otherwise.
 
         Args:
             prob: the probability of the intervals.

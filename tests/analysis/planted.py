@@ -1,5 +1,7 @@
 """Corpora with a known flow, pair or word, each with the value that an estimate should find."""
 
+from functools import cache
+
 import numpy as np
 
 import pyrotopics as pt
@@ -57,6 +59,7 @@ def with_flow(rng, length=60, rate=0.5):
     return corpus_of(shares @ topics(), period, length, rng, references=references), shares
 
 
+@cache
 def true_flow():
     rng = np.random.default_rng(0)
     shares, period = independent(rng, 50_000)
@@ -83,6 +86,7 @@ def with_pair(rng, length=60):
     return corpus_of(shares @ topics(), period, length, rng), shares
 
 
+@cache
 def true_pair_change():
     shares, period = coming_together(np.random.default_rng(0), 100_000)
     excess = [pair_excess(shares[period == number])[0, 1] for number in range(PERIODS)]

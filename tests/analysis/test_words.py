@@ -88,3 +88,10 @@ def test_pyldavis_gets_the_documents_of_a_period(result):
     arguments = result.to_pyldavis(2001)
     assert arguments["term_frequency"].tolist() == [11, 0, 8, 1]
     np.testing.assert_allclose(arguments["doc_topic_dists"], [[0, 1], [0.1, 0.9]], atol=1e-6)
+
+
+def test_a_label_repeats_no_word_of_a_phrase():
+    words = ["sentiment", "emotion", "sentiment_analysis", "ai_models", "ai", "polarity", "other"]
+    corpus = pt.Corpus.from_counts([[1] * 7], words)
+    topics = np.array([[[0.3, 0.2, 0.15, 0.14, 0.11, 0.09, 0.01], [0.01] * 6 + [0.94]]])
+    assert handmade(corpus, [[0.5, 0.5]], topics).labels[0] == "sentiment, emotion, ai_models"

@@ -21,7 +21,7 @@ def test_a_planted_change_is_found_and_independent_topics_give_none(method, mark
     source, topic = truth.match(result.topic_word())[2:]
     changes = result.confusability_changes()
     assert set(zip(changes["source_topic"], changes["topic"], strict=True)) == {(source, topic)}
-    assert changes.query("change > 0")["period"].tolist() == ["2002"]
+    assert changes["period"].tolist() == ["2002"]
     entry = result.confusability(0.9).sel(period="2002", source_topic=source, topic=topic)
     assert 0.05 < entry["lower"] < entry["mean"] < entry["upper"] < 0.35
 
@@ -39,7 +39,7 @@ def test_svi_ends_with_exact_draws_that_find_the_planted_entry(sampled_tokens, m
     source, topic = truth.match(result.topic_word())[2:]
     entry = result.confusability(0.9).sel(period="2002", source_topic=source, topic=topic)
     assert 0.15 < entry["lower"] < entry["mean"] < entry["upper"] < 0.35
-    changes = result.confusability_changes().query("change > 0")
+    changes = result.confusability_changes()
     assert changes[["period", "source_topic", "topic"]].values.tolist() == [["2002", source, topic]]
     control = pt.fit(pt.CUTM(4), pt.datasets.simulate(4, 4, 200, 120, 60)[0], method="svi")
     assert control.confusability_changes().empty

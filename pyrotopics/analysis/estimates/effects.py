@@ -40,7 +40,7 @@ def predicted_table(
                 f"{argument}={name!r} must be a column of the formula: {some(used, 20)}."
             )
     values = _points(frame[along], along in regression.design.categorical)
-    groups = [None] if by is None else _curves(frame, by, along)
+    groups: list[Hashable] = [None] if by is None else _curves(frame, by, along)
     settings = [
         {along: value} | ({} if by is None else {by: g}) for g in groups for value in values
     ]

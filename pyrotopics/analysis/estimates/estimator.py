@@ -92,8 +92,8 @@ class Estimator:
     @cached_property
     def weights(self) -> np.ndarray:
         """The weight of each document in a mean."""
-        corpus = self.corpus
-        return corpus.lengths.astype(float) if self.weight == "tokens" else np.ones(len(corpus))
+        lengths = self.corpus.lengths  # a text with a vector may have no token
+        return np.maximum(lengths, 1e-9) if self.weight == "tokens" else np.ones(len(lengths))
 
     @property
     def named_cluster(self) -> Hashable:

@@ -101,7 +101,7 @@ class UnitMeans:
         size = int(units.codes.max()) + 1
         row, keys = pd.factorize(means.cell * size + units.codes[means.rows])
         (cell, unit), weight = np.divmod(keys, size), np.bincount(row, means.weight)
-        residual = sum_by(row, len(keys), np.float32(means.weight / weight[row])) @ means.shares
+        residual = sum_by(row, len(keys), (means.weight / weight[row]).astype("f4")) @ means.shares
         residual -= means.share.reshape(means.sizes.size, -1).astype(np.float32)[cell]
         return cls(unit, cell, weight, weight / np.bincount(cell, weight)[cell], residual)
 
@@ -160,7 +160,7 @@ class Bootstrap:
         texts, unit = UnitMeans.of(means, estimator.texts), estimator.texts.codes
         size = 1 / np.bincount(texts.cell, texts.leverage**2, cells).clip(min=1e-30)[:, None]
         size[means.sizes.ravel() == 0] = 1
-        whole = sum_by(unit, unit.max() + 1, np.float32(1 / np.bincount(unit)[unit]))
+        whole = sum_by(unit, unit.max() + 1, 1 / np.bincount(unit).astype("f4")[unit])
         whole = whole @ estimator.sample.shares
         gap = whole.mean(0, dtype=float) - means.share.reshape(cells, -1)
         pull = gap * _PSEUDO_DOCUMENTS / (size + _PSEUDO_DOCUMENTS)

@@ -55,10 +55,9 @@ def _curves(means: PeriodMeans) -> dict[str, np.ndarray]:
     corpus, is_filled = means.estimator.corpus, means.sizes > 0
     curves = np.where(is_filled[..., None], means.share.clip(0, 1), np.nan)
     first, last = is_filled.argmax(1), is_filled.shape[1] - 1 - is_filled[:, ::-1].argmax(1)
-    ends = period_labels(corpus, np.where(first < last, [first, last], -1))
-    peak = np.where(is_filled.any(1)[:, None], np.nan_to_num(curves, nan=-1).argmax(1), -1)
+    ends = period_labels(corpus, np.where(is_filled.sum(1) > 1, [first, last], -1))
+    peak = np.where(is_filled.any(1, keepdims=True), np.nan_to_num(curves, nan=-1).argmax(1), -1)
     group, size = np.arange(len(curves)), curves.shape[2]
-    ends[:, ~is_filled.any(1)] = None
     return {
         "start": ends[0].repeat(size),
         "end": ends[1].repeat(size),

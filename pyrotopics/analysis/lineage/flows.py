@@ -77,7 +77,7 @@ class Flows(Statistic):
             weight = (self.weights[:, topic] / self.sizes[:, topic].clip(min=1))[group]
             weight = (weight * self.shares[citing, topic]).astype(np.float32)
             scores = weight[:, None] * (centred[cited] - excess[group, topic])
-            usual = np.float32(np.bincount(self.period[cited], weight, len(sizes)) / sizes)
+            usual = (np.bincount(self.period[cited], weight, len(sizes)) / sizes).astype(np.float32)
             of_means = -usual[self.period[rows], None] * centred[rows]
             first = sandwich(by_citing @ scores, units)
             second = sandwich(by_cited @ np.vstack([scores, of_means]), units)

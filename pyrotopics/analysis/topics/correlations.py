@@ -89,7 +89,7 @@ class Correlations(Statistic):
     def _scores(self, group: int) -> Iterator[np.ndarray]:
         """The influence functions of Pearson's correlation and of `chance`, for each topic."""
         own, (scatter, by_chance, means) = self.members[group], self._fitted
-        r, chance = (np.float32(_as_correlation(m[group])) for m in (scatter, by_chance))
+        r, chance = (_as_correlation(m[group]).astype(np.float32) for m in (scatter, by_chance))
         centred = self.draws[:, own] - means[own]
         z = centred / np.sqrt(scatter[group].diagonal().clip(min=1e-12), dtype=np.float32)
         squares, tilt = (

@@ -13,7 +13,8 @@ from pyrotopics.analysis.estimates.units import Units
 from pyrotopics.analysis.topics.word_rates import MIN_USES, Uses, strongest
 from pyrotopics.checks import check_count
 
-_MIN_RATIO = 1.5  # by which a word's rate must clearly have grown
+MIN_RATIO = 1.5  # by which a word's rate must clearly have grown
+
 _EARLIER_WINDOWS = 3
 
 
@@ -29,7 +30,7 @@ class Emerging(Statistic):
         occurs = [(estimator.corpus.counts[rows] > 0).astype(np.float32) for rows in sides]
         counts, sizes = np.array([part.sum(0).A1 for part in occurs], float), list(map(len, sides))
         before, after = counts.sum(1) / sizes
-        self.signs = np.array([[-1, 1], [-_MIN_RATIO * max(after / max(before, 1e-9), 1), 1]])
+        self.signs = np.array([[-1, 1], [-MIN_RATIO * max(after / max(before, 1e-9), 1), 1]])
         self.words = np.flatnonzero(counts.sum(0) >= MIN_USES)
         self.uses = Uses.of(sides, sp.vstack(occurs, "csr")[:, self.words], np.ones(len(self.rows)))
         self.counted, self.rates = counts[:, self.words], counts[:, self.words] / np.c_[sizes]

@@ -87,7 +87,7 @@ def word_history(
         rates = counts / np.asarray(corpus.period_counts.sum(1)).clip(min=1)
     else:
         documents, rates = topic_documents(posterior, corpus)[:, topic], np.zeros(counts.shape)
-        for period in np.flatnonzero(documents):
+        for period in np.flatnonzero(documents).tolist():
             rates[period] = topic_rates(posterior, corpus, period)[topic, columns]
     table = pd.MultiIndex.from_product([corpus.timeline.labels, words], names=["period", "word"])
     return table.to_frame(index=False).assign(

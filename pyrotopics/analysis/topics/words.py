@@ -1,8 +1,9 @@
 """The words and documents that say what a topic is about."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.posterior.pooling import pooled_topics, topic_tokens
 from pyrotopics.posterior.posterior import Posterior
+
+LABEL_CANDIDATES = 12
 
 _RELEVANCE_WEIGHT = 0.6  # Sievert and Shirley's lambda
 _LABEL_WORDS = 3
@@ -114,17 +117,22 @@ def top_words(
 
 
 def default_labels(posterior: Posterior, corpus: Corpus) -> list[str]:
-    """Each topic's most relevant words, without other forms of an earlier one."""
+    """Each topic's most relevant words, without any that repeats one, alone or in a phrase."""
 
-    def label(words: pd.Series) -> str:
-        chosen: list[str] = []
-        for word in words:
-            if not any(_are_forms_of_one_word(word, other) for other in chosen):
-                chosen.append(word)
-        return ", ".join(chosen[:_LABEL_WORDS])
+    def repeats(*terms: str) -> bool:
+        return any(are_forms_of_one_word(*pair) for pair in product(*(t.split("_") for t in terms)))
 
-    table = top_words(posterior, corpus, 4 * _LABEL_WORDS, None, "relevance")
-    return table.groupby("topic")["word"].agg(label).tolist()
+    table = top_words(posterior, corpus, LABEL_CANDIDATES, None, "relevance")
+    return table.groupby("topic")["word"].agg(lambda words: label_of(words, repeats)).tolist()
+
+
+def label_of(words: Iterable[str], repeats: Callable[[str, str], bool]) -> str:
+    """The first three of these words that repeat no earlier one."""
+    chosen: list[str] = []
+    for word in words:
+        if not any(repeats(word, other) for other in chosen):
+            chosen.append(word)
+    return ", ".join(chosen[:_LABEL_WORDS])
 
 
 def topic_with_label(label: str, labels: list[str]) -> int:
@@ -143,7 +151,7 @@ def topic_with_label(label: str, labels: list[str]) -> int:
     return found[0]
 
 
-def _are_forms_of_one_word(*words: str) -> bool:
+def are_forms_of_one_word(*words: str) -> bool:
     """Whether two words differ only by a short ending, as "city" and "cities" do."""
     plain = (unicodedata.normalize("NFD", word.casefold()) for word in words)
     short, long = sorted(
@@ -151,7 +159,8 @@ def _are_forms_of_one_word(*words: str) -> bool:
     )
     stem = next((i for i, letter in enumerate(short) if letter != long[i]), len(short))
     is_ending = (short[stem:] + long[stem:]).isalpha() and len(long) - stem <= 3
-    return is_ending and stem >= 3 and len(short) - stem <= (stem >= 4 or short[stem:] == "y")
+    may_differ = 1 if stem >= 4 or short[stem:] == "y" else 0
+    return words[0] == words[1] or (is_ending and stem >= 3 and len(short) - stem <= may_differ)
 
 
 def top_documents(

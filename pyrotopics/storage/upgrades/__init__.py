@@ -18,7 +18,12 @@ Steps = dict[int, list[Callable[..., None]]]
 # These take a saved fit.
 _FITS: Steps = {
     2: [fits.add_what_format_1_lacks, fits.keep_first_labels],
-    3: [fits.split_estimates, covariates.store_the_design, fits.remember_dropped_copies],
+    3: [
+        fits.keep_labels_with_phrases,
+        fits.split_estimates,
+        covariates.store_the_design,
+        fits.remember_dropped_copies,
+    ],
 }
 # These take a checkpoint and today's `Job`, and restate the checkpoint's "job" in today's terms.
 _JOBS: Steps = {

@@ -1,7 +1,10 @@
 """The steps that upgrade a saved fit."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from pyrotopics.analysis.topics.words import LABEL_CANDIDATES, are_forms_of_one_word, label_of
 from pyrotopics.archive import Tree
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.building.records import COPY
@@ -18,15 +21,29 @@ def add_what_format_1_lacks(fit: Tree) -> None:
 
 def keep_first_labels(fit: Tree) -> None:
     """A topic without a name was labelled by its three most relevant words, in whatever forms."""
+    _keep_labels(fit, lambda *_: False)
+
+
+def keep_labels_with_phrases(fit: Tree) -> None:
+    """A label could repeat a word inside a phrase, as in "sentiment, sentiment_analysis"."""
+    if any("_" in word for word in Corpus.from_state(fit["corpus"]).vocabulary):
+        _keep_labels(fit, are_forms_of_one_word)
+
+
+def _keep_labels(fit: Tree, repeats: Callable[[str, str], bool]) -> None:
     corpus, posterior = Corpus.from_state(fit["corpus"]), fit["posterior"]
     by_period = sum_by(corpus.period_index, len(corpus.timeline), corpus.lengths.astype(float))
     tokens = by_period @ posterior["shares"] + 1e-20
     seen = np.flatnonzero(corpus.counts.getnnz(0))
     topics = np.broadcast_to(posterior["topics"], (*tokens.shape, len(corpus.vocabulary)))
-    topics = np.einsum("tk,tkv->kv", tokens / tokens.sum(0), topics)[:, seen].clip(min=1e-38)
-    relevance = np.log(topics) - 0.4 * np.log(tokens.sum(0) @ topics)
-    for topic, best in enumerate(seen[np.argsort(-relevance, kind="stable")[:, :3]]):
-        fit["labels"].setdefault(str(topic), ", ".join(corpus.vocabulary[word] for word in best))
+    counts = np.einsum("tk,tkv->kv", tokens, topics)
+    if (groups := fit.get("groups")) is not None:
+        counts = sum_by(groups, groups.max() + 1) @ counts
+    topics = (counts / counts.sum(1, keepdims=True))[:, seen].clip(min=1e-38)
+    relevance = np.log(topics) - 0.4 * np.log(counts.sum(1) @ topics)
+    for topic, best in enumerate(seen[np.argsort(-relevance, kind="stable")[:, :LABEL_CANDIDATES]]):
+        words = (corpus.vocabulary[word] for word in best)
+        fit["labels"].setdefault(str(topic), label_of(words, repeats))
 
 
 def remember_dropped_copies(fit: Tree) -> None:

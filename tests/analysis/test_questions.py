@@ -1,0 +1,238 @@
+"""Flows, correlations and words: against their definitions, planted truth and placebos."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from scipy.special import gammaln
+from sklearn.feature_extraction.text import TfidfTransformer
+
+import pyrotopics as pt
+from pyrotopics.analysis.estimates.units import Units
+from pyrotopics.analysis.lineage.links import nearest_earlier
+from pyrotopics.analysis.topics.word_rates import Uses
+from pyrotopics.shares.draws import draw_shares
+from tests.analysis import planted
+from tests.analysis.handmade import handmade
+from tests.analysis.panels import in_planted_order
+
+SHORT = {"method": pt.Gibbs(warmup=60, draws=30, thin=2), "reruns": 8}
+
+
+def known(make, seed=0, **options):
+    corpus, shares = make(np.random.default_rng(seed), **options)
+    return handmade(corpus, shares, planted.topics()[None])
+
+
+def fitted(make, seed=0, **options):
+    result = pt.fit(pt.UTM(6), make(np.random.default_rng(seed), **options)[0], seed=seed, **SHORT)
+    return result, in_planted_order(result, 6).tolist()
+
+
+def square(table, column):
+    return table.pivot(index="topic", columns="source_topic", values=column).to_numpy()
+
+
+def holds(row, truth):
+    return row["lower"] < truth < row["upper"]
+
+
+# Flows
+
+
+def test_flows_equal_their_definition_in_every_form():
+    result = known(planted.with_flow)
+    shares, corpus = result.doc_topics().values, result.corpus
+    period, links = corpus.period_index, corpus.links
+    pooled = result.flows()
+    np.testing.assert_allclose(
+        square(pooled, "excess"), planted.flow_excess(shares, period, links), atol=1e-5
+    )
+    np.testing.assert_allclose(pooled["excess"], pooled["share"] - pooled["chance"], atol=1e-6)
+    by_period = result.flows(of="periods")
+    assert by_period.query("period == '2000'")["excess"].isna().all()
+    last = planted.flow_excess(shares, period, links[period[links[:, 0]] == 3])
+    for table in (by_period.query("period == '2003'"), result.flows(start=2003)):
+        np.testing.assert_allclose(square(table, "excess"), last, atol=1e-5)
+    first = square(by_period.query("period == '2001'"), "excess")
+    np.testing.assert_allclose(
+        square(result.flows(of="trends"), "change"), last - first, atol=0.002
+    )
+    edge = pooled.query("topic == 0 and source_topic == 1").iloc[0]
+    assert len(result.edge_citations(None, 1, None, 0)) == edge["num_citations"]
+    assert len(result.flow_links()) == pooled["num_citations"].sum() == len(links)
+
+
+def test_the_error_of_a_flow_is_its_spread_over_corpora():
+    tables = [known(planted.with_flow, seed, length=1).flows(cluster=False) for seed in range(25)]
+    excess, upper = (np.array([t[name] for t in tables]) for name in ("excess", "upper"))
+    ratio = np.mean((upper - excess) / 1.645, 0) / excess.std(0, ddof=1)
+    assert np.median(ratio) == pytest.approx(1.05, abs=0.2)
+
+
+def test_a_merge_is_an_edge_in_each_period_that_has_it_for_any_model():
+    corpus, truth = pt.datasets.simulate(6, 5, 200, 120, 40, citations=5, merges=[(3, 0, 1)])
+    result = pt.fit(pt.LDA(6), corpus, **SHORT)
+    topic, source = truth.match(result.topic_word())[:2]
+    merges = result.merges()
+    found = set(merges[["period", "topic", "source_topic"]].itertuples(index=False, name=None))
+    assert found == set(itertools.product(["2003", "2004"], [topic], [topic, source]))
+    assert merges["robust"].all() and merges["attention"].isna().all()
+    assert set(result.branches()["source_label"]) == {result.labels[source]}
+
+
+def test_one_much_cited_paper_makes_no_flow():
+    rng = np.random.default_rng(0)
+    shares, period = planted.independent(rng)
+    shares[0] = np.eye(6)[1]
+    references = [[int(rng.integers(400)), 0][: 1 + (own.argmax() == 0)] for own in shares]
+    corpus = planted.corpus_of(shares @ planted.topics(), period, 20, rng, references=references)
+    row = handmade(corpus, shares).flows().iloc[1]
+    assert row["excess"] > 0.2 and row["num_citations"] > 200
+    assert row["verdict"] == "unclear" and not row["is_edge"]
+
+
+def test_links_by_words_are_the_five_nearest_of_earlier_periods():
+    rng, years = np.random.default_rng(0), np.random.default_rng(1).integers(2000, 2004, 90)
+    counts = rng.poisson(0.5, (90, 60))
+    corpus = pt.Corpus.from_counts(counts, list(map(str, range(60))), times=years, period=1)
+    vectors = TfidfTransformer(sublinear_tf=True).fit_transform(counts).toarray()
+    cosine = vectors @ vectors.T * (years[:, None] > years)
+    rows = np.flatnonzero(years > 2000)
+    expected = {(row, other) for row in rows for other in np.argsort(-cosine[row])[:5]}
+    assert set(map(tuple, nearest_earlier(corpus, rows))) == expected
+    table = handmade(corpus, rng.dirichlet([1, 1], 90)).flows()
+    assert set(table["links"]) == {"words"} and table["num_citations"].sum() == len(expected)
+    with pytest.raises(ValueError, match="links='words'"):
+        handmade(corpus, rng.dirichlet([1, 1], 90)).flows(links="citations")
+
+
+# Correlations
+
+
+def test_draws_of_shares_have_the_moments_of_the_enumerated_posterior():
+    topics, alpha, words = (
+        np.array([[0.6, 0.3, 0.1], [0.2, 0.3, 0.5]]),
+        np.array([0.4, 0.9]),
+        [0, 0, 1, 2],
+    )
+    assignments = np.array(list(itertools.product(range(2), repeat=4)))
+    concentration = np.eye(2)[assignments].sum(1) + alpha
+    weights = topics[assignments, words].prod(1) * np.exp(gammaln(concentration).sum(1))
+    first, total = concentration[:, 0], alpha.sum() + 4
+    expected = [first / total, first * (first + 1) / (total * (total + 1))]
+    counts, tiled = sp.csr_matrix(np.tile([2, 1, 1], (20_000, 1))), np.tile(alpha, (20_000, 1))
+    draws = draw_shares(counts, topics, tiled, tiled, 1, np.random.default_rng(0))[0, :, 0]
+    for values, moment in zip([draws, draws**2], expected, strict=True):
+        error = values.std() / np.sqrt(len(values))
+        assert values.mean() == pytest.approx(np.average(moment, weights=weights), abs=3.5 * error)
+
+
+def test_correlations_of_long_texts_are_those_of_their_shares():
+    result = known(planted.with_pair, length=600)
+    shares, table = result.doc_topics().values, result.correlations(of="periods")
+    last = table.query("period == '2003'")
+    expected = planted.pair_excess(shares[-400:])[last["topic"], last["other_topic"]]
+    np.testing.assert_allclose(last["excess"], expected, atol=0.02)
+    np.testing.assert_allclose(result.correlations(start=2003)["excess"], expected, atol=0.02)
+    assert len(last) == 15 and set(last["num_documents"]) == {400}
+    assert result.correlations(of="trends").query("verdict == 'rising'")[
+        "other_topic"
+    ].tolist() == [1]
+
+
+@pytest.mark.parametrize(("is_rising", "of"), [(False, "pooled"), (True, "trends")])
+def test_neither_common_words_nor_a_trend_makes_a_pair(is_rising, of):
+    table = fitted(planted.without_pairs, is_rising=is_rising)[0].correlations(of=of)
+    assert not table["robust"].any() and table["excess"].abs().max() < 0.08
+
+
+# Words
+
+
+def test_the_variance_of_a_rate_is_the_sandwich_over_units():
+    rng = np.random.default_rng(0)
+    counts, totals, unit = rng.poisson(1, (60, 3)), rng.uniform(5, 9, 60), rng.integers(12, size=60)
+    sides = [np.arange(25), np.arange(25, 60)]
+    scores = np.vstack(
+        [
+            sign
+            * (counts[rows] - np.outer(totals[rows], counts[rows].sum(0) / totals[rows].sum()))
+            / totals[rows].sum()
+            for sign, rows in zip((-1, 1), sides, strict=True)
+        ]
+    )
+    uses = Uses.of(sides, sp.csr_matrix(counts.astype(float)), totals)
+    variance, dof = uses.variance(Units(unit, "unit"), np.array([-1, 1]))
+    expected = (pd.DataFrame(scores).groupby(unit).sum() ** 2).sum()
+    np.testing.assert_allclose(variance * dof / (dof + 1), expected)
+
+
+def test_a_word_that_rose_and_a_word_of_one_group_are_found_and_no_other():
+    result, order = fitted(planted.with_word)
+    rose = result.word_changes().query("robust and change > 0")
+    assert rose[["topic", "word"]].values.tolist() == [[order[0], "t0w10"]]
+    assert rose["change"].item() == pytest.approx(0.03, abs=3 * 0.0045)
+    assert (rose["after"] - rose["before"]).item() == pytest.approx(rose["change"].item())
+    table = result.word_differences("group", "b", "a", topic=order[0], n=1)
+    assert table.query("verdict == 'higher'")["word"].tolist() == ["t0w11"]
+    assert (table["first_rate"] - table["second_rate"]).values == pytest.approx(
+        table["difference"].values
+    )
+    assert len(result.word_changes(n=None)) > 200 and result.word_changes(order[3]).empty
+
+
+def test_a_burst_in_a_few_texts_is_no_change():
+    rng = np.random.default_rng(0)
+    shares, period = planted.independent(rng)
+    counts = planted.corpus_of(shares @ planted.topics(), period, 60, rng).counts.toarray()
+    counts[-3:, 10] += 200
+    corpus = pt.Corpus.from_counts(
+        counts, list(map(str, range(240))), times=2000 + period, period=1
+    )
+    assert handmade(corpus, shares, planted.topics()[None]).word_changes().empty
+
+
+@pytest.mark.parametrize("growth", [1, 3])
+def test_a_new_word_is_emerging_and_longer_texts_make_no_other(growth):
+    rng = np.random.default_rng(0)
+    shares, period = planted.independent(rng)
+    probabilities = shares @ planted.topics()
+    probabilities[:, 39] = 0.05 * shares[:, 0] * (period == 3)
+    corpus = planted.corpus_of(probabilities, period, np.where(period == 3, 20 * growth, 20), rng)
+    (row,) = handmade(corpus, shares, planted.topics()[None]).emerging().itertuples()
+    assert (row.word, row.topic, row.first_period, row.before) == ("t0w39", 0, "2003", 0)
+    assert row.after_count == corpus.counts[:, 39].nnz == round(400 * row.after)
+
+
+def test_a_pioneer_used_the_later_words_early():
+    texts = (
+        [["old"] * 30] * 40 + [["new"] * 30] + [["old"] * 15 + ["new"] * 15] + [["new"] * 30] * 20
+    )
+    years, references = [2000] * 20 + [2001] * 22 + [2002] * 20, [[]] * 42 + [[41]] * 20
+    with pytest.warns(UserWarning, match="the same"):
+        corpus = pt.Corpus.from_texts(texts, times=years, references=references, max_df=1.0)
+    result = handmade(corpus, np.tile([0.6, 0.4], (62, 1)))
+    assert result.pioneers(0, n=2)["id"].tolist() == [40, 41]
+    assert result.pioneers(rank="cited")[["id", "num_citations"]].values.tolist() == [[41, 20]]
+    everything = result.pioneers(n=None)
+    assert everything["ahead"].notna().tolist() == (everything["period"] == "2001").tolist()
+
+
+@pytest.mark.slow
+def test_planted_answers_are_robust_and_their_intervals_hold():
+    rows = []
+    for seed in range(10):
+        result, (one, other, *_) = fitted(planted.with_flow, seed)
+        rows.append((result.flows().iloc[6 * one + other], planted.true_flow()))
+        result, order = fitted(planted.with_pair, seed)
+        pairs = result.correlations(of="trends").set_index(["topic", "other_topic"])
+        rows.append((pairs.loc[tuple(sorted(order[:2]))], planted.true_pair_change()))
+        result, (one, *_) = fitted(planted.with_word, seed)
+        rows.append((result.word_changes(one).set_index("word").loc["t0w10"], 0.03))
+        table = result.word_differences("group", "b", "a", topic=one)
+        rows.append((table.set_index("word").loc["t0w11"], 0.03))
+    assert np.mean([row["robust"] for row, _ in rows]) >= 0.9
+    assert np.mean([holds(*pair) for pair in rows]) >= 0.9 - 2.5 * np.sqrt(0.09 / len(rows))
