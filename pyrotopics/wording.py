@@ -73,7 +73,7 @@ def clustering(*tables: pd.DataFrame) -> str:
     """A sentence on the units that the intervals of these tables treat as independent."""
     names = dict.fromkeys(name for table in tables for name in table["cluster"].dropna().unique())
     if not names:
-        return "Intervals treat the texts as independent."
+        return "Intervals treat the texts as independent." if any(map(len, tables)) else ""
     return f"Intervals are clustered by {' or '.join(map(str, names))}."
 
 

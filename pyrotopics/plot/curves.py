@@ -218,11 +218,11 @@ def _draw_together(ax: Axes, time: TimeAxis, curves: Sequence[Curve], markers: l
     for curve, marker in zip(curves, markers, strict=True):
         time.draw(ax, curve, marker)
     values = np.concatenate([curve.everything for curve in curves])
-    bottom, top = 1.06 * np.nanmin(values, initial=0), 1.06 * np.nanmax(values, initial=0)
+    room = BAND_ROOM * np.nanmax(np.abs([curve.values for curve in curves]), initial=0)
+    ends = 1.06 * np.array([np.nanmin(values, initial=0), np.nanmax(values, initial=0)])
+    bottom, top = ends.clip(0, room) if curves[0].is_share else ends.clip(-2 * room, 2 * room)
     style.frame(ax, "bottom", grid="y")
     if curves[0].is_share:
-        peak = np.nanmax([curve.values for curve in curves], initial=0)
-        bottom, top = 0, min(top, BAND_ROOM * peak)
         style.as_percent(ax.yaxis)
     ax.set_ylim(bottom, top if top > bottom else 1)
 

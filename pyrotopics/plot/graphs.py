@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
@@ -20,7 +19,6 @@ from pyrotopics import wording
 from pyrotopics.checks import check_count
 from pyrotopics.messages import counted, shorten
 from pyrotopics.plot import selection, style
-from pyrotopics.plot.curves import TimeAxis
 from pyrotopics.plot.selection import Topics
 from pyrotopics.study import filled_periods, is_cited
 
@@ -32,9 +30,7 @@ Point = tuple[float, float]
 _MAX_EDGES = 40
 _MAX_NEIGHBOURS = 3
 _MAX_COLUMNS = 5
-_MAX_ROWS = 40
 _MIN_LINKS = 3  # between two periods, for an edge to be drawn there
-_WIDEST_DOT = 14  # points
 _WIDEST_EXCESS = 0.15
 _PAIR = ["topic", "source_topic"]
 
@@ -108,54 +104,29 @@ def lineage(
 
 
 def _whole(graph: _Graph, most: int, ax: Axes | None) -> tuple[Axes, list[str]]:
-    result, time, found = graph.result, TimeAxis(graph.result.corpus.periods), graph.flows
-    edges = selection.edges(found).head(most)
+    """Sources on the left and the topics that draw on them on the right, in one order."""
+    found, labels = selection.edges(graph.flows), graph.result.labels
+    edges = found.head(most)
     order = selection.related_order(edges[_PAIR].to_numpy().tolist())
-    if result.num_topics <= _MAX_ROWS or not order:
-        order += [topic for topic in range(result.num_topics) if topic not in order]
-    ax = style.axes_or_new(ax, 9.5, 1.6 + (0.26 if len(order) <= _MAX_ROWS else 0.18) * len(order))
-    _draw_shares(ax, result, time, order)
-    x = dict(zip(result.corpus.timeline.labels, time.middles, strict=True))
-    behind = graph.links.groupby(_PAIR)
+    sides = [[k for k in order if k in set(edges[end])] for end in ("source_topic", "topic")]
+    ax = style.axes_or_new(ax, 9.5, 1.8 + 0.26 * max(map(len, sides)))
+    left, right = ({k: (row + 0.5) / len(side) for row, k in enumerate(side)} for side in sides)
     for edge in edges.itertuples():
-        own = behind.get_group((edge.topic, edge.source_topic))
-        start, end = (x[_median(result, own[side])] for side in ("source_period", "period"))
-        _draw_edge(
-            ax, (start, order.index(edge.source_topic)), (end, order.index(edge.topic)), edge
-        )
-    total, left_out = len(selection.edges(found)), result.num_topics - len(order)
-    lines = (
-        f"Lines are the {len(edges)} strongest of {total} flows, in the source's colour. Each "
-        f"runs between the median periods of the two ends of its {graph.noun}s."
+        _draw_edge(ax, (0, left[edge.source_topic]), (1, right[edge.topic]), edge)
+    for x, heights, align in [(0, left, "right"), (1, right, "left")]:
+        for topic, y in heights.items():
+            ax.plot(x, y, "o", color=style.topic_color(topic), markersize=7, zorder=3)
+            name = style.topic_name(topic, labels[topic], 36)
+            ax.text(1.08 * x - 0.04, y, name, **style.literal(ha=align, va="center"))
+    ax.set_title("source", loc="left", size="medium")
+    ax.set_title(
+        "draws on it" if is_cited(graph.flows) else "resembles it", loc="right", size="medium"
     )
-    return ax, [
-        "A dot's area is the topic's share.",
-        lines if total else "No flow between different topics stands out from chance.",
-        f"The {left_out} topics without such a flow are left out." if left_out else "",
-        time.note,
-    ]
-
-
-def _draw_shares(ax: Axes, result: "Fit", time: TimeAxis, order: list[int]) -> None:
-    shares = result.prevalence(cluster=False)["share"].to_numpy().reshape(len(time.middles), -1)
-    width, height = style.size_in_points(ax)
-    largest = min(0.55 * width / len(shares), height / len(order), _WIDEST_DOT) ** 2
-    for row, topic in enumerate(order):
-        areas = largest * shares[:, topic] / np.nanmax(shares[:, order])
-        heights, color = np.full(len(shares), row), style.topic_color(topic)
-        faces = np.where(time.partial, "white", color)
-        ax.scatter(time.middles, heights, areas, faces, edgecolors=color, lw=0.6, zorder=3)
-    time.apply(ax)
-    style.frame(ax, "bottom", grid="y")
-    ax.tick_params(labeltop=len(order) > 30)
-    names = [style.topic_name(topic, result.labels[topic], 36) for topic in order]
-    ax.set_yticks(range(len(order)), names, **style.literal())
-    ax.set_ylim(len(order) - 0.4, -0.6)
-
-
-def _median(result: "Fit", periods: pd.Series) -> str:
-    labels = pd.Index(result.corpus.timeline.labels)
-    return labels[np.sort(labels.get_indexer(periods))[len(periods) // 2]]
+    style.frame(ax)
+    ax.set(xlim=(-0.02, 1.02), ylim=(1, 0), xticks=[], yticks=[])
+    if found.empty:
+        return ax, ["No flow between different topics stands out from chance."]
+    return ax, [f"These are {len(edges)} of {len(found)} flows between topics, over all periods."]
 
 
 def _among(

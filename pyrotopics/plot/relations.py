@@ -118,8 +118,8 @@ def correlations(
         table("periods"),
     )
     curves = [_pair_curve(result, by_period, *sorted(pair)) for pair in chosen]
-    notes = [style.bands(by_period, prob), "The dotted line is chance."]
-    time, label = TimeAxis(result.corpus.periods), "correlation above chance"
+    notes = [style.bands(by_period, prob), "A curve is a correlation less that by chance."]
+    time, label = TimeAxis(result.corpus.periods), "above chance"
     return draw_curves(ax, fig, time, curves, label, notes)
 
 
@@ -143,7 +143,7 @@ def _network(result: "Fit", table: pd.DataFrame, column: str, most: int, ax: Axe
     widest = edges[column].abs().max()
     for edge in edges.itertuples():
         start, end, size = places[edge.topic], places[edge.other_topic], getattr(edge, column)
-        path = Path([start, 0.3 * (start + end), end], [Path.MOVETO, Path.CURVE3, Path.CURVE3])
+        path = Path([start, 0.37 * (start + end), end], [Path.MOVETO, Path.CURVE3, Path.CURVE3])
         color = _TOGETHER if size > 0 else _PARTED
         ax.add_patch(PathPatch(path, **style.edge(edge.robust, abs(size) / widest, color)))
     for topic, (x, y) in places.items():

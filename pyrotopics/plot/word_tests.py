@@ -104,8 +104,10 @@ def _draw(
     sign = " → " if column == "change" else " vs "
     remarks = [sign.join(map(wording.rate, pair)) for pair in table[rates].to_numpy()]
     caption += f"\n(percentage points, {100 * prob:g}% interval)"
-    caption += "" if len(table) else "\nNo word is clear."
     ax = forest.draw(ax, names, [table], column, caption, remarks=(heading, remarks))
+    if table.empty:
+        ax.text(0.5, 0.7, "No word is clear.", ha="center", transform=ax.transAxes)
+        ax.set_xticks([])
     if topic is not None:
         style.title_topic(ax, selection.given_topic(result, topic), result.labels)
     return ax

@@ -65,7 +65,12 @@ def authors():
 
 @cache
 def mixed():
-    """Few documents and faint trends, so that verdicts of all three kinds occur."""
-    corpus, _ = pt.datasets.simulate(8, 6, 60, 120, 30, seed=1)
-    venue = pd.DataFrame({"venue": np.resize(["a", "b"], len(corpus))}, corpus.metadata.index)
-    return pt.fit(pt.UTM(12), corpus, method=SHORT, reruns=16).with_metadata(venue)
+    """Trends from steep to none, so that verdicts of all three kinds occur."""
+    slopes, rows = np.linspace(-0.8, 0.8, 18), []
+    rng = np.random.default_rng(0)
+    for step in (-1, 0, 1):
+        for theme in np.repeat(range(len(slopes)), np.round(24 * (1 + step * slopes)).astype(int)):
+            words = " ".join(f"t{theme}w{word}" for word in rng.integers(0, 8, 12))
+            rows.append((2001 + step, "ab"[len(rows) % 2], words))
+    corpus = pt.Corpus.from_frame(pd.DataFrame(rows, columns=["year", "venue", "text"]))
+    return pt.fit(pt.UTM(len(slopes)), corpus, method=SHORT)

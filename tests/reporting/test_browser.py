@@ -111,7 +111,7 @@ def test_the_order_survives_a_link_and_a_reload(visit):
 def test_a_search_hides_the_other_topics_until_a_link_leads_to_one(visit):
     page = visit(awkward())
     hit, other = topic_of(awkward(), "ship"), topic_of(awkward(), "price")
-    page.fill("#search", "harbour ship sail mast")
+    page.fill("#search", f"topic {hit}")
     assert listed(page) == [hit]
     expect(page.locator("section.topic:visible")).to_have_id(f"topic-{hit}")
     page.locator("#rising .mover").click()
