@@ -13,7 +13,7 @@ from matplotlib.figure import FigureBase
 
 from pyrotopics.plot import style
 
-BAND_ROOM = 1.6  # times a curve's peak, past which a band is cut off so as not to flatten it
+BAND_ROOM = 2  # times a curve's peak, past which a band is cut off so as not to flatten it
 
 _MAX_MARKED_PERIODS = 30
 _COUNTS_HEIGHT = 0.13  # of an axes that holds the curves as well
@@ -154,7 +154,8 @@ def _draw_panels(
         ax = figure.add_subplot(grid[divmod(place, columns)])
         own = [curve for curve in curves if curve.name == name]
         _draw_together(ax, time, own, [style.MARKERS[curve.group] for curve in own])
-        ax.set_title(name, **style.literal(loc="left", pad=4))
+        ax.set_title(name, **style.literal(loc="left", pad=4, y=1))
+        ax.xaxis.set_label_coords(0.5, 0)  # with this and `y`, no tick is measured to place them
         ax.set_ylabel(label if place % columns == 0 else "", size="small")
         ax.tick_params(labelbottom=rows > 2 and place // columns < rows - 1)
     for column in range(columns):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from pyrotopics.archive import replacing
 from pyrotopics.messages import warn
@@ -21,6 +22,7 @@ def write_figures(study: Study, folder: Path, topics: list[int] | None) -> None:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         for name, figure in _figures(study, topics):
             dpi = min(_DOTS_AN_INCH, _MAX_DOTS / figure.get_figheight())
+            ConstrainedLayoutEngine().execute(figure)  # `savefig` would draw twice to do this
             with replacing(folder / f"{name}.png") as file:
                 figure.savefig(file, format="png", dpi=dpi)
     if not style.has_letters("".join([*study.result.labels, *study.topics["words"].dropna()])):
@@ -32,15 +34,15 @@ def write_figures(study: Study, folder: Path, topics: list[int] | None) -> None:
 
 def _figures(study: Study, topics: list[int] | None) -> Iterator[tuple[str, Figure]]:
     size = study.result.num_topics
-    figure = Figure(vocabulary.overview_size(size), layout="constrained")
+    figure = Figure(vocabulary.overview_size(size))
     yield "topics", vocabulary.top_words(study.result, ax=figure.add_subplot()).figure
     if study.trends is None or study.prevalence is None:
         return
-    figure = Figure(forest.size(size, has_remarks=True), layout="constrained")
+    figure = Figure(forest.size(size, has_remarks=True))
     shares.draw_trends(study.trends, list(range(size)), study.questions.prob, figure.add_subplot())
     yield "trends", figure
     chosen, note = (topics, "") if topics else shares.most_changed(study.trends, shares.MAX_PANELS)
-    figure = Figure(curves.panels_size(len(set(chosen))), layout="constrained")
+    figure = Figure(curves.panels_size(len(set(chosen))))
     tables, prob = [study.prevalence], study.questions.prob
     shares.draw_shares(study.result, tables, chosen, prob, [note], fig=figure)
     yield "prevalence", figure

@@ -47,7 +47,7 @@ def remarks(study: Study, trend: Any) -> list[str]:
     """What a reader must know beside a topic's course."""
     assert study.last_change is not None
     topic, found = trend.topic, [wording.mix(trend)]
-    last = next(study.last_change.query(f"topic == {topic}").itertuples())
+    last = study.last_change.iloc[topic]
     if last.robust and last.change * _LAST_MOVE.get(trend.course, 0) < 0:
         found.append(
             f"In {last.first_after} it {'rose' if last.change > 0 else 'fell'} again, from "

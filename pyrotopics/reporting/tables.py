@@ -1,17 +1,25 @@
 """A fit's tables as CSV files that are safe to open in a spreadsheet."""
 
+import codecs
 from collections.abc import Callable
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 from pyrotopics.archive import replacing
 from pyrotopics.study import ESTIMATES, Study, filled_periods
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_LONG = ("doc_topics.csv", "citations.csv", "lineage.csv")  # Arrow writes millions of rows quickly
 _FORMAT = {"index": False, "float_format": "%.6g", "lineterminator": "\r\n"}
+
+
+def _doc_topics(study: Study) -> pd.DataFrame:
+    return study.result.doc_topics().astype("float32").rename(columns=str).reset_index()
 
 
 def _confusability(study: Study) -> pd.DataFrame | None:
@@ -28,7 +36,7 @@ _OF_STUDY = (
 # For each file its table, which is None if the fit has no such table.
 TABLES: dict[str, Callable[[Study], pd.DataFrame | None]] = {
     **{f"{name}.csv": attrgetter(name) for name in _OF_STUDY},
-    "doc_topics.csv": lambda study: study.result.doc_topics().reset_index(),
+    "doc_topics.csv": _doc_topics,
     "dropped.csv": lambda study: study.result.corpus.dropped,
     "confusability.csv": _confusability,
 }
@@ -40,7 +48,11 @@ def write_tables(study: Study, folder: Path) -> None:
     for name, make in TABLES.items():
         if (table := make(study)) is not None:
             with replacing(folder / name) as file:
-                _guarded(table).to_csv(file, encoding="utf-8-sig", errors="replace", **_FORMAT)
+                file.write(codecs.BOM_UTF8)
+                if name in _LONG:
+                    csv.write_csv(pa.Table.from_pandas(_guarded(table), preserve_index=False), file)
+                else:
+                    file.write(as_csv(table).encode(errors="replace"))
 
 
 def as_csv(table: pd.DataFrame) -> str:
@@ -51,7 +63,7 @@ def _guarded(table: pd.DataFrame) -> pd.DataFrame:
     """Text that a spreadsheet would run as a formula gets an apostrophe."""
     safe = table.rename(columns=_as_text)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = safe[name].map(_as_text)
+        safe[name] = safe[name].map(_as_text).astype("str")
     return safe
 
 

@@ -56,10 +56,13 @@ class Topic:
 def describe(study: Study, axis: Axis | None) -> list[Topic]:
     """All topics. One that no document uses has only its number and label."""
     topics = []
+    trends, lives = (
+        [] if t is None else list(t.itertuples()) for t in (study.trends, study.lifespans)
+    )
     for topic, (label, share) in enumerate(zip(study.result.labels, study.shares, strict=True)):
         parts = _contents(study, topic) if share else {}
         if share and axis:
-            parts |= _over_time(study, topic, axis)
+            parts |= _over_time(study, trends[topic], lives[topic], axis)
         topics.append(Topic(topic, shorten(label, 100), style.topic_color(topic), share, **parts))
     return topics
 
@@ -78,11 +81,13 @@ def curves(study: Study, axis: Axis) -> dict[str, Any]:
         rest = f" ({interval}) of {counted(row.num_documents, unit)}{remark}"
         return wording.percent(row.share), rest
 
-    by_topic = [rows for _, rows in table.groupby("topic")]
+    readouts: dict[int, list[tuple[str, str]]] = {}
+    for row in table.itertuples():
+        readouts.setdefault(row.topic, []).append(readout(row))
     return {
         "periods": axis.filled,
-        "readouts": [list(map(readout, rows.itertuples())) for rows in by_topic],
-        "tables": list(map(as_csv, by_topic)),
+        "readouts": readouts,
+        "tables": {topic: as_csv(rows) for topic, rows in table.groupby("topic")},
     }
 
 
@@ -117,11 +122,8 @@ def _documents(table: pd.DataFrame) -> list[dict[str, Any]]:
     ]
 
 
-def _over_time(study: Study, topic: int, axis: Axis) -> dict[str, Any]:
-    trend, life = (
-        next(_of(table, topic).itertuples()) for table in (study.trends, study.lifespans)
-    )
-    shares, words = _of(study.prevalence, topic), _of(study.words_by_period, topic)
+def _over_time(study: Study, trend: Any, life: Any, axis: Axis) -> dict[str, Any]:
+    shares, words = _of(study.prevalence, trend.topic), _of(study.words_by_period, trend.topic)
     used = selection.well_used(words, trend.peak)
     return {
         "trend": trend,
