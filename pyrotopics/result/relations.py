@@ -7,8 +7,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from pyrotopics.analysis.lineage.attention import WEAK_EVIDENCE, Lineage
-from pyrotopics.analysis.lineage.edges import Edges
+from pyrotopics.analysis.lineage.attention import WEAK_EVIDENCE, lineage_table
 from pyrotopics.analysis.lineage.flows import flows_table, junctions_table
 from pyrotopics.analysis.lineage.pioneers import pioneers_table
 from pyrotopics.analysis.topics import confusability
@@ -138,13 +137,15 @@ class RelationAnswers(FitBase):
         return self._labelled(self._attention().by_period())
 
     def lineage(self, min_lift: float = 0.0) -> pd.DataFrame:
-        """An edge from each earlier topic to each later one, by falling lift within the later.
+        """The attention as an edge from each earlier topic to each later one. It is not tested.
 
         `lift` is the attention over the source's share of all earlier documents. `influence` is
         the part of all that flows from the source which goes here. `num_citations` counts real
         citations between documents whose main topics these are.
         """
-        return pd.concat(Edges(self._lineage()).by_period(min_lift), ignore_index=True)
+        if not self._attention().num_citations:
+            warnings.warn(WEAK_EVIDENCE, stacklevel=2)
+        return lineage_table(self._posterior, self.corpus, min_lift)
 
     def _confusability(self) -> xr.DataArray:
         if self._posterior.confusability is None:
@@ -159,9 +160,3 @@ class RelationAnswers(FitBase):
         if self._posterior.attention is None:
             raise self._lacks("attention", "DSNTM with attention")
         return self._posterior.attention
-
-    def _lineage(self) -> Lineage:
-        self._attention()
-        if not self._posterior.uses_citations:
-            warnings.warn(WEAK_EVIDENCE, stacklevel=3)
-        return Lineage(self._posterior, self.corpus)

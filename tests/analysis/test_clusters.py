@@ -82,12 +82,15 @@ def test_the_column_of_units_is_chosen_and_every_table_names_it():
     assert "clustered by 'unit'" in repr(result)
 
 
-@pytest.mark.parametrize("kind", ["few", "year", "month name", "volume", "measure", "none"])
+@pytest.mark.parametrize(
+    "kind", ["few", "few large", "year", "month name", "volume", "measure", "none"]
+)
 def test_a_column_that_names_no_units_is_not_chosen(kind):
     rng = np.random.default_rng(0)
     dates = pd.Timestamp("2000-01-01") + pd.to_timedelta(rng.integers(7305, size=3000), "D")
     column = {
         "few": rng.integers(5, size=3000),
+        "few large": rng.choice(list("abcdefghijklmnopqrst"), 3000, p=[0.125] * 4 + [1 / 32] * 16),
         "year": dates.strftime("FY%y"),
         "month name": dates.month_name(),
         "volume": (dates - dates.min()).days // 200,

@@ -75,6 +75,7 @@ class Estimator:
         check_positive("prob", prob, below=1)
         check_choice("weight", weight, ("documents", "tokens"))
         self.sample, self.corpus, self.prob, self.weight = sample, sample.corpus, prob, weight
+        self.cluster = cluster
         self.notes: list[str] = []
         if cluster is None:
             self.units = [*sample.clusters, sample.texts]

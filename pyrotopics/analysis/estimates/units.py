@@ -17,7 +17,8 @@ from pyrotopics.messages import counted, option
 MIN_CLUSTERS = 5
 
 _MIN_WORDS = 3  # in a copy, as texts with fewer different words are often equal by chance
-_MIN_VALUES, _MIN_EFFECTIVE = 10, 8  # of a column that is chosen; the second allows for their sizes
+_MIN_VALUES = 10  # of a column that is chosen
+_FEW, _MAX_PART = 5, 0.45  # so many large values with more than this part are sources, and no units
 _MIN_DESIGN_EFFECT = 1.15
 _BY_CHANCE = 0.01  # that any column is chosen where none matters
 _MAX_CHOSEN = 3
@@ -105,9 +106,11 @@ def _candidates(corpus: Corpus, texts: Units) -> Iterator[tuple[Hashable, np.nda
     first = np.unique(texts.codes, return_index=True)[1]
     for name, codes in categories(corpus):
         sizes = np.bincount(codes[first] + 1)[1:].astype(float)
-        effective = sizes.sum() ** 2 / max(sizes @ sizes, 1)
-        if _MIN_VALUES <= np.count_nonzero(sizes) < sizes.sum() and effective >= _MIN_EFFECTIVE:
-            yield name, _of_whole_texts(codes, texts), effective
+        sizes = np.sort(sizes[sizes > 0])[::-1]
+        if not _MIN_VALUES <= len(sizes) < sizes.sum():
+            continue
+        if sizes[:_FEW].sum() <= _MAX_PART * sizes.sum() or sizes[0] <= 2 * sizes.mean():
+            yield name, _of_whole_texts(codes, texts), sizes.sum() ** 2 / (sizes @ sizes)
 
 
 def _of_whole_texts(codes: np.ndarray, texts: Units) -> np.ndarray:

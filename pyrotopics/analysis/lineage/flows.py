@@ -131,7 +131,10 @@ def _attention(estimator: Estimator, over: PairsOverTime) -> np.ndarray | float:
 
 def junctions_table(estimator: Estimator, links: Links, shared: str) -> pd.DataFrame:
     """The edges that have their period and their `shared` end in common with another."""
-    edges = flows_table(estimator, links, None, None, "periods").query("is_edge")
+    if (key := (estimator.prob, estimator.cluster)) not in links.edges:
+        links.edges[key] = flows_table(estimator, links, None, None, "periods").query("is_edge")
+    edges = links.edges[key]
+    estimator.notes += [links.note] if links.note else []
     edges = edges[edges.duplicated(["period", shared], keep=False)]
     edges = edges.assign(lift=edges["share"] / edges["chance"], robust=edges["edge_robust"])
     period = pd.Index(estimator.corpus.timeline.labels).get_indexer(edges["period"])

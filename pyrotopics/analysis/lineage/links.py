@@ -1,8 +1,8 @@
 """The links from documents to those that they draw on: citations, or likeness in words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -41,12 +41,14 @@ class Links:
         kind: "citations" or "words".
         pairs: the citing and the cited row of each link, (L, 2).
         note: how the citing documents were sampled, if they were.
+        edges: those that `merges` or `branches` found, by their options, for the other to use.
     """
 
     sample: Sample
     kind: str
     pairs: np.ndarray
     note: str | None = None
+    edges: dict[Any, pd.DataFrame] = field(default_factory=dict)
 
     @classmethod
     def of(cls, sample: Sample, kind: str) -> Self:

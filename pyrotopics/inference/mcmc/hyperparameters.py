@@ -27,7 +27,9 @@ _START_ETA = 0.05
 def initial_values(priors: Priors) -> Values:
     link = math.exp(hyperpriors.LINK_LOG_MEAN) if priors.markov else 0.0
     values = {
-        "alpha": np.full(priors.alpha_shape, float(priors.alpha or _START_ALPHA + priors.min_alpha)),
+        "alpha": np.full(
+            priors.alpha_shape, float(priors.alpha or _START_ALPHA + priors.min_alpha)
+        ),
         "alpha_scale": priors.alpha_scale or hyperpriors.TYPICAL_ALPHA_SCALE,
         "alpha_link": link,
         "eta": priors.eta or max(_START_ETA, priors.min_eta),
