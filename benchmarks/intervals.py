@@ -65,7 +65,7 @@ def clustered(name, runs):
         result = pt.fit(
             getattr(pt, name)(4), panels.planted(*panels.panel(rng), 50, rng), seed=seed
         )
-        tables = [result.difference("group", "a", "b", of=of, cluster="unit") for of in OF]
+        tables = [result.difference("group", "a", "b", of=of) for of in OF]
         rates.append([table.eval("lower > 0 or upper < 0").mean() for table in tables])
     return np.array(rates).T
 

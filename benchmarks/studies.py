@@ -1,4 +1,4 @@
-"""What covariates, keywords, effects, extend and many periods cost, each beside a plain fit."""
+"""What options, questions, extend and many periods cost, each beside a plain fit."""
 
 import argparse
 import tempfile
@@ -12,6 +12,19 @@ import systems
 import task as tasks
 
 import pyrotopics as pt
+
+
+QUESTIONS = {
+    "trends": lambda result: result.trends(),
+    "flows": lambda result: result.flows(),
+    "flows by words": lambda result: result.flows(links="words"),
+    "merges": lambda result: result.merges(),
+    "correlations": lambda result: result.correlations(),
+    "word_changes": lambda result: result.word_changes(),
+    "word_differences": lambda result: result.word_differences("half", 0, 1),
+    "emerging": lambda result: result.emerging(),
+    "pioneers": lambda result: result.pioneers(),
+}
 
 
 def seconds(function):
@@ -44,6 +57,17 @@ def models(arguments):
         print(f"A tenth more, with {count} new topics: {usual / taken:.1f} times as fast as a fit")
 
 
+def million(arguments):
+    """The same on a million documents with five million links, and each call's memory."""
+    corpus = pt.datasets.simulate(20, 20, 50_000, 30_000, 80, citations=5.27)[0]
+    result, fitting, _, most = systems.measured(lambda: pt.fit(pt.UTM(20), corpus, threads=1))
+    result = result.with_metadata(pd.DataFrame({"half": np.arange(len(corpus)) % 2}, corpus.ids))
+    print(f"The fit: {fitting:.0f} s and {most / 1e9:.2f} GB at most")
+    for name, question in QUESTIONS.items():
+        _, taken, _, peak = systems.measured(lambda ask=question: ask(result.with_labels({})))
+        print(f"{name}: {taken / fitting:.1%} of its time and {peak / most:.0%} of its memory")
+
+
 def effects(arguments):
     """The fit is the shortest that is of any use, so a default one only takes longer."""
     corpus, formula = with_columns(pt.datasets.simulate(50, 10, 10_000, 5000, 40)[0], 30)
@@ -56,6 +80,32 @@ def effects(arguments):
         f"effects on 100,000 documents, 50 topics and 30 terms: {taken:.1f} s against "
         f"{fitting:.1f} for the fit, and {(peak - before) / 1e6:.0f} MB"
     )
+
+
+def clusters(arguments):
+    """The first estimate of a fit chooses the cluster, and a second one only uses it."""
+    corpus, rng = pt.datasets.simulate(20, 10, 10_000, 5000, 40)[0], np.random.default_rng(0)
+    sizes = np.geomspace(3, 30_000, 30).astype(int)
+    metadata = pd.DataFrame(
+        {f"of{n}": rng.integers(n, size=len(corpus)).astype(str) for n in sizes}
+    )
+    options = {"times": corpus.times, "period": 1, "metadata": metadata}
+    corpus = pt.Corpus.from_counts(corpus.counts, corpus.vocabulary, **options)
+    result, fitting = seconds(lambda: pt.fit(pt.UTM(20), corpus, threads=1))
+    first, second = (seconds(result.prevalence)[1] for _ in range(2))
+    print(
+        f"Choosing among 30 columns of 100,000 documents: {(first - second) / fitting:.1%} of the fit"
+    )
+
+
+def questions(arguments):
+    corpus = tasks.load(arguments).corpus()
+    result, fitting = seconds(lambda: pt.fit(pt.UTM(20), corpus, threads=1))
+    result = result.with_metadata(pd.DataFrame({"half": np.arange(len(corpus)) % 2}, corpus.ids))
+    for name, question in QUESTIONS.items():
+        fresh = result.with_labels({})  # which has computed nothing yet
+        taken = seconds(lambda fresh=fresh, question=question: question(fresh))[1]
+        print(f"{name}: {taken / fitting:.1%} of the fit's {fitting:.1f} s")
 
 
 def periods(arguments):
@@ -71,7 +121,9 @@ def periods(arguments):
 
 
 def main():
-    parts = {part.__name__: part for part in (models, effects, periods)}
+    parts = {
+        part.__name__: part for part in (models, effects, clusters, questions, million, periods)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     tasks.add_arguments(parser)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
