@@ -13,7 +13,6 @@ import task as tasks
 
 import pyrotopics as pt
 
-
 QUESTIONS = {
     "trends": lambda result: result.trends(),
     "flows": lambda result: result.flows(),
@@ -94,7 +93,7 @@ def clusters(arguments):
     result, fitting = seconds(lambda: pt.fit(pt.UTM(20), corpus, threads=1))
     first, second = (seconds(result.prevalence)[1] for _ in range(2))
     print(
-        f"Choosing among 30 columns of 100,000 documents: {(first - second) / fitting:.1%} of the fit"
+        f"A cluster from 30 columns, 100,000 documents: {(first - second) / fitting:.1%} of the fit"
     )
 
 
