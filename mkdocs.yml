@@ -60,6 +60,8 @@ nav:
       - results.md
       - effects.md
       - formulas.md
+      - words.md
+      - correlations.md
       - lineage.md
       - growing.md
   - Show them:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import pyrotopics as pt
 
-PARTS = ["topics", "revolution", "alpha", "confusability", "proposal", "held_out"]
+PARTS = ["topics", "revolution", "alpha", "confusability", "correlations", "proposal", "held_out"]
 MODELS = {
     "LDA": (pt.LDA, {}),
     "ToT": (pt.ToT, {}),
@@ -69,6 +69,19 @@ class Paper(Experiment):
             }
             self.figure(name.lower().replace(" ", "_"), pt.plot.confusability_over_time(result))
         self.table("confusability", pd.DataFrame(rows).T)
+
+    def correlations(self):
+        """The paper's question, asked of the shares: which topics go together, and when."""
+        result = self.fitted("CUTM")
+        names, pooled = (
+            ["label", "other_label"],
+            result.correlations().query("robust and excess > 0"),
+        )
+        self.table("pairs", pooled.sort_values("excess", ascending=False)[[*names, "excess"]])
+        moved = result.correlations(of="trends").query("verdict != 'unclear'")
+        self.table("pair_trends", moved[[*names, "change", "rerun_lower", "rerun_upper", "robust"]])
+        print(f"{len(result.confusability_changes())} entries of B change clearly in some period.")
+        self.figure("correlations", pt.plot.correlations(result))
 
     def proposal(self):
         """Appendix A: how often its proposals are accepted, on a fiftieth of the documents."""

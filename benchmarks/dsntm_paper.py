@@ -5,7 +5,7 @@ from experiment import Experiment, half_width, parser
 
 import pyrotopics as pt
 
-USUAL_PARTS = ["tables", "figures", "forecast"]
+USUAL_PARTS = ["tables", "figures", "words", "forecast"]
 SCORES = ["perplexity", "elbo_perplexity", "same_words_perplexity", "npmi", "diversity"]
 MODELS = {
     "ETM": (pt.ETM, {}),
@@ -43,6 +43,20 @@ class Paper(Experiment):
         self.junction("merge", result, result.merges(), "topic")
         self.junction("branch", result, result.branches(), "source_topic")
         self.figure("overview", pt.plot.lineage(result))
+        self.figure("attention", pt.plot.attention(result))
+        flows = result.flows().query("is_edge and robust and topic != source_topic")
+        columns = ["label", "source_label", "share", "chance", "num_citations", "attention"]
+        self.table("flows", flows.sort_values("excess", ascending=False)[columns])
+
+    def words(self):
+        """The words that rose and fell within topics, the emerging ones, and the pioneers."""
+        model = pt.DSNTM(self.num_topics, citations=True)
+        result, _ = self.fit("DSNTM with citations", model)
+        print(f"{result.word_changes(n=None)['robust'].sum()} words changed robustly.")
+        changes = result.word_changes(n=4).query("robust")
+        self.table("words", changes.groupby(["label", "verdict"])["word"].agg(", ".join).unstack())
+        self.table("emerging", result.emerging()[["word", "before", "after", "robust"]])
+        self.table("pioneers", result.pioneers(n=1)[["label", "period", "title", "num_citations"]])
 
     def forecast(self):
         """Section 7.2: the last period, forecast from a fit on those before it."""
@@ -71,8 +85,8 @@ class Paper(Experiment):
         }
 
     def junction(self, name, result, edges, centre):
-        """The junction whose edge between two different topics has most citations behind it."""
-        crossing = edges[edges["topic"] != edges["source_topic"]]
+        """The junction whose robust edge between two different topics has most citations behind it."""
+        crossing = edges.query("robust and topic != source_topic")
         if crossing.empty:
             print(f"This fit has no {name}.")
             return
@@ -81,11 +95,7 @@ class Paper(Experiment):
         self.table(name, edges.reset_index(drop=True))
         links = result.edge_citations(None, best["source_topic"], best["period"], best["topic"])
         self.table(f"{name}_citations", links[["citing_title", "cited_title"]].head(5))
-        period = best["period"]
-        if centre == "source_topic":
-            attention = result.attention().sel(best[["period", "topic", centre]].to_dict())
-            period = attention.idxmax("source_period").item()
-        self.figure(name, pt.plot.lineage(result, best[centre], period))
+        self.figure(name, pt.plot.lineage(result, best[centre], best["period"]))
 
 
 def main():
