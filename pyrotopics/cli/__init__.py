@@ -6,11 +6,14 @@ Under `torchrun`, only the first process calls `run`. The others call `assist`, 
 """
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import partial
 from typing import Any
@@ -32,7 +35,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     fit.add_parser(subparsers)
     inspect.add_parser(subparsers)
     saved.add_parser(subparsers)
-    return copy_context().run(_run, parser.parse_args(argv))
+    # Arrow's own allocator would keep the 60 MB that reading took from the fit.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    with _rare_garbage_collection():
+        return copy_context().run(_run, parser.parse_args(argv))
+
+
+@contextmanager
+def _rare_garbage_collection() -> Iterator[None]:
+    """The imports make many objects that last. Searching them, also at the exit, takes a second."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _run(arguments: argparse.Namespace) -> int:

@@ -15,7 +15,7 @@ def compiled(function: Callable[..., Any]) -> Any:
     numba checks only the function's own file for changes: after editing a function that others
     call, delete `__pycache__`.
     """
-    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     try:
         dispatcher.enable_caching()
     except RuntimeError:  # no folder is writable, so each process compiles for itself
@@ -33,7 +33,7 @@ def new_key(rng: np.random.Generator) -> np.uint64:
     return rng.integers(2**64, dtype=np.uint64)
 
 
-@compiled
+@inlined
 def _mix(bits: Any) -> Any:
     """The output function of SplitMix64 (Steele, Lea and Flood)."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

@@ -12,7 +12,6 @@ from pyrotopics.inference.job import Job
 from pyrotopics.inference.methods import SVI, Method, Sampling
 from pyrotopics.inference.protocol import Program
 from pyrotopics.inference.start import Start
-from pyrotopics.inference.svi.trainer import run_svi
 from pyrotopics.posterior.alignment import combine_chains, match
 from pyrotopics.posterior.pooling import pooled_topics
 from pyrotopics.posterior.posterior import Posterior
@@ -47,6 +46,8 @@ def run_chains(job: Job, start: Start, runs: list[Run]) -> Finished:
 
 
 def _train(job: Job, start: Start, runs: list[Run], pool: Executor) -> tuple[Any, Method, Any]:
+    from pyrotopics.inference.svi.trainer import run_svi
+
     def train(run: Run) -> tuple[Posterior, Method, Program]:
         assert isinstance(job.method, SVI)
         with isolation.training(run.threads, run.device):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from pyrotopics.posterior.posterior import Posterior
 
@@ -66,7 +66,7 @@ def r_hat_and_ess(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _normalised(draws: np.ndarray) -> np.ndarray:
     """The normal scores of the ranks among all chains' draws."""
-    ranks = rankdata(draws.reshape(-1, *draws.shape[2:]), axis=0).astype(float)
+    ranks = pd.DataFrame(draws.reshape(draws.shape[0] * draws.shape[1], -1)).rank().to_numpy()
     return ndtri((ranks - 3 / 8) / (len(ranks) + 1 / 4)).reshape(draws.shape)
 
 

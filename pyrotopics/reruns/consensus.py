@@ -8,6 +8,7 @@ clusters are the start. `posterior.deviations` uses the same fits to widen the i
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -99,19 +100,19 @@ def find_consensus(
     if hints.coordinates is not None and not _explain_words(hints.coordinates, corpus, num_topics):
         hints = SideInformation(hints.seeds)
     parts = run.checkpoint.parts if run.checkpoint else {}
-    reruns = list(parts["consensus"]["reruns"]) if "consensus" in parts else []
-    fraction, numbers = _fraction(corpus, num_topics), range(len(reruns), num_reruns)
-    for rerun in _reruns(corpus, num_topics, fraction, numbers, run, hints):
-        reruns.append(rerun)
+    reruns = np.empty((num_reruns, num_topics, len(corpus.vocabulary)), np.float16)
+    saved = parts.pop("consensus", {}).get("reruns", reruns[:0])
+    reruns[: len(saved)], fraction = saved, _fraction(corpus, num_topics)
+    done = len(saved)
+    for rerun in _reruns(corpus, num_topics, fraction, range(done, num_reruns), run, hints):
+        reruns[done], done = rerun, done + 1
         if run.checkpoint and run.processes.rank == 0:
-            is_last = len(reruns) == num_reruns
-            run.checkpoint.save(lambda: {"reruns": np.stack(reruns)}, "consensus", force=is_last)
-        run.report(len(reruns) / num_reruns)
-    stacked = np.stack(reruns)
-    reruns.clear()
-    parts["consensus"] = {"reruns": stacked}
+            state = partial(dict, reruns=reruns[:done])
+            run.checkpoint.save(state, "consensus", force=done == num_reruns)
+        run.report(done / num_reruns)
+    parts["consensus"] = {"reruns": reruns}
     with threaded_map(run.threads) as mapped:
-        return Consensus(*_agreed(stacked, hints.num_named, mapped), stacked, fraction)
+        return Consensus(*_agreed(reruns, hints.num_named, mapped), reruns, fraction)
 
 
 def period_means(shares: np.ndarray, period: np.ndarray, num_periods: int) -> np.ndarray:

@@ -16,7 +16,10 @@ def threaded_map(threads: int, device: torch.device | None = None) -> Iterator[M
 
     Work on a GPU `device` gets one thread, since every further one would need memory of its own.
     """
-    pool = ThreadPoolExecutor(threads if device is None or device.type == "cpu" else 1)
+    if threads == 1 or (device is not None and device.type != "cpu"):
+        yield map
+        return
+    pool = ThreadPoolExecutor(threads)
     try:
         yield pool.map
     finally:

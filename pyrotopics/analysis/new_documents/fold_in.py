@@ -8,7 +8,6 @@ import pandas as pd
 import scipy.sparse as sp
 import torch
 from scipy.special import softmax
-from scipy.stats import beta
 from torch import Tensor
 
 from pyrotopics.corpus import Corpus
@@ -139,6 +138,8 @@ def prior_mean(posterior: Posterior, corpus: Corpus) -> np.ndarray:
     prior = without_features(posterior, corpus).prior
     mean, ends = prior.mean().double().numpy(), posterior.time_range
     if ends is not None:  # by Bayes' rule, at the middle of each period
+        from scipy.stats import beta  # it is slow to import
+
         edges = corpus.timeline.edges.astype(np.int64)
         time = (((edges[1:] + edges[:-1]) / 2 - ends[0]) / (ends[1] - ends[0])).clip(0.005, 0.995)
         log_density = beta.logpdf(time[:, None], *prior.state()["psi"].T)

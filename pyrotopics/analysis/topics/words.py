@@ -8,7 +8,6 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from scipy.special import rel_entr
-from scipy.stats import rankdata
 
 from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
@@ -29,7 +28,8 @@ def word_counts(corpus: Corpus, periods: int | slice | None = None) -> np.ndarra
 
 def _frex(topics: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The harmonic mean of a word's quantiles by frequency and by exclusivity."""
-    frequency, exclusivity = rankdata(topics, axis=1), rankdata(topics / topics.sum(0), axis=1)
+    tables = topics, topics / topics.sum(0)
+    frequency, exclusivity = (pd.DataFrame(table).rank(axis=1).to_numpy() for table in tables)
     return 2 / (1 / frequency + 1 / exclusivity) / topics.shape[1]
 
 

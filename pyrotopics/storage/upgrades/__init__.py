@@ -9,11 +9,20 @@ from typing import Any
 
 from pyrotopics.archive import Tree
 from pyrotopics.inference.job import Job
-from pyrotopics.storage.upgrades import checkpoints, covariates, first_guides, fits
+from pyrotopics.storage.upgrades import checkpoints, covariates, fits
 
 FORMAT_VERSION = 3
 
 Steps = dict[int, list[Callable[..., None]]]
+
+
+def _carry_over_first_guides(state: Tree, job: Job) -> None:
+    from pyrotopics.storage.upgrades import first_guides  # which imports the neural models
+
+    first_guides.name_the_moments(state, job)
+    first_guides.rename(state, job)
+    first_guides.fold_in_trend_network(state, job)
+
 
 # These take a saved fit.
 _FITS: Steps = {
@@ -32,7 +41,7 @@ _JOBS: Steps = {
 }
 # These take the state of SVI and today's `Job`, once that is known to be the checkpoint's.
 _TRAINING: Steps = {
-    2: [first_guides.name_the_moments, first_guides.rename, first_guides.fold_in_trend_network],
+    2: [_carry_over_first_guides],
     3: [],
 }
 
