@@ -28,6 +28,7 @@ class Details:
         embedding_size: the length of the words' embeddings.
         window: the number of earlier periods that a topic attends to.
         num_citations_used: the citations from which the attention was learned.
+        attention_power: below one if a reward on its entropy tempered the attention.
         has_confusability, has_stability: whether the methods of those names have an answer.
         confusability_is_understated: whether B is from SVI's guide, without any exact draws.
         added_topics: the topics that `extend` added, or that these were combined into.
@@ -45,6 +46,7 @@ class Details:
     embedding_size: int | None
     window: int | None
     num_citations_used: int
+    attention_power: float
     has_confusability: bool
     confusability_is_understated: bool
     has_stability: bool
@@ -76,6 +78,7 @@ def details(
         embedding_size=None if embeddings is None else embeddings.words.shape[-1],
         window=None if attention is None else attention.window,
         num_citations_used=0 if attention is None else attention.num_citations,
+        attention_power=1.0 if attention is None else attention.power,
         has_confusability=posterior.confusability is not None,
         confusability_is_understated=posterior.confusability is not None and not posterior.stats,
         has_stability=posterior.stability is not None,

@@ -282,7 +282,8 @@ class DirichletProgram(Program):
     def parts(self) -> dict[str, Any]:
         eta = float(self.eta_estimate()) if "eta" in self.replaced_priors else self.priors.eta
         scalars = Hyperparameters(eta=eta or _GUIDE_ETA)
-        return {"hyperparameters": scalars, "features": self.features, "keywords": self.keywords}
+        parts = {"hyperparameters": scalars, "features": self.features, "keywords": self.keywords}
+        return super().parts() | parts
 
     def initialise(self, counts: Tensor, shares: Tensor) -> None:
         self.word_logits.copy_(counts.log().T)

@@ -59,7 +59,8 @@ class DSNTM(DynamicModel, EmbeddedModel):
     published form has no origin, so its first alpha is Normal(0, I), and it fixes rho, sigma,
     delta and Sigma = gamma^2 I. By default those four are learned, sigma under a firm prior, and
     the guides are lighter ones, which `guide` marks. Two penalties are added: `separation` keeps
-    the topics apart, and `anchoring` keeps words from passing between them.
+    the topics apart, and `anchoring` keeps words from passing between them. A reward on its
+    entropy keeps the attention from saturating.
 
     Args:
         num_topics: K.
@@ -178,7 +179,7 @@ class DSNTMProgram(DynamicProgram):
                 links = Citations(theta, batch.period, batch.extras["num_links"], attention, cited)
                 pyro.sample("citations", links, obs=batch.extras["links"])
                 if not self.options.published:  # not in the paper
-                    pyro.factor("attention_entropy", self.links.entropy(attention, batch))
+                    pyro.factor("attention_prior", self.links.entropy(attention, batch))
 
         # Not in the paper. With its settings, all three are zero or absent.
         pyro.factor("parameter_prior", self.rho.log_prior() + self.share_precision.log_prior())
@@ -252,5 +253,6 @@ class DSNTMProgram(DynamicProgram):
         parts, citations = super().parts(), self.links.count if self.links else 0
         parts["embeddings"] = replace(parts["embeddings"], future_topics=future)
         if attention is not None:
-            parts["attention"] = Attention(attention.cpu().numpy(), citations)
+            power = float(self.links.power()) if self.links and not self.options.published else 1.0
+            parts["attention"] = Attention(attention.cpu().numpy(), citations, power)
         return parts

@@ -140,9 +140,9 @@ class LogisticNormalProgram(Program):
 
     def parts(self) -> dict[str, Any]:
         if not isinstance(self.rho, WordEmbeddings):
-            return {}
+            return super().parts()
         vectors = self.rho.vectors.detach().cpu().numpy()
-        return {"embeddings": Embeddings(vectors, self.rho.num_missing)}
+        return super().parts() | {"embeddings": Embeddings(vectors, self.rho.num_missing)}
 
     @torch.no_grad()
     def warm_start(self, corpus: Corpus, rng: np.random.Generator, threads: int) -> None:

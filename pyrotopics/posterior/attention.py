@@ -17,10 +17,12 @@ class Attention(Part):
     Attributes:
         weights: by (period, topic, lag, source_topic), where a lag of 0 is the period before.
         num_citations: how many citations it was learned from.
+        power: below one if the weights were tempered, as `Links.entropy` describes.
     """
 
     weights: np.ndarray
     num_citations: int
+    power: float = 1.0
 
     variables: ClassVar = {
         "weights": Variable(("period", "topic", "lag", "source_topic"), {"source_topic": np.sum})

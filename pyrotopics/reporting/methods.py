@@ -193,6 +193,11 @@ def _attention(result: "Fit") -> str:
             " Unlike in the published model, the attention of all periods was computed at once, "
             "and not from the layer's own output for earlier periods."
         )
+    if (power := result.details.attention_power) < 1:
+        text += (
+            " A reward on its entropy, which the published model lacks, kept the attention from "
+            f"saturating (tempering with the power {power:.2f})."
+        )
     return text
 
 

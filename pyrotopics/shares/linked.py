@@ -57,15 +57,18 @@ class Links(nn.Module):
 
         Without it, a source gets no attention unless it is the best explanation of some citations.
         With it, the best weights are in proportion to `citations ** power`, where each citation is
-        split among the sources that could explain it. Where documents mix many topics, all sources
-        explain a citation about equally well, so the power is then close to one.
+        split among the sources that could explain it.
         """
-        sample = self.cache.shares[:: 1 + len(self.cache.shares) // _SAMPLED]
-        information = entr(sample.mean(0)).sum() - entr(sample).sum(1).mean()
-        power = (1 - _TEMPERING * information**3).clamp(_MIN_POWER, 1)
+        power = self.power()
         by_topic = -power * attention.pow(1 / power).sum((2, 3)).clamp(min=1e-30).log()
         shares = self.cache.shares.index_select(0, batch.indices)
         return batch.extras["num_links"] * (shares * by_topic.index_select(0, batch.period)).sum(-1)
+
+    def power(self) -> Tensor:
+        """Near one where documents mix many topics, as any source then explains a citation."""
+        sample = self.cache.shares[:: 1 + len(self.cache.shares) // _SAMPLED]
+        information = entr(sample.mean(0)).sum() - entr(sample).sum(1).mean()
+        return (1 - _TEMPERING * information**3).clamp(_MIN_POWER, 1)
 
     def update_cache(self, gather: Callable[[Tensor], Tensor]) -> None:
         if self.latest is not None:

@@ -70,7 +70,7 @@ def test_the_entropy_tempers_the_best_attention_and_is_absent_from_the_published
     for model, has_it in [(pt.DSNTM(3), True), (pt.DSNTM.paper(3, embedding_size=10), False)]:
         program = model.build(corpus)
         sites = poutine.trace(program.model).get_trace(program.batch()).nodes
-        assert ("attention_entropy" in sites) == has_it
+        assert ("attention_prior" in sites) == has_it
 
 
 def test_the_cache_changes_after_a_step_and_only_in_its_rows(corpus):

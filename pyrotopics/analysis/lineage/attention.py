@@ -23,7 +23,7 @@ def extended_attention(fitted: Attention, shares: np.ndarray, corpus: Corpus) ->
     """The attention, with that of the new periods of an extended `corpus`, which has `shares`.
 
     A new period starts from the attention of the last old one, and its own citations then move it
-    by EM steps on Eq. 33.
+    by EM steps on Eq. 33, which are tempered as the fit was.
     """
     old, size, num_periods = fitted.weights, shares.shape[1], len(corpus.timeline)
     window = num_periods - 1 if old.shape[2] == len(old) - 1 else old.shape[2]
@@ -34,17 +34,22 @@ def extended_attention(fitted: Attention, shares: np.ndarray, corpus: Corpus) ->
     for period, source in list(enumerate(source_periods(num_periods, window)))[len(old) :]:
         chance = mass[source] * (source >= 0)[:, None]
         start = attention[len(old) - 1] * (chance > 0) + 0.1 * chance / max(chance.sum(), 1e-30)
-        weights = start = start / start.sum((1, 2), keepdims=True).clip(min=1e-30)
+        weights = start = _normalised(start)
         for _ in range(_EM_STEPS if fitted.num_citations else 0):
-            counts = _PSEUDO_CITATIONS * start
+            counts = np.zeros_like(start)
             for lag in np.flatnonzero(chance.any(1)):
                 citing, cited = shares[corpus.links[(periods == (period, source[lag])).all(1)].T]
                 cited = cited / chance[lag].clip(min=1e-30)
                 total = ((citing @ weights[:, lag]) * cited).sum(1, keepdims=True)
                 counts[:, lag] += weights[:, lag] * (citing.T @ (cited / total.clip(min=1e-30)))
-            weights = counts / counts.sum((1, 2), keepdims=True).clip(min=1e-30)
+            tempered = counts.sum((1, 2), keepdims=True) * _normalised(counts**fitted.power)
+            weights = _normalised(_PSEUDO_CITATIONS * start + tempered)
         attention[period] = weights
     return replace(fitted, weights=attention)
+
+
+def _normalised(weights: np.ndarray) -> np.ndarray:
+    return weights / weights.sum((1, 2), keepdims=True).clip(min=1e-30)
 
 
 def lineage_table(posterior: Posterior, corpus: Corpus, min_lift: float) -> pd.DataFrame:
