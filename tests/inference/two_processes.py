@@ -35,16 +35,18 @@ def results(processes):
                 f"{name} {key}": b.numpy() for key, b in program.links.cache.state_dict().items()
             }
 
+        def summarise_and_count(program, *arguments, summarise=svi.summarise):
+            found["held"] = np.array(len(program.documents.counts.columns) / corpus.counts.nnz)
+            return summarise(program, *arguments)
+
         with (
-            mock.patch.object(svi, "summarise", side_effect=svi.summarise) as summarise,
+            mock.patch.object(svi, "summarise", summarise_and_count),
             mock.patch.object(consensus, "quick_fits", side_effect=consensus.quick_fits) as rerun,
         ):
             result = pt.fit(pt.DSNTM(3), corpus, method=method, threads=1, reruns=8)
     found["rerun interval"] = result.trends().sort_values("topic")["rerun_upper"].to_numpy()
-    held = len(summarise.call_args.args[0].documents.counts.columns) / corpus.counts.nnz
     return found | {
         "fitted shares": result.doc_topics().values,
-        "held": np.array(held),
         "reruns made": np.array(rerun.call_count),
     }
 

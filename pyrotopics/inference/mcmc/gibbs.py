@@ -73,7 +73,7 @@ class GibbsKernel(Kernel):
     def update_share_prior(self, tuning: bool) -> None:
         if self.priors.alpha is not None and not self.priors.num_features:
             return
-        values, period, (alpha, row) = self.values, self.tokens.period, self._concentrations()
+        period, (alpha, row) = self.tokens.period, self._concentrations()
         key = new_key(self.rng)
         tables = counting.document_tables(self.tokens.offsets, row, self.labels, alpha, key)
         rates = hyper.beta_rates(alpha.sum(1, dtype=float)[row], self.lengths, self.rng)[:, None]

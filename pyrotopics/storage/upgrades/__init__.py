@@ -70,6 +70,8 @@ def upgraded_checkpoint(
         _apply(_TRAINING, version, state, job)
         checkpoints.add_new_parameters(state, job)
         if version == 1:
+            from pyrotopics.storage.upgrades import first_guides
+
             first_guides.follow_recurrent_attention(state, job)
     return checkpoint
 
