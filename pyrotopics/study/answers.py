@@ -153,7 +153,10 @@ class Study:
 
     @cached_property
     def flows(self) -> pd.DataFrame | None:
-        return self._over_time(self.result.flows)
+        """Within a single period there are flows only by citations."""
+        if not (self.is_over_time or len(self.result.corpus.links)):
+            return None
+        return self._ask(self.result.flows, links=None if self.is_over_time else "citations")
 
     @cached_property
     def merges(self) -> pd.DataFrame | None:
@@ -170,7 +173,7 @@ class Study:
     @cached_property
     def citations(self) -> pd.DataFrame | None:
         """The table of `Fit.flow_links`, if the flows rest on citations."""
-        return self.result.flow_links() if self.is_cited else None
+        return self.result.flow_links("citations") if self.is_cited else None
 
     @cached_property
     def lineage(self) -> pd.DataFrame | None:

@@ -18,6 +18,7 @@ from pyrotopics.reporting.terminal import summary
 from pyrotopics.study import Questions, Study
 from tests.plot.fits import (
     SCRIPT,
+    SHORT,
     awkward,
     citing,
     confused,
@@ -151,6 +152,16 @@ def test_no_link_leads_to_a_topic_that_an_extension_left_empty(page):
     text = page(citing().extend(more, new_topics=1).combine({"both": [0, 1]}))
     assert "#topic-3" not in part(text, "lineage") + part(text, "correlations")
     assert "attention of a new period started" in part(text, "methods")
+
+
+def test_citations_give_a_lineage_without_dates_too(page):
+    corpus = citing().corpus
+    cited = corpus.citations.groupby("citing")["cited"].agg(list).reindex(corpus.ids)
+    references = [own if isinstance(own, list) else [] for own in cited]
+    undated = pt.Corpus.from_counts(
+        corpus.counts, corpus.vocabulary, ids=corpus.ids, references=references
+    )
+    assert "data-pair" in part(page(pt.fit(pt.LDA(4), undated, method=SHORT, reruns=0)), "lineage")
 
 
 def test_citations_that_do_not_fit_in_the_page_are_cut_evenly(page, monkeypatch):

@@ -18,6 +18,7 @@ function placed(chart, top, height) {
   group.querySelector(".cursor")?.remove();
   group.querySelectorAll("svg").forEach((inner) => inner.replaceWith(...inner.children));
   for (const part of group.querySelectorAll("*")) {
+    part.removeAttribute("vector-effect");
     for (const attribute of part.attributes) {
       const { name, value } = attribute;
       if (name === "d") attribute.value = value.replace(/([-\d.]+),([-\d.]+)/g, (_, a, b) => `${x(a)},${y(b)}`);
