@@ -161,8 +161,8 @@ def _stalled(posterior: Posterior) -> Iterator[Finding]:
     for name, rate in stalled_proposals(posterior.stats).items():
         yield Finding(
             "stalled proposal",
-            f"Only {rate:.1%} of the proposals for {name} were accepted, so the draws cannot be "
-            "trusted.",
+            f"Only {rate:.1%} of the proposals for {name} were accepted, so the chain may mix "
+            "too slowly.",
             f"Use {option('method', 'gibbs')}, which has the same posterior.",
         )
 

@@ -46,7 +46,7 @@ def fit(
         method: "gibbs", "mh", "svi", or a settings object. By default the model's best.
         seed: the same seed gives the same result on the CPU, whatever the order of the documents.
         chains: runs from the same start, whose topics are then aligned. Unless `method` gives a
-            length, a sampler's chains go on until they agree, which can take 20 times as long.
+            length, a sampler's chains go on until they agree, which can take 15 times as long.
             For SVI each is a separate fit.
         threads: CPU threads, by default as many as torch uses. Samplers give one result for any.
         device: where SVI runs: "cpu", "cuda", "cuda:1", or "auto" for a GPU if there is one.

@@ -9,7 +9,7 @@ import torch
 from pyro import poutine
 
 import pyrotopics as pt
-from pyrotopics.inference.mcmc import hyperparameters, times
+from pyrotopics.inference.mcmc import hyperparameters, metropolis, times
 
 NUM_WORDS, LENGTHS, YEARS = 4, [3, 5, 2, 4, 4], [2000, 2000, 2001, 2003, 2003]
 LIMIT = 4.5  # standard errors; each case compares about fifteen means
@@ -154,6 +154,13 @@ def test_kernel_keeps_the_joint_distribution(case):
 @pytest.mark.parametrize("case", CASES)
 def test_kernel_keeps_the_joint_distribution_in_a_long_run(case):
     scores = z_scores(case, 15_000)
+    assert max(map(abs, scores.values())) < LIMIT, scores
+
+
+@pytest.mark.slow
+def test_the_papers_proposals_keep_the_joint_distribution_by_themselves(monkeypatch):
+    monkeypatch.setattr(metropolis.MetropolisKernel, "_draw_source_shares", lambda _: None)
+    scores = z_scores("cutm-mh", 10_000)
     assert max(map(abs, scores.values())) < LIMIT, scores
 
 

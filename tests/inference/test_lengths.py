@@ -50,7 +50,7 @@ def test_several_chains_go_on_until_they_meet_the_target(corpus):
     result = pt.fit(pt.UTM(3), corpus, chains=2, reruns=0)
     table, stage = result.convergence(), stage_of(result)
     assert table["r_hat"].median() <= 1.01 and table["ess"].median() >= 200
-    assert FIRST.sweeps <= stage.warmup < stage.sweeps <= 19 * FIRST.sweeps
+    assert FIRST.sweeps <= stage.warmup < stage.sweeps <= 15 * FIRST.sweeps
     history = result.history.query("chain == 0")
     assert history["sweep"].max() == stage.sweeps
     assert history["warmup"].tolist() == (history["sweep"] <= stage.warmup).tolist()

@@ -16,7 +16,7 @@ _MAX_METROPOLIS_SWEEPS = 4000  # its B moves about a third as fast as that of Gi
 _PARALLEL_FROM = 5_000_000  # tokens
 
 # The budget of a chain, as a multiple of its first stage. The two limits cut it to the least.
-_BUDGET_ALONE, _BUDGET_TOGETHER, _LEAST_BUDGET = 8, 19, 4
+_BUDGET_ALONE, _BUDGET_TOGETHER, _LEAST_BUDGET = 8, 15, 4
 _MAX_SWEEPS, _MAX_TOKEN_VISITS = 20_000, 2e10
 _LATER_DRAWS = 150
 _SETTLING_SWEEPS = 2000

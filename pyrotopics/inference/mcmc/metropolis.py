@@ -21,7 +21,7 @@ _TUNING_RATE = 0.5
 class MetropolisKernel(Kernel):
     """Keeps theta* explicit, and proposes it and each row of B as the paper does.
 
-    - theta* comes from `Dirichlet(alpha + the document's topic counts)`.
+    - theta* comes from `Dirichlet(alpha + the document's topic counts)`, then from an exact step.
     - A row of B comes from `Dirichlet(prior + C * row)`. Each row has its own C, tuned in warm-up.
     - alpha takes a random-walk step on its log, and the topics of the tokens a Gibbs sweep.
     """
@@ -37,7 +37,7 @@ class MetropolisKernel(Kernel):
         """Not in the paper: the first half of the warm-up is by the exact Gibbs sampler.
 
         From the prior mean, the paper's proposals take thousands of sweeps to carry B to a large
-        confusability. They also never leave a theta* near zero for a topic that is in use.
+        confusability.
         """
         gibbs = SourceGibbsKernel(self.priors, self.num_words, self.extras)
         sweeps = gibbs.start(counts, period, rng, warmup, topics)
@@ -76,6 +76,7 @@ class MetropolisKernel(Kernel):
         self._update_source_shares()
 
     def update_share_prior(self, tuning: bool) -> None:
+        self._draw_source_shares()
         counts, theta = self._document_counts(), self.draw_shares()
         for row in range(self.num_topics):
             for periods in self._independent_periods():
@@ -106,6 +107,19 @@ class MetropolisKernel(Kernel):
         accepted = accept(log_weight(proposal) - log_weight(current), self.rng)
         current[accepted] = proposal[accepted]
         self._accepted["theta"].append(accepted.mean())
+
+    def _draw_source_shares(self) -> None:
+        """Not in the paper: an exact draw, by way of the tokens' sources.
+
+        The paper's proposal neither reaches nor leaves a theta* that is near zero for a topic which
+        the document uses. A confusion makes just such documents, and they would hold B in place.
+        """
+        period, sources = self.tokens.period, np.zeros(self.latent["source_shares"].shape)
+        for topic, counts in enumerate(self._document_counts().astype(np.int64).T):
+            weights = self.latent["source_shares"] * self.values["confusability"][period, :, topic]
+            sources += self.rng.multinomial(counts, weights / weights.sum(1, keepdims=True))
+        concentration = self.values["alpha"][period] + sources
+        self.latent["source_shares"] = hyper.dirichlet_draw(concentration, self.rng)
 
     def _update_row(
         self, row: int, periods: np.ndarray, counts: np.ndarray, theta: np.ndarray, tuning: bool

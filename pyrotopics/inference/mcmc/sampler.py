@@ -140,6 +140,6 @@ def _warn_if_stalled(posteriors: list[Posterior]) -> None:
     for name, rate in rates.items():
         warn(
             f"The Metropolis-Hastings proposal for {name} has stalled: {rate:.1%} were accepted, "
-            f"so the draws cannot be trusted. Use {option('method', 'gibbs')}, which has the same "
+            f"so the chain may mix too slowly. Use {option('method', 'gibbs')}, which has the same "
             "posterior."
         )
