@@ -46,16 +46,22 @@ def _identity(job: Job) -> dict[str, str]:
     corpus, counts = job.corpus, job.corpus.counts
     words = np.frombuffer("\n".join(corpus.vocabulary).encode(), np.uint8)
     arrays = [words, counts.indptr, counts.indices, counts.data, corpus.period_index, corpus.links]
-    is_adaptive = isinstance(job.method, Sampling) and job.method.is_adaptive
     return {
         "input of vectors, covariates or dates": _digest(job.model.inputs(corpus)),
         "corpus": f"{_digest(arrays)} in {len(corpus.timeline)} periods",
         "model": describe(job.model, fingerprint=True),
         "method": repr(job.method),
-        "number of chains": str(job.chains) if is_adaptive else "any",  # it sets their length
+        "number of chains": _chains(job),
         "seed": str(job.seed),
         "reruns": str(job.reruns),
     }
+
+
+def _chains(job: Job) -> str:
+    """As much of their number as matters: it sets a sampler's start, and an adaptive length."""
+    if not isinstance(job.method, Sampling):
+        return "any"
+    return str(job.chains) if job.method.is_adaptive or job.chains == 1 else "several"
 
 
 def _digest(arrays: list[np.ndarray]) -> str:

@@ -82,7 +82,10 @@ def to_arviz(
     }
     for name, group in groups.items():
         own = {dim: values for dim, values in coords.items() if dim in group.dims}
-        groups[name] = labelled(group.astype(float).assign_coords(own), corpus)
+        is_counted = name in ("posterior_predictive", "observed_data")  # ArviZ then draws bars
+        groups[name] = labelled(
+            (group if is_counted else group.astype(float)).assign_coords(own), corpus
+        )
     if arviz.__version__.startswith("0."):
         return arviz.InferenceData(**groups)  # type: ignore[arg-type]
     return xr.DataTree.from_dict(groups)

@@ -53,11 +53,12 @@ def default_settings(method: Sampling, corpus: Corpus, is_started: bool) -> Samp
     return method.completed_by(type(method)(**lengths))
 
 
-def settling_stage(budget: int) -> Stage:
+def settling_stage(first: Stage, budget: int) -> Stage:
     """Of the one chain whose last fifth gives several chains their start."""
-    sweeps = min(_SETTLING_SWEEPS, budget // 3)
-    thin = max(sweeps // (5 * MIN_DRAWS), 1)
-    return Stage(sweeps - MIN_DRAWS * thin, MIN_DRAWS, thin)
+    sweeps = min(_SETTLING_SWEEPS, max(first.sweeps, budget // 3))
+    draws = min(max(sweeps // 5, 1), MIN_DRAWS)
+    thin = max(sweeps // (5 * draws), 1)
+    return Stage(sweeps - draws * thin, draws, thin)
 
 
 def sweep_budget(first: Stage, corpus: Corpus, chains: int) -> int:

@@ -83,8 +83,8 @@ def sample(
     stages = [first, *max(map(later_stages, saved), key=len)]
     budget = sweep_budget(first, corpus, len(runs)) if is_adaptive else 0
     expected = budget if len(runs) > 1 else 0  # a lone chain seldom goes on
-    if is_adaptive and len(runs) > 1 and topics is not None and not all(saved):
-        topics = _settled_topics(kernel, corpus, runs[0], topics, budget)
+    if len(runs) > 1 and topics is not None and not all(saved):
+        topics = _settled_topics(kernel, corpus, settling_stage(first, budget), runs[0], topics)
     chains: dict[int, Chain] = {}
 
     def advance(number: int) -> Posterior:
@@ -109,7 +109,7 @@ def sample(
 
 
 def _settled_topics(
-    kernel: Kernel, corpus: Corpus, run: Run, topics: np.ndarray, budget: int
+    kernel: Kernel, corpus: Corpus, stage: Stage, run: Run, topics: np.ndarray
 ) -> np.ndarray:
     """The mean topics of one chain from `topics`, as the start of several.
 
@@ -126,8 +126,9 @@ def _settled_topics(
             lambda tree: parent.save(lambda: tree["state"], "settling", force=True),
         )
     seed = np.random.SeedSequence(int(run.generator(2).integers(2**63)))
-    own, stage = replace(run, seed=seed, checkpoint=checkpoint), settling_stage(budget)
-    chain = Chain(copy.copy(kernel), corpus, stage, own, own.resume(), topics, budget)
+    # It is shown as the first tenth of the first chain's progress.
+    own, expected = replace(run, seed=seed, checkpoint=checkpoint), 10 * stage.sweeps
+    chain = Chain(copy.copy(kernel), corpus, stage, own, own.resume(), topics, expected)
     chain.run_through([stage])
     topics = chain.posterior({}).topics[0]
     if parent is not None:
