@@ -34,13 +34,14 @@ def on_text(arguments):
     frame = frame.sample(arguments.documents, random_state=0)[["id", "text", "year"]]
     corpus = pt.Corpus.from_frame(frame, text="text", time="year", period=arguments.period)
     for model in (pt.UTM(arguments.topics), pt.CUTM(arguments.topics)):
-        short, seconds = zip(*(timed(model, corpus, seed=s) for s in range(1, 6)), strict=True)
+        short, seconds = zip(*(timed(model, corpus, seed=s) for s in range(6)), strict=True)
         long, long_seconds = timed(model, corpus, chains=4)
         loo = az.loo(long.to_arviz(log_likelihood=True), pointwise=True)
         row = long.convergence()[["r_hat", "ess"]].median().to_dict() | {
             "times one chain": long_seconds / np.median(seconds),
             "bad Pareto k": float((loo.pareto_k > 0.7).mean()),
-            "trends held": np.mean([holds_the_trends(result, long) for result in short]),
+            "trends held, same seed": holds_the_trends(short[0], long).mean(),
+            "trends held, other seeds": np.mean([holds_the_trends(s, long) for s in short[1:]]),
         }
         print(model, pd.Series(row).round(3), sep="\n")
 
