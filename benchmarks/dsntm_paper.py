@@ -85,7 +85,7 @@ class Paper(Experiment):
         }
 
     def junction(self, name, result, edges, centre):
-        """The junction whose robust edge between two different topics has most citations behind it."""
+        """The junction with most citations behind a robust edge between two different topics."""
         crossing = edges.query("robust and topic != source_topic")
         if crossing.empty:
             print(f"This fit has no {name}.")

@@ -130,9 +130,9 @@ class TrendAnswers(FitBase):
         `effect` is in shares, and has intervals, a verdict and `robust`, as in `trends`.
 
         Args:
-            formula: such as "party * time + C(period)" or "bs(age, df=4)", as formulaic reads it.
-                It may use the metadata, `period` (the label) and `time` (in years). A formula is
-                Python code, so do not take one from a source that you do not trust.
+            formula: such as "party * time + C(period)" or "bs(age, df=4)", as in
+                `docs/formulas.md`. It may use the metadata, `period` (the label) and `time` (in
+                years). A main effect is that at the mean of the numbers with which it interacts.
             cluster: as in `prevalence`.
             weights: a metadata column, a number for each document, or "tokens".
             prob: the probability of the intervals.
