@@ -25,6 +25,8 @@ _NO_VALUE = "|".join(
 )
 _NUMBER = r"[-+]?(?:(?:0|[1-9]\d{0,14})(?:\.\d+)?|\.\d+)(?:[eE][-+]\d+)?"
 _WITH_SEPARATORS = r"-?(?:\d+,\d+|\d{1,3}(?:[,. ]\d{3})+(?:[.,]\d+)?)"
+_AMOUNT = r"[-+]?[$€£]? ?\d[\d,. ]*[%$€£]?"
+_MANY_VALUES = 12  # fewer, as on a scale from 0 to 10, make good categories
 _TRUTH = "(?i:true|false)"
 _YEAR = r"(?:1[5-9]|2[01])\d\d"
 _DATE = (
@@ -86,6 +88,21 @@ def take(column: pd.Series, rows: np.ndarray) -> pd.Series:
     if (rows < 0).any() and column.dtype.kind in "biu":
         column = column.convert_dtypes()
     return column.reset_index(drop=True).reindex(rows).reset_index(drop=True)
+
+
+def stray_values(column: pd.Series) -> list[str]:
+    """The values, such as "85+", that keep a column of many numbers or dates from being such."""
+    if infer_dtype(column) != "string":
+        return []
+    counts = column.value_counts()
+    values = pd.Series(counts.index, dtype="str").str.strip()
+    is_date, is_number = values.str.fullmatch(_DATE), pd.to_numeric(values, "coerce").notna()
+    is_amount = (is_number | values.str.fullmatch(_AMOUNT)) & ~is_date
+    is_clear = ~values.str.match(r"\d\d?[-/.]\d") if is_date.all() else is_date  # not 03/04/2020
+    for is_alike, is_read in ((is_date, is_clear), (is_amount, is_number)):
+        if is_alike.sum() >= _MANY_VALUES and counts[is_alike.to_numpy()].sum() > counts.sum() / 2:
+            return counts.index[~is_read].tolist()
+    return []
 
 
 def _shared_columns(first: pd.DataFrame, second: pd.DataFrame) -> pd.Index:

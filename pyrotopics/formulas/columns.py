@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.dtypes import stray_values
 from pyrotopics.corpus.time.times import Times
+from pyrotopics.messages import some
 
 Kind = dict[str, Any]  # its "type", and a category's "levels" and whether they are "ordered"
 
@@ -59,6 +61,18 @@ def as_number(value: Any) -> Any:
     if isinstance(value, pd.Series) and value.dtype.kind in "Mm":
         return pd.Series(in_years(value)) if value.dtype.kind == "M" else value / _MEAN_YEAR
     return value
+
+
+def refuse_stray_values(value: Any) -> None:
+    """Raise an error for a column of numbers or dates that is text because of some values."""
+    if isinstance(value, pd.Series) and (strays := stray_values(value)):
+        name = value.name if str(value.name).isidentifier() else f"`{value.name}`"
+        raise ValueError(
+            f"{value.name!r} seems to hold numbers or dates, but is text because of "
+            f"{some(list(map(repr, strays)))}. For one slope, write such values like 85, 1200.5 or "
+            "2020-04-30 in your data, or leave them empty. For a term for each of its "
+            f"{value.nunique():,} values, write C({name})"
+        )
 
 
 def levels_of(column: pd.Series) -> list[Any]:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pyrotopics.formulas import factors, functions
-from pyrotopics.formulas.columns import as_number
+from pyrotopics.formulas.columns import as_number, refuse_stray_values
 from pyrotopics.formulas.factors import Categories, Factor, Learned, Numbers
 from pyrotopics.formulas.functions import Function
 
@@ -120,7 +120,10 @@ class Evaluator:
             raise ValueError(f"{ast.unparse(tree)} does not give a value for each document")
         if value.dtype.kind in "biuf":
             return Numbers(value.to_numpy(float)[:, None], [""])
-        return factors.categories(self.learned.setdefault(f"C({ast.unparse(tree)})", {}), value)
+        learned = self.learned.setdefault(f"C({ast.unparse(tree)})", {})
+        if not learned and _column(tree) in self.columns:
+            refuse_stray_values(value)
+        return factors.categories(learned, value)
 
     def value(self, tree: ast.expr) -> Any:
         if (name := _column(tree)) in self.columns:

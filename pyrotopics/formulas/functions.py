@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyrotopics.formulas.columns import as_number, in_years
+from pyrotopics.formulas.columns import as_number, in_years, refuse_stray_values
 from pyrotopics.formulas.syntax import MAX_TERMS
 
 Function = Callable[..., Any]
@@ -28,6 +28,7 @@ def numbers(value: Any) -> Any:
     value = as_number(value)
     array = np.asarray(value)
     if array.dtype.kind not in "biuf" or array.ndim > 1:
+        refuse_stray_values(value)
         name = repr(value.name) if isinstance(value, pd.Series) and value.name else "a value"
         raise TypeError(f"{name} is used as a number, but holds something else")
     return array

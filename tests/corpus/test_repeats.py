@@ -38,6 +38,8 @@ def same(first, second):
         FOOTER + "\r\n{}",
         "<p>{}</p><p>" + FOOTER + "</p>",
         "{}\n" + FOOTER.replace(" pay ", "\npay "),
+        "<div>{}</div><footer>" + FOOTER.rstrip(".") + "</footer>",
+        "{} | " + FOOTER,
         "{}。本文版权归作者所有。未经许可不得转载或者摘编。",
     ],
 )
@@ -47,6 +49,12 @@ def test_a_repeated_paragraph_is_left_out_and_counted(form, options):
     assert set(corpus.vocabulary) == set(Corpus.from_texts(stories(60)).vocabulary)
     assert corpus.lengths.sum() == 60 * 25
     assert list(corpus.preprocessing.repeated.values()) == [30]
+
+
+def test_a_paragraph_is_found_where_scraping_lost_the_space_before_it():
+    texts = [text.replace(".", " today.") for text in stories(60)]
+    corpus = Corpus.from_texts(with_footer(texts, "{}" + FOOTER))
+    assert same(corpus, Corpus.from_texts(texts))
 
 
 def test_the_summary_quotes_the_paragraph_and_clean_false_keeps_it():

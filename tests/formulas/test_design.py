@@ -1,6 +1,7 @@
 """What a user writes means what it says, whatever the types of the columns are."""
 
 import datetime
+import re
 
 import numpy as np
 import pandas as pd
@@ -189,3 +190,17 @@ def test_a_huge_interaction_is_refused_by_its_count():
     frame = pd.DataFrame({"a": np.arange(5000) % 1000, "b": np.arange(5000) // 5}).astype(str)
     with pytest.raises(ValueError, match="1,000,000 terms"):
         Design("a * b", frame)
+
+
+@pytest.mark.parametrize("formula", ["age", "party * age", "log(age)", "bs(age, df=4)"])
+@pytest.mark.parametrize("stray", ["85+", "<18", "about 40"])
+def test_numbers_that_a_few_values_turn_into_text_are_refused(frame, formula, stray):
+    mixed = frame.assign(age=frame["age"].astype(str).mask(frame["age"] > 85, stray))
+    with pytest.raises(ValueError, match=re.escape(f"is text because of {stray!r}")):
+        Design(formula, mixed)
+    assert len(Design("C(age)", mixed).terms) == mixed["age"].nunique()
+
+
+def test_a_short_scale_with_an_open_end_is_a_category(frame):
+    scale = frame.assign(children=frame["district"].astype(str).replace("3", "3+"))
+    assert Design("children", scale).terms[1:] == ["children[T.2]", "children[T.3+]"]

@@ -5,8 +5,10 @@ paragraph is a run of sentences that each occur in many different texts.
 """
 
 import math
+import re
 from array import array
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from itertools import accumulate, compress, count, islice
 
 import numpy as np
@@ -18,8 +20,9 @@ MIN_OWN_SHARE = 0.2
 """A text with less than this that is its own is a near copy, such as a signed form letter."""
 
 _FEW_SENTENCES = 8  # searching a text for these is faster than cutting it into sentences
-_ENDS = {". ": ".\n", "? ": "?\n", "! ": "!\n", '." ': '."\n', "” ": "”\n"}
-_UNSPACED_ENDS = "。！？"
+_ENDS = {f"{end} ": f"{end}\n" for end in (".", "?", "!", '."', ".)", "”", "|")}
+_UNSPACED_ENDS = "。！？।؟۔"
+_LOST_SPACE = re.compile(r"\.(?=[A-Z])(?<=[a-z]{2}\.)")  # as in text that was scraped from a page
 
 
 def min_repeats(num_texts: int) -> int:
@@ -35,7 +38,7 @@ def sentences(text: str) -> list[str]:
     if not text.isascii():
         for end in _UNSPACED_ENDS:
             text = text.replace(end, "\n")
-    return text.split("\n")
+    return _LOST_SPACE.sub("\n", text).split("\n")
 
 
 class ParagraphFinder:
@@ -115,15 +118,42 @@ class ParagraphRemover:
         self._by_opening: dict[str, list[str]] = {}
         for paragraph in self.counts:
             self._by_opening.setdefault(paragraph.partition("\n")[0], []).append(paragraph)
+        self._cached_removal = lru_cache(256)(self._removal)
 
     def __call__(self, text: str) -> str:
         """The text without the paragraphs. One that has nothing else is a copy, and stays whole."""
-        if len(self._known) <= _FEW_SENTENCES and not any(map(text.__contains__, self._known)):
+        if not (span := self._span(text)):
             return text
+        middle, had = self._cached_removal(text[span])
+        kept = text[: span.start] + middle + text[span.stop :]
+        if not any(map(str.isalpha, kept)):
+            return text
+        for paragraph in had:
+            self.counts[paragraph] += 1
+        return kept
+
+    def _span(self, text: str) -> slice | None:
+        """The part of a text that may hold paragraphs. For a footer, it is much the same in all.
+
+        It has three more characters on each side, apart from spaces, which show if a sentence ends.
+        """
+        if len(self._known) > _FEW_SENTENCES:
+            return slice(0, len(text))
+        start, stop = len(text), 0
+        for line in self._known:
+            if (first := text.find(line)) >= 0:
+                start, stop = min(start, first), max(stop, text.rfind(line) + len(line))
+        if not stop:
+            return None
+        before, after = len(text[:start].rstrip()), len(text[stop:].lstrip())
+        return slice(max(before - 3, 0), len(text) - after + 3)
+
+    def _removal(self, text: str) -> tuple[str, set[str]]:
+        """What is left of a text, and the paragraphs that it had."""
         pieces = sentences(text)
         lines = list(map(str.strip, pieces))
         if self._known.isdisjoint(lines):
-            return text
+            return text, set()
         ends = [0, *accumulate(map(len, pieces))]
         rest, place, had = [], 0, set()
         for first, stop in self._runs(lines):
@@ -131,12 +161,7 @@ class ParagraphRemover:
                 rest.append(text[place : ends[first] + first])
                 place = ends[stop] + stop
                 had.update(self._held_by(run))
-        kept = "".join(rest) + text[place:]
-        if not any(map(str.isalpha, kept)):
-            return text
-        for paragraph in had:
-            self.counts[paragraph] += 1
-        return kept
+        return "".join(rest) + text[place:], had
 
     def _runs(self, lines: list[str]) -> list[list[int]]:
         """The start and stop of each run of known sentences, with any blank lines among them."""

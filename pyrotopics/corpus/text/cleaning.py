@@ -3,6 +3,7 @@
 import html
 import re
 import unicodedata
+from functools import partial
 from itertools import dropwhile
 
 EXCERPT_CHARACTERS = 300
@@ -25,6 +26,7 @@ _ENTITY = re.compile(r"&(?:amp;)*(#?\w{1,30};)")
 _HIDDEN = re.compile(r"<(script|style)\b[^<>]*>[^<]*</\1>|<!--[^<>]*-->|<!DOCTYPE[^<>]*>", re.I)
 _TAG = re.compile(r"""</?([A-Za-z][\w:-]*)(?:\s+[\w:-]+=(?:"[^"<]*"|'[^'<]*'|[^\s<>"']+))*\s*/?>""")
 _TAGS_INSIDE_WORDS = {"b", "em", "i", "inf", "italic", "scp", "strong", "sub", "sup", "u"}
+_BLOCK_TAG = re.compile(r"p|br|hr|div|li|tr|h[1-6]|blockquote|footer|header|section")
 
 # Pandoc's rule tells a formula from "$5 to $10": no space inside the signs, and no digit after.
 _FORMULA = re.compile(r"\$(?=\S)([^$]{1,500})(?<=\S)\$(?!\d)")
@@ -83,7 +85,7 @@ def clean(text: str, rules: int = RULES) -> str:
     if "&" in text:
         text = _ENTITY.sub(lambda match: html.unescape(f"&{match[1]}"), text)
     if "<" in text:
-        text = _TAG.sub(_replace_tag, _HIDDEN.sub(" ", text))
+        text = _TAG.sub(partial(_replace_tag, rules=rules), _HIDDEN.sub(" ", text))
     if "\\" in text or "$" in text:
         text = _without_latex(text)
     if any(map(text.__contains__, _NOTICE_HINTS)):
@@ -104,8 +106,11 @@ def excerpt(text: str) -> str:
     return opening[: cut if cut > 0 else EXCERPT_CHARACTERS - 1] + "…"
 
 
-def _replace_tag(match: re.Match[str]) -> str:
-    return "" if match[1].lower().removeprefix("jats:") in _TAGS_INSIDE_WORDS else " "
+def _replace_tag(match: re.Match[str], rules: int) -> str:
+    name = match[1].lower().removeprefix("jats:")
+    if rules > 2 and _BLOCK_TAG.fullmatch(name):
+        return " \n"
+    return "" if name in _TAGS_INSIDE_WORDS else " "
 
 
 def _without_latex(text: str) -> str:
