@@ -15,7 +15,8 @@ def compiled(function: Callable[..., Any]) -> Any:
     numba checks only the function's own file for changes: after editing a function that others
     call, delete `__pycache__`.
     """
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher = numba.njit(**options)(function)
     try:
         dispatcher.enable_caching()
     except RuntimeError:  # no folder is writable, so each process compiles for itself

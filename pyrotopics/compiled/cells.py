@@ -25,7 +25,7 @@ class Words(NamedTuple):
     """
 
     offsets: np.ndarray
-    count: np.ndarray
+    count: np.ndarray  # type: ignore[assignment]  # it hides a method of tuples
     row: np.ndarray
 
 

@@ -66,10 +66,10 @@ def draw(
     font = _label(ax, names, groups)
     if remarks:
         heading, texts = remarks
-        place = ax.get_yaxis_transform()
+        by_row = ax.get_yaxis_transform()
         ax.text(1.02, 1.0, heading, **style.literal(weight="bold", transform=ax.transAxes))
         for row, text in enumerate(texts):
-            ax.text(1.02, row, text, **style.literal(size=font, va="center", transform=place))
+            ax.text(1.02, row, text, **style.literal(size=font, va="center", transform=by_row))
     return ax
 
 

@@ -51,5 +51,6 @@ def mark(ax: Axes, topics: list[int], rows: Any, columns: Any, marker: str, **lo
     """Mark the entries of these pairs of topics, and return how many of them are shown."""
     shown = [(r, c) for r, c in zip(rows, columns, strict=True) if r in topics and c in topics]
     x, y = ([topics.index(pair[side]) for pair in shown] for side in (1, 0))
-    ax.plot(x, y, marker, **{"color": style.INK, "mec": "white", "mew": 0.6} | look)
+    look = {"color": style.INK, "mec": "white", "mew": 0.6, **look}
+    ax.plot(x, y, marker, **look)
     return len(shown)

@@ -35,7 +35,8 @@ def write_figures(study: Study, folder: Path, topics: list[int] | None) -> None:
 def _figures(study: Study, topics: list[int] | None) -> Iterator[tuple[str, Figure]]:
     size = study.result.num_topics
     figure = Figure(vocabulary.overview_size(size))
-    yield "topics", vocabulary.top_words(study.result, ax=figure.add_subplot()).figure
+    vocabulary.top_words(study.result, ax=figure.add_subplot())
+    yield "topics", figure
     if study.trends is None or study.prevalence is None:
         return
     figure = Figure(forest.size(size, has_remarks=True))

@@ -28,8 +28,9 @@ def summary(study: Study) -> str:
 
 
 def _wrapped(text: str, indent: int = 0) -> str:
-    margins = {"initial_indent": " " * indent, "subsequent_indent": " " * indent}
-    return textwrap.fill(text, _WIDTH, break_on_hyphens=False, **margins)
+    return textwrap.indent(
+        textwrap.fill(text, _WIDTH - indent, break_on_hyphens=False), " " * indent
+    )
 
 
 def _name(topic: int, label: str, most: int = 44) -> str:

@@ -6,7 +6,7 @@ then a few EM steps of LDA. The reruns' topics are pooled and clustered, and the
 clusters are the start. `posterior.deviations` uses the same fits to widen the intervals.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -107,7 +107,7 @@ def find_consensus(
     for rerun in _reruns(corpus, num_topics, fraction, range(done, num_reruns), run, hints):
         reruns[done], done = rerun, done + 1
         if run.checkpoint and run.processes.rank == 0:
-            state = partial(dict, reruns=reruns[:done])
+            state: Callable[[], dict] = partial(dict, reruns=reruns[:done])
             run.checkpoint.save(state, "consensus", force=done == num_reruns)
         run.report(done / num_reruns)
     parts["consensus"] = {"reruns": reruns}

@@ -86,7 +86,7 @@ def _balanced(
 ) -> FoldIn:
     """Steps of EM, for each period until its mean has settled."""
     for _ in range(_MAX_STEPS):
-        rows = np.flatnonzero(is_free.any(1)[documents.period])
+        rows = np.flatnonzero(np.asarray(is_free.any(1))[documents.period])
         if not len(rows):
             break
         ratio, mean = _step(documents.take(rows), counts[rows], start)

@@ -131,7 +131,7 @@ def _topic_draws(posterior: Posterior, columns: np.ndarray) -> Iterator[np.ndarr
         return
     totals, others, counts = counts.sum(1).A, counts.shape[1] - len(columns), counts[:, columns]
     for start, values in zip(range(0, len(totals), size), draws, strict=True):
-        eta = float(values.get("eta", posterior.hyperparameters.eta))
+        eta = np.asarray(values.get("eta", posterior.hyperparameters.eta), float)
         own = counts[start : start + size].toarray()
         rest = totals[start : start + size] - own.sum(1, keepdims=True) + others * eta
         weights = rng.standard_gamma(np.hstack([own + eta, rest]))

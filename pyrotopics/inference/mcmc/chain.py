@@ -132,6 +132,7 @@ class Chain:
         dims = priors.site_dims | {"share": ("period", "topic")}
         by_draw = ("chain", "draw")
         statistics = [name for name in self.rows[-1] if name not in _BOOKKEEPING]
+        parts = parts | {"hyperparameters": Hyperparameters(eta=float(record.mean("eta")))}
         return Posterior(
             topics=record.mean("topics")[None].astype(np.float32, order="C"),
             shares=shares,
@@ -141,7 +142,7 @@ class Chain:
             stats=xr.Dataset({name: (by_draw, record.stacked(name)) for name in statistics}),
             history=pd.DataFrame(self.rows),
             topic_counts=self._topic_counts(),
-            **parts | {"hyperparameters": Hyperparameters(eta=float(record.mean("eta")))},
+            **parts,
         )
 
     def _take_draw(self, statistics: dict[str, float]) -> None:

@@ -1,6 +1,7 @@
 """The steps that upgrade a saved fit."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +58,7 @@ def split_estimates(fit: Tree) -> None:
     posterior, num_periods = fit["posterior"], len(fit["corpus"]["timeline"]["labels"])
     estimates = posterior.pop("estimates")
 
-    def take(name: str) -> np.ndarray | None:
+    def take(name: str) -> Any:
         return estimates.pop(name)["values"] if name in estimates else None
 
     def scalar(name: str) -> float | None:
