@@ -114,7 +114,7 @@ def test_a_saved_checkpoint_resumes_with_all_of_its_work(version, name, tmp_path
         train(trainer)
 
     def checked_run(chain, stages):
-        if not checked:  # the other chains start afresh
+        if chain.sweeps and not checked:  # the other chains start afresh
             checked.append(check_chain(chain, saved))
         run_through(chain, stages)
 

@@ -25,7 +25,7 @@ def source(name):
 
 
 def graph(name):
-    """Pyro's drawing of the model with its default settings, without the factors."""
+    """Pyro's drawing of the model with its default settings, without factors and derived sites."""
     import pyro
 
     import pyrotopics as pt
@@ -33,8 +33,10 @@ def graph(name):
     corpus, _ = pt.datasets.simulate(3, 3, 5, 12, 5, citations=2)
     program = getattr(pt, name)(3).build(corpus)
     program.uses_param_store = False
-    factors = ("_prior", "separation", "anchoring")
-    model = pyro.poutine.block(program.model, hide_fn=lambda site: site["name"].endswith(factors))
+    hidden = ("_prior", "separation", "anchoring", *["theta"] * (name == "CUTM"))
+    model = pyro.poutine.block(
+        program.model, hide_fn=lambda site: str(site["name"]).endswith(hidden)
+    )
     return pyro.render_model(model, (program.batch(),))
 
 

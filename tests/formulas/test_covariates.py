@@ -1,10 +1,13 @@
 """A fit keeps its design, whatever happens to the metadata afterwards."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import pyrotopics as pt
+from pyrotopics.analysis.new_documents.fold_in import FoldIn
 from pyrotopics.formulas import corpus_variables
 from tests.analysis.panels import panel, planted
 
@@ -67,4 +70,9 @@ def test_later_documents_may_have_gaps_new_levels_and_later_times(result, tmp_pa
     np.testing.assert_array_equal(
         fitted(both)[size:], features.standardised(features.covariates.of(held))
     )
-    pd.testing.assert_frame_equal(both.transform(result.corpus), result.transform(result.corpus))
+    posteriors = replace(both._fitted, calibration=None), result._fitted
+    rows, counts = np.arange(size), result.corpus.counts
+    after, before = (FoldIn.of_fitted(p, both.corpus, rows).shares(counts) for p in posteriors)
+    np.testing.assert_allclose(after, before, atol=1e-6)
+    errors = [(fit.transform(result.corpus) - result.doc_topics()).abs() for fit in (both, result)]
+    assert errors[0].mean(axis=None) < errors[1].mean(axis=None)

@@ -53,8 +53,8 @@ def test_predictive_and_render_model_work(model, corpus):
     invented = pyro.infer.Predictive(poutine.uncondition(program.model), num_samples=2)(batch)
     assert invented["words"].reshape(2, 3, -1)[:, 2].sum() == 2 * batch.lengths.sum()
     graph = pyro.render_model(program.model, model_args=(batch,)).source
-    assert "theta -> words" in graph
-    assert "phi -> words" in graph
+    shares = ["theta_source", "confusability"] if isinstance(model, pt.CUTM) else ["theta"]
+    assert all(f"{site} -> words" in graph for site in [*shares, "phi"])
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)

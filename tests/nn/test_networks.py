@@ -1,6 +1,7 @@
 """The networks against literal, dense versions of the paper's equations."""
 
 import numpy as np
+import pyro
 import pytest
 import torch
 from torch import nn
@@ -122,11 +123,14 @@ def test_the_cache_keeps_its_totals_through_many_updates():
 
 def test_the_prior_of_a_step_variance_is_inverse_gamma():
     scale = StepScale(None, guess=0.2, weight=6)
-    with torch.no_grad():
-        scale.log_scale.fill_(np.log(0.7) / 2)
+    objectives = []
+    for variance in (0.7, 0.2):
+        with torch.no_grad():
+            scale.log_scale.fill_(np.log(variance) / 2)
+        objectives.append(-pyro.infer.Trace_ELBO().loss(scale.sample, scale.guide, "sigma"))
     variances = torch.tensor([0.7, 0.2])
     density = torch.distributions.InverseGamma(3, 3 * 0.2).log_prob(variances) + variances.log()
-    torch.testing.assert_close(scale.log_prior(), density[0] - density[1])
+    assert objectives[0] - objectives[1] == pytest.approx(-density.diff().item(), abs=1e-5)
 
 
 def test_a_given_share_variance_is_fixed_and_isotropic():
