@@ -7,6 +7,8 @@ import argparse
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -70,9 +72,14 @@ class Bench:
         ratio("UTM against CUTM at K=100, 400 sweeps", cutm, utm)
 
     def threads(self):
-        """One chain on two threads."""
-        (one,), (two,) = (self.fit("UTM, parallel", [400], 50, count) for count in (1, 2))
-        ratio("Two threads against one", one, two)
+        """A default fit on two threads, beside what two separate fits gain side by side."""
+        for name in ("UTM", "DSNTM"):
+            (one,), (two,) = (self.fit(name, threads=count) for count in (1, 2))
+            ratio(f"{name} on two threads against one", one, two)
+            with ThreadPoolExecutor(2) as pool:
+                pair = list(pool.map(partial(self.fit, threads=1), [name] * 2))
+            each = {"seconds": sum(row["seconds"] for (row,) in pair) / 4}
+            ratio(f"Two fits of {name} side by side against one after the other", one, each)
 
     def startup(self):
         """The command line's start."""

@@ -19,7 +19,7 @@ def _in_our_order(topics, words, task):
     return np.asarray(topics)[..., [column[word] for word in task.vocabulary]]
 
 
-def _ours(name, reruns=None, **sampler):
+def _ours(name, reruns=None):
     def system(task, num_topics, threads, effort):
         import pyrotopics as pt
 
@@ -29,10 +29,10 @@ def _ours(name, reruns=None, **sampler):
             if model.methods[0] == "svi":
                 return pt.SVI(epochs=amount)
             if amount is None:
-                return pt.Gibbs(**sampler)
+                return pt.Gibbs()
             thin = 5 if amount >= 100 else 2
             draws = round(0.7 * amount / thin)
-            return pt.Gibbs(warmup=amount - draws * thin, draws=draws, thin=thin, **sampler)
+            return pt.Gibbs(warmup=amount - draws * thin, draws=draws, thin=thin)
 
         # A first, tiny fit loads the compiled code, as importing does for the peers.
         tiny = pt.datasets.simulate(2, 2, 5, 10, 5, citations=1)[0]
@@ -110,7 +110,6 @@ def _scikit_learn(task, num_topics, threads, effort):
 SYSTEMS = {
     **{name: _ours(name) for name in ("LDA", "UTM", "CUTM", "DETM", "DSNTM")},
     "LDA, sweeps alone": _ours("LDA", reruns=0),
-    "UTM, parallel": _ours("UTM", reruns=0, parallel=True),
     "tomotopy LDA": _tomotopy,
     "topica LDA": _topica_lda,
     "topica DTM": _topica_dtm,
