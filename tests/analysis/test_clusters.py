@@ -54,6 +54,20 @@ def test_groups_dealt_at_random_differ_as_often_as_the_interval_says():
     assert np.mean(excluded[False]) > 0.25
 
 
+def test_a_period_of_two_clusters_has_an_interval_that_holds_and_is_of_use():
+    rng, share = np.random.default_rng(0), np.interp(range(20), [0, 10, 19], [0.03, 0.3, 0.05])
+    truth, unit = np.c_[share, np.outer(1 - share, [0.5, 0.3, 0.2])], np.arange(40).repeat(50)
+    frame, held, widths = pd.DataFrame({"year": 2000 + unit // 2, "unit": unit}), [], []
+    for _ in range(20):
+        shares = draw_shares(draw_shares(truth.repeat(2, 0), 40, rng)[unit], 20, rng)
+        table = known(shares, frame).prevalence(cluster="unit").assign(truth=truth.ravel())
+        held.append(table.eval("lower <= truth <= upper").mean())
+        widths.append(table.eval("upper - lower").mean())
+    assert np.mean(held) > 0.9 - 3 * stats.sem(held)
+    with_known_variance = 2 * 1.645 * np.sqrt(truth * (1 - truth) / 41 / 2).mean()
+    assert np.mean(widths) < 1.25 * with_known_variance  # by its own t, it is three times that
+
+
 def chosen(result):
     (name,) = set(result.prevalence()["cluster"])
     return name

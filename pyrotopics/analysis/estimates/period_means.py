@@ -18,7 +18,8 @@ from pyrotopics.analysis.estimates.estimator import Estimator, Statistic, Varian
 from pyrotopics.analysis.estimates.units import MIN_CLUSTERS, Units, bell_mccaffrey
 from pyrotopics.corpus.matrices import sum_by
 
-_PSEUDO_DOCUMENTS = 3
+_PSEUDO_DOCUMENTS, _PSEUDO_CLUSTERS = 3, 0.3
+_MIN_DOF = 8  # of the variance of one cell, which borrows what it lacks from the others
 _CHUNK_SIZE = 2**23  # scores that are held at once
 
 
@@ -203,7 +204,11 @@ class Contrast(Statistic):
         return self.weights @ (self.means.average @ shares) + self.unknown
 
     def sampling_variance(self, units: Units) -> Variance:
-        """A cluster that fills a cell alone is taken to vary as much as the others do."""
+        """A cluster that fills a cell alone is taken to vary as much as the others do.
+
+        For the mean of a single cell, so in part are a few clusters, whose own variance would give
+        an interval of any width at all.
+        """
         weights, bootstrap = self.weights, self.means.bootstrap
         if not units.are_clusters:
             return bootstrap.variance(weights), np.inf
@@ -218,9 +223,28 @@ class Contrast(Statistic):
             squares @ np.bincount(clusters.cell, values, weights.shape[1])[:, None]
             for values in (is_alone, clusters.leverage**2 / rest)
         )
-        variance = between + alone * usual + squares @ bootstrap.small_sample_variance
+        variance, dof = between + alone * usual, satterthwaite((part, dof), (alone, usual_dof))
+        if (np.diff(weights.indptr) == 1).all():  # otherwise clusters may span the cells
+            usual_dof = min(usual_dof, len(np.unique(clusters.unit[~is_alone])) - 1)
+            least = np.where(alone > 0, usual_dof, min(_MIN_DOF, usual_dof))
+            own_dof, dof = np.where(alone > 0, 0, dof), np.where(alone > 0, least, dof.clip(least))
+            own = np.minimum(own_dof, least) / least
+            variance = own * between + (1 - own) * (squares @ self._expected(clusters, rest))
+        variance += squares @ bootstrap.small_sample_variance
         variance[~self._has_enough(clusters, units.least)] = np.nan
-        return variance, satterthwaite((part, dof), (alone, usual_dof))
+        return variance, dof
+
+    def _expected(self, clusters: UnitMeans, rest: np.ndarray) -> np.ndarray:
+        """The variance of each cell's mean, if clusters around a share m vary as m (1 - m) does.
+
+        The m of a cell leans toward the overall share, as a few clusters can all lack a topic.
+        """
+        share, cell = self.means.share.reshape(self.weights.shape[1], -1).clip(0, 1), clusters.cell
+        size = 1 / np.bincount(cell, clusters.leverage**2, len(share)).clip(min=1e-30)[:, None]
+        share = (size * share + _PSEUDO_CLUSTERS * share[cell].mean(0)) / (size + _PSEUDO_CLUSTERS)
+        spread = share * (1 - share)
+        squares = (np.square(clusters.residual) / rest[:, None]).sum(0)
+        return squares / spread[cell[np.isfinite(rest)]].sum(0).clip(min=1e-30) * spread / size
 
     def _has_enough(self, clusters: UnitMeans, least: int) -> np.ndarray:
         """Whether each contrast's groups have two clusters each, and `least` between them."""
