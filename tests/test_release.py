@@ -29,7 +29,7 @@ def run_readme(capsys):
     assert {main(words[1:]) for words in lines if words[0] == "pyrotopics"} == {0}
     capsys.readouterr()
     exec("\n".join(readme_blocks("python")), {})
-    assert "rising" in capsys.readouterr().out
+    assert " rose " in capsys.readouterr().out
     reports = {path.as_posix() for path in Path().rglob("*.html")}
     assert reports == {"demo-report.html", "pyrotopics-results/report.html", "report.html"}
 

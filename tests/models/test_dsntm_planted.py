@@ -49,7 +49,12 @@ def test_a_merge_is_found():
 
 def test_a_branch_is_found():
     result, _, order = fit(pt.DSNTM(6), branches=[(3, 2, 4)], citations=5)
-    assert edges(result.branches(), order) == {("2003", 2, 2), ("2003", 4, 2)}
+    planted, later = (result.branches().query(f"period {sign} '2003'") for sign in ("==", "!="))
+    assert edges(planted, order) == {("2003", 2, 2), ("2003", 4, 2)}
+    assert planted["robust"].all()
+    # From then on all documents have some of the new topic, and cite it for that part.
+    assert set(later["source_topic"]) <= {order[4]}
+    assert (later.query("topic != source_topic")["excess"] < planted["excess"].min() / 3).all()
 
 
 def test_a_control_has_no_merge_and_no_branch():
