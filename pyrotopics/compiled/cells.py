@@ -111,8 +111,11 @@ def _cvb0(
             for cell in range(size):
                 others = maximum(before - weights[cell], 0)
                 joint = (others + prior) * likelihood[row[uint64(first + cell)]]
-                weights[cell] = (1 - step_size) * weights[cell] + joint * (step_size / total(joint))
-                counts += count[uint64(first + cell)] * weights[cell]
+                weight = joint * (step_size / total(joint))
+                if step_size < 1:
+                    weight += (float32(1) - step_size) * weights[cell]
+                weights[cell] = weight
+                counts += count[uint64(first + cell)] * weight
         by_document[document] = counts
         for cell in range(size):
             by_row[row[uint64(first + cell)]] += multiple[uint64(first + cell)] * weights[cell]

@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import pack_array, unpack_tuple
+from numba.core.cgutils import unpack_tuple
 from numba.extending import (
     NativeValue,
     lower_builtin,
@@ -59,12 +59,11 @@ class Table:
 
 
 class _RowType(types.Type):
-    """LLVM sees an array of blocks, since it splits a vector of 24 floats into single ones."""
+    """LLVM sees blocks of 16 floats and perhaps one of 8, as it splits 24 into single floats."""
 
     def __init__(self, width: int) -> None:
         super().__init__(f"Row({width})")
-        self.width, self.block_size = width, 8 if width % 16 else 16
-        self.num_blocks = width // self.block_size
+        self.width, self.block_sizes = width, [16] * (width // 16) + [8] * (width % 16 // 8)
 
 
 class _TableType(types.Type):
@@ -99,11 +98,14 @@ def total(_: Any, row: Any) -> Any:
             return builder.shuffle_vector(block, block, mask)
 
         blocks = unpack_tuple(builder, arguments[0])
+        rest = blocks.pop() if len(blocks) > 1 and row.width % 16 else None
         while len(blocks) > 1:
             blocks = [*blocks[2:], builder.fadd(*blocks[:2])]
         sums = blocks[0]
         while half := sums.type.count // 2:
             sums = builder.fadd(part(sums, range(half)), part(sums, range(half, 2 * half)))
+            if half == 8 and rest is not None:
+                sums = builder.fadd(sums, rest)
         return builder.extract_element(sums, _INT(0))
 
     return types.float32(row), generate
@@ -117,10 +119,13 @@ def _by_block(operation: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
             if isinstance(kind, _RowType):
                 return unpack_tuple(builder, value)
             number, row = context.cast(builder, value, kind, types.float32), signature.return_type
-            return [repeated(builder, number, row.block_size)] * row.num_blocks
+            return [repeated(builder, number, size) for size in row.block_sizes]
 
         pairs = zip(*map(blocks, signature.args, arguments), strict=True)
-        return pack_array(builder, [operation(builder, *pair) for pair in pairs])
+        result = context.get_constant_undef(signature.return_type)
+        for number, pair in enumerate(pairs):
+            result = builder.insert_value(result, operation(builder, *pair), number)
+        return result
 
     return generate
 
@@ -155,7 +160,7 @@ def _type_of(table: Table, _: Any) -> _TableType:
 @register_model(_RowType)
 class _RowModel(models.PrimitiveModel):
     def __init__(self, manager: Any, row: Any) -> None:
-        blocks = ir.ArrayType(ir.VectorType(_FLOAT, row.block_size), row.num_blocks)
+        blocks = ir.LiteralStructType([ir.VectorType(_FLOAT, n) for n in row.block_sizes], True)
         super().__init__(manager, row, blocks)
 
 

@@ -41,7 +41,7 @@ def default_settings(method: Sampling, corpus: Corpus, is_started: bool) -> Samp
     """
     tokens = int(corpus.lengths.sum())
     if is_started and isinstance(method, Gibbs):
-        sweeps = int(np.clip(_STARTED_TOKEN_VISITS / tokens, 170, 1500))
+        sweeps = int(np.clip(_STARTED_TOKEN_VISITS / tokens, 120, 1500))
     else:
         most = 1500 if isinstance(method, Gibbs) else _MAX_METROPOLIS_SWEEPS
         sweeps = int(np.clip(_TOKEN_VISITS / tokens, 200 if tokens > 2e7 else 400, most))
