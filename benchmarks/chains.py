@@ -35,15 +35,18 @@ def on_text(arguments):
     corpus = pt.Corpus.from_frame(frame, text="text", time="year", period=arguments.period)
     for model in (pt.UTM(arguments.topics), pt.CUTM(arguments.topics)):
         short, seconds = zip(*(timed(model, corpus, seed=s) for s in range(6)), strict=True)
-        long, long_seconds = timed(model, corpus, chains=4)
-        loo = az.loo(long.to_arviz(log_likelihood=True), pointwise=True)
-        row = long.convergence()[["r_hat", "ess"]].median().to_dict() | {
-            "times one chain": long_seconds / np.median(seconds),
-            "bad Pareto k": float((loo.pareto_k > 0.7).mean()),
-            "trends held, same seed": holds_the_trends(short[0], long).mean(),
-            "trends held, other seeds": np.mean([holds_the_trends(s, long) for s in short[1:]]),
-        }
-        print(model, pd.Series(row).round(3), sep="\n")
+        print(model)
+        for seed in range(arguments.seeds):
+            long, long_seconds = timed(model, corpus, chains=4, seed=seed)
+            loo = az.loo(long.to_arviz(log_likelihood=True), pointwise=True)
+            held = np.mean([holds_the_trends(fit, long) for fit in short], 1)
+            row = long.convergence()[["r_hat", "ess"]].median().to_dict() | {
+                "times one chain": long_seconds / np.median(seconds),
+                "bad Pareto k": float((loo.pareto_k > 0.7).mean()),
+                "trends held, same seed": held[seed],
+                "other seeds": np.delete(held, seed).mean(),
+            }
+            print(f"  seed {seed}:", ", ".join(f"{k} {v:.3f}" for k, v in row.items()), flush=True)
 
 
 def planted(_):
@@ -69,5 +72,6 @@ if __name__ == "__main__":
     parser.add_argument("--period", type=int, default=2, help="years in a period")
     parser.add_argument("--documents", type=int, default=2500, help="the size of a random sample")
     parser.add_argument("--topics", type=int, default=10)
+    parser.add_argument("--seeds", type=int, choices=range(1, 7), default=4)
     arguments = parser.parse_args()
     {"text": on_text, "planted": planted}[arguments.what](arguments)
