@@ -14,7 +14,6 @@ from pyrotopics.corpus.readers.delimited import DELIMITERS
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.readers.rows import Row
 from pyrotopics.corpus.values import as_text
-from pyrotopics.reporting.tables import as_typed
 
 # The names in a header, as `normalize_name` gives them, with the likeliest first.
 _TOPIC_NAMES = ("label", "name", "topicname", "theme", "category", "topic")
@@ -41,6 +40,8 @@ def read_keywords(name: str) -> dict[str, list[str]]:
 
 def read_labels(name: str, num_topics: int, known: list[str]) -> dict[int | str, str]:
     """The new label of each topic, which the file gives by number or by a `known` label."""
+    from pyrotopics.reporting.tables import as_typed  # and with it matplotlib, which is slow
+
     labels: dict[int | str, str] = {}
     rows, delimiter = _rows(name, _delimiter)
     for line, topic, cells in _pairs(rows, _TOPICS, _LABELS, name):
