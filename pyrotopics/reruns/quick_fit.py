@@ -65,10 +65,16 @@ def fold_in(counts: sp.csr_matrix, topics: np.ndarray, device: torch.device = CP
     return tokens / tokens.sum(1, keepdims=True)
 
 
-def tf_idf(counts: sp.csr_matrix) -> sp.csr_matrix:
-    """Sublinear tf-idf, with rows of length one."""
+def tf_idf(counts: sp.csr_matrix, frequency: np.ndarray | None = None) -> sp.csr_matrix:
+    """Sublinear tf-idf, with rows of length one.
+
+    Args:
+        frequency: the part of the documents that have each word, if not that in `counts`.
+    """
     size, words = counts.shape[0], counts.indices.astype(np.intp)
-    idf = np.log((1 + size) / (1 + np.bincount(words, minlength=counts.shape[1]))) + 1
+    if frequency is None:
+        frequency = (1 + np.bincount(words, minlength=counts.shape[1])) / (1 + size)
+    idf = 1 - np.log(frequency)
     values = (1 + np.log(counts.data, dtype=np.float32)) * idf.astype(np.float32).take(words)
     filled = np.flatnonzero(sizes := np.diff(counts.indptr))
     lengths = np.sqrt(np.add.reduceat(np.square(values), counts.indptr[filled]))

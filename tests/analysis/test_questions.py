@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 import pyrotopics as pt
 from pyrotopics.analysis.estimates.units import Units
-from pyrotopics.analysis.lineage.links import nearest_earlier
+from pyrotopics.analysis.lineage import flows, links
 from pyrotopics.analysis.topics.word_rates import Uses
 from pyrotopics.shares.draws import draw_shares
 from tests.analysis import planted
@@ -45,15 +45,15 @@ def holds(row, truth):
 def test_flows_equal_their_definition_in_every_form():
     result = known(planted.with_flow)
     shares, corpus = result.doc_topics().values, result.corpus
-    period, links = corpus.period_index, corpus.links
+    period, pairs = corpus.period_index, corpus.links
     pooled = result.flows()
     np.testing.assert_allclose(
-        square(pooled, "excess"), planted.flow_excess(shares, period, links), atol=1e-5
+        square(pooled, "excess"), planted.flow_excess(shares, period, pairs), atol=1e-5
     )
     np.testing.assert_allclose(pooled["excess"], pooled["share"] - pooled["chance"], atol=1e-6)
     by_period = result.flows(of="periods")
     assert by_period.query("period == '2000'")["excess"].isna().all()
-    last = planted.flow_excess(shares, period, links[period[links[:, 0]] == 3])
+    last = planted.flow_excess(shares, period, pairs[period[pairs[:, 0]] == 3])
     for table in (by_period.query("period == '2003'"), result.flows(start=2003)):
         np.testing.assert_allclose(square(table, "excess"), last, atol=1e-5)
     first = square(by_period.query("period == '2001'"), "excess")
@@ -62,7 +62,7 @@ def test_flows_equal_their_definition_in_every_form():
     )
     edge = pooled.query("topic == 0 and source_topic == 1").iloc[0]
     assert len(result.edge_citations(None, 1, None, 0)) == edge["num_citations"]
-    assert len(result.flow_links()) == pooled["num_citations"].sum() == len(links)
+    assert len(result.flow_links()) == pooled["num_citations"].sum() == len(pairs)
 
 
 def test_the_error_of_a_flow_is_its_spread_over_corpora():
@@ -94,7 +94,20 @@ def test_one_much_cited_paper_makes_no_flow():
     assert row["verdict"] == "unclear" and not row["is_edge"]
 
 
-def test_links_by_words_are_the_five_nearest_of_earlier_periods():
+def test_many_citations_are_sampled_and_all_are_counted(monkeypatch):
+    whole = known(planted.with_flow).flows()
+    monkeypatch.setattr(flows, "_MAX_LINKS", whole["num_citations"].sum() // 4)
+    with pytest.warns(UserWarning, match="from a random"):
+        part = known(planted.with_flow).flows()
+    assert part["num_citations"].equals(whole["num_citations"])
+    width = part.eval("upper - lower")
+    assert (width / whole.eval("upper - lower")).median() > 1.3
+    assert ((part["excess"] - whole["excess"]).abs() < width).all()
+
+
+@pytest.mark.parametrize("block_size", [2**22, 2**10])
+def test_links_by_words_are_the_five_nearest_of_earlier_periods(block_size, monkeypatch):
+    monkeypatch.setattr(links, "_BLOCK_SIZE", block_size)
     rng, years = np.random.default_rng(0), np.random.default_rng(1).integers(2000, 2004, 90)
     counts = rng.poisson(0.5, (90, 60))
     corpus = pt.Corpus.from_counts(counts, list(map(str, range(60))), times=years, period=1)
@@ -102,7 +115,7 @@ def test_links_by_words_are_the_five_nearest_of_earlier_periods():
     cosine = vectors @ vectors.T * (years[:, None] > years)
     rows = np.flatnonzero(years > 2000)
     expected = {(row, other) for row in rows for other in np.argsort(-cosine[row])[:5]}
-    assert set(map(tuple, nearest_earlier(corpus, rows))) == expected
+    assert set(map(tuple, links.nearest_earlier(corpus, rows))) == expected
     table = handmade(corpus, rng.dirichlet([1, 1], 90)).flows()
     assert set(table["links"]) == {"words"} and table["num_citations"].sum() == len(expected)
     with pytest.raises(ValueError, match="links='words'"):

@@ -19,6 +19,7 @@ from pyrotopics.corpus.matrices import group_means
 from pyrotopics.posterior.pooling import topic_tokens
 
 _MIN_WEIGHT = 3  # links from a topic, for its flows to be estimated
+_MAX_LINKS = 500_000  # past which the citing documents are sampled
 _MIN_LINKS = {"pooled": 5, "periods": 3}  # between documents of the two topics, for an edge
 
 
@@ -28,7 +29,10 @@ class Flows(Statistic):
     def __init__(self, links: Links, over: PairsOverTime) -> None:
         self.period, self.shares = links.sample.corpus.period_index, links.sample.shares
         self.rows, self.over = np.arange(len(self.period)), over
-        self.citing, self.cited = links.pairs[over.group[links.pairs[:, 0]] >= 0].T
+        rows = np.flatnonzero(over.group >= 0)
+        count = max(np.count_nonzero(over.group[links.pairs[:, 0]] >= 0), 1)
+        rows = over.estimator.sampled(rows, max(len(rows) * _MAX_LINKS // count, 1))
+        self.citing, self.cited = links.pairs[np.isin(links.pairs[:, 0], rows, kind="table")].T
         cells = np.ones(len(self.cited), np.float32), (self.citing, self.cited)
         self.matrix, self.members = (
             sp.csr_matrix(cells, 2 * self.rows.shape),

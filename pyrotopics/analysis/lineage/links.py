@@ -12,12 +12,13 @@ from pyrotopics.analysis.estimates.sample import Sample
 from pyrotopics.analysis.topics.words import describe_documents
 from pyrotopics.checks import check_choice
 from pyrotopics.corpus import Corpus
-from pyrotopics.reruns.consensus import tf_idf
+from pyrotopics.reruns.quick_fit import tf_idf
 
 _MIN_CITATIONS, _MIN_FOR_A_TOPIC = 100, 5  # from which citations are the default
 _NEIGHBOURS = 5
 _MAX_PRODUCTS, _MIN_SEARCHED = 4e9, 2000  # past the first, only a sample gets its neighbours
 _BLOCK_SIZE = 2**22  # similarities that are held at once
+_CELLS_FOR_A_WORD = 16  # in a chunk of the documents that are searched
 
 
 def kind_of_links(sample: Sample, kind: str | None) -> str:
@@ -103,17 +104,37 @@ class Links:
 
 def nearest_earlier(corpus: Corpus, rows: np.ndarray) -> np.ndarray:
     """Links from these documents to those of earlier periods that are nearest by tf-idf cosine."""
-    order = np.argsort(corpus.period_index, kind="stable")
-    vectors, period = tf_idf(corpus.counts[order]), corpus.period_index[order]
-    places = np.sort(order.argsort()[rows])
-    size = max(_BLOCK_SIZE // max(vectors.shape), 32)
-    pairs = [np.zeros((0, 2), np.int64)]
-    for block in (places[start : start + size] for start in range(0, len(places), size)):
-        ends = np.searchsorted(period, period[block])
-        cosine = (vectors[: ends.max()] @ vectors[block].T.toarray(order="C")).T.copy()
-        cosine *= np.arange(ends.max()) < ends[:, None]
-        for _ in range(_NEIGHBOURS):
-            best = np.arange(len(block)), cosine.argmax(1)
-            pairs.append(np.c_[block, best[1]][cosine[best] > 0])
-            cosine[best] = 0
-    return order[np.concatenate(pairs)]
+    counts, period = corpus.counts, corpus.period_index
+    num_chunks = 1 + counts.nnz // max(_CELLS_FOR_A_WORD * counts.shape[1], _BLOCK_SIZE // 32)
+    chunks = np.array_split(np.argsort(period, kind="stable"), min(num_chunks, len(corpus)))
+    frequency = (1 + sum(counts[chunk].getnnz(0) for chunk in chunks)) / (1 + len(corpus))
+    queries = tf_idf(counts[rows], frequency)
+    cosines, nearest = (
+        np.zeros((len(rows), _NEIGHBOURS), "f4"),
+        np.zeros((len(rows), _NEIGHBOURS), int),
+    )
+    for chunk in chunks:
+        vectors, later = (
+            tf_idf(counts[chunk], frequency),
+            np.flatnonzero(period[rows] > period[chunk[0]]),
+        )
+        size = max(_BLOCK_SIZE // max(vectors.shape), 32)
+        for block in (later[start : start + size] for start in range(0, len(later), size)):
+            found = (vectors @ queries[block].T.toarray(order="C")).T
+            found = np.hstack([cosines[block], found * (period[chunk] < period[rows[block], None])])
+            places, cosines[block] = _largest(np.ascontiguousarray(found))
+            before = np.take_along_axis(nearest[block], places.clip(max=_NEIGHBOURS - 1), 1)
+            nearest[block] = np.where(
+                places < _NEIGHBOURS, before, chunk[(places - _NEIGHBOURS).clip(0)]
+            )
+    return np.c_[rows.repeat(_NEIGHBOURS), nearest.ravel()][cosines.ravel() > 0]
+
+
+def _largest(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The places and the sizes of each row's largest values, which are overwritten."""
+    rows, places, sizes = np.arange(len(values)), [], []
+    for _ in range(_NEIGHBOURS):
+        places.append(values.argmax(1))
+        sizes.append(values[rows, places[-1]])
+        values[rows, places[-1]] = 0
+    return np.transpose(places), np.transpose(sizes)
