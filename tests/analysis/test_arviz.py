@@ -82,9 +82,8 @@ def test_the_checks_pass_a_true_model_and_catch_words_that_come_in_bursts(corpus
         data = fit.to_arviz(posterior_predictive=True)
         observed, replicated = data.observed_data, data.posterior_predictive
         names = ["distinct_words", "most_repeats"]
-        means = replicated[names].mean("document")
-        scores = (observed[names].mean() - means.mean()) / means.std()
-        return {name: float(scores[name]) for name in names}
+        means = {name: replicated[name].mean("document") for name in names}
+        return {n: float((observed[n].mean() - m.mean()) / m.std()) for n, m in means.items()}
 
     assert max(map(abs, excess(result).values())) < 4
     doubled = pt.Corpus.from_counts(2 * corpus.counts, corpus.vocabulary)

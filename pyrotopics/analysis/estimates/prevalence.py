@@ -62,7 +62,7 @@ def group_shares_table(estimator: Estimator, by: Hashable) -> pd.DataFrame:
     """Each group's mean shares over all periods."""
     groups, labels = group_rows(estimator.corpus, by), estimator.sample.labels
     means = PeriodMeans(estimator, list(groups.values()))
-    weights = sp.block_diag(list((means.weights / means.weights.sum(1, keepdims=True))[:, None]))
+    weights = sp.block_diag([sp.csr_matrix(own / own.sum()) for own in means.weights])
     table = share_table(means.estimate(weights), estimator.prob)
     group, topic = np.divmod(table.index, len(labels))
     keys = {"topic": topic, "label": labels[topic], "num_documents": means.sizes.sum(1)[group]}

@@ -99,7 +99,7 @@ def _read_coordinates(file: File) -> sparse.csr_matrix:
             f"is {MAX_DOCUMENTS:,} documents, and the file must hold every count."
         )
     content.seek(0)
-    return sparse.csr_matrix(scipy.io.mmread(content))
+    return sparse.csr_matrix(scipy.io.mmread(content, spmatrix=False))
 
 
 def _words(file: File, vocabulary: Any, width: int) -> list[str]:
