@@ -6,7 +6,6 @@ Under `torchrun`, only the first process calls `run`. The others call `assist`, 
 """
 
 import argparse
-import atexit
 import gc
 import io
 import os
@@ -43,10 +42,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 @contextmanager
 def _rare_garbage_collection() -> Iterator[None]:
-    """The imports make many objects that last. Searching them, also at the exit, takes a second."""
+    """The imports make many objects that last. Searching them again and again takes a second.
+
+    Freezing them would also shorten the exit, but Triton then prints its own as leaks.
+    """
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     try:
         yield
     finally:
