@@ -28,6 +28,13 @@ def frame():
     )
 
 
+def oracle(formula, frame):
+    """formulaic 1.2.0 does not take the strings of pandas 3 for categories."""
+    return formulaic.model_matrix(
+        formula, frame.astype({"a": object, "home state": object}), context={}
+    )
+
+
 FORMULAS = """
 ~ a + x
 0 + a + b
@@ -61,7 +68,7 @@ C(joined.dt.quarter) + C(np.digitize(x, [40, 60])) + hashed(a, levels=5) + abs(n
 
 @pytest.mark.parametrize("formula", FORMULAS.strip().splitlines())
 def test_terms_and_values_are_those_of_formulaic(frame, formula):
-    expected = formulaic.model_matrix(formula.removeprefix("~"), frame, context={})
+    expected = oracle(formula.removeprefix("~"), frame)
     design = Design(formula, frame, as_written=True)
     assert design.terms == list(expected.columns)
     np.testing.assert_allclose(design.matrix, expected.to_numpy(float), atol=1e-12)
@@ -88,7 +95,7 @@ def test_random_formulas_have_formulaic_s_terms_and_centring_keeps_their_span(fr
 
     for _ in range(40):
         formula = rng.choice(["", "0 + "]) + written(2) + rng.choice(["", " - a:x", " + x:b"])
-        expected = formulaic.model_matrix(formula, frame, context={})
+        expected = oracle(formula, frame)
         design, plain = Design(formula, frame), expected.to_numpy(float)
         assert design.terms == list(expected.columns), formula
         for one, other in [(plain, design.matrix), (design.matrix, plain)]:
