@@ -30,7 +30,7 @@ class Flows(Statistic):
         self.period, self.shares = links.sample.corpus.period_index, links.sample.shares
         self.rows, self.over = np.arange(len(self.period)), over
         rows = np.flatnonzero(over.group >= 0)
-        count = max(np.count_nonzero(over.group[links.pairs[:, 0]] >= 0), 1)
+        count = int((over.group[links.pairs[:, 0]] >= 0).sum()) or 1
         rows = over.estimator.sampled(rows, max(len(rows) * _MAX_LINKS // count, 1))
         self.citing, self.cited = links.pairs[np.isin(links.pairs[:, 0], rows, kind="table")].T
         cells = np.ones(len(self.cited), np.float32), (self.citing, self.cited)

@@ -107,7 +107,7 @@ def nearest_earlier(corpus: Corpus, rows: np.ndarray) -> np.ndarray:
     counts, period = corpus.counts, corpus.period_index
     num_chunks = 1 + counts.nnz // max(_CELLS_FOR_A_WORD * counts.shape[1], _BLOCK_SIZE // 32)
     chunks = np.array_split(np.argsort(period, kind="stable"), min(num_chunks, len(corpus)))
-    frequency = (1 + sum(counts[chunk].getnnz(0) for chunk in chunks)) / (1 + len(corpus))
+    frequency = np.add(1, sum(counts[chunk].getnnz(0) for chunk in chunks)) / (1 + len(corpus))
     queries = tf_idf(counts[rows], frequency)
     cosines, nearest = (
         np.zeros((len(rows), _NEIGHBOURS), "f4"),
