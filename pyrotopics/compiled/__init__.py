@@ -5,13 +5,18 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba import types
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+intrinsic: Any = numba.extending.intrinsic  # its stubs count the typing context as an argument
+
+_WORD = ir.IntType(64)
 
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile on first use, without the GIL, and cache the result if a folder allows it.
 
+    Allocating an array takes numba half a second to compile, so let the caller do that if it can.
     numba checks only the function's own file for changes: after editing a function that others
     call, delete `__pycache__`.
     """
@@ -34,25 +39,30 @@ def new_key(rng: np.random.Generator) -> np.uint64:
     return rng.integers(2**64, dtype=np.uint64)
 
 
-@inlined
-def _mix(bits: Any) -> Any:
-    """The output function of SplitMix64 (Steele, Lea and Flood)."""
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
-
-
-@compiled
-def substream(key: Any, number: int) -> Any:
+@intrinsic
+def substream(_: Any, key: Any, number: Any) -> Any:
     """The key of a stream of its own for each `number`."""
-    return _mix(key + np.uint64(number) * _GOLDEN)
+    signature = types.uint64(types.uint64, types.uint64)
+    return signature, lambda context, builder, _, arguments: _split_mix(builder, *arguments)
 
 
-@compiled
-def uniform(key: Any, counter: int) -> float:
+@intrinsic
+def uniform(_: Any, key: Any, counter: Any) -> Any:
     """Number `counter` of the stream `key`, in [0, 1), with the 24 bits of a float32.
 
     There is no state, so work can be split among threads in any way without changing a result.
     """
-    bits = substream(key, counter) >> np.uint64(40)
-    return np.float32(np.int32(bits)) * np.float32(2.0**-24)  # type: ignore[return-value]
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.lshr(_split_mix(builder, *arguments), _WORD(40))
+        return builder.fmul(builder.sitofp(bits, ir.FloatType()), ir.FloatType()(2.0**-24))
+
+    return types.float32(types.uint64, types.uint64), generate
+
+
+def _split_mix(builder: Any, key: Any, number: Any) -> Any:
+    """The code for SplitMix64 (Steele, Lea and Flood), which as Python would compile slowly."""
+    bits = builder.add(key, builder.mul(number, _WORD(0x9E3779B97F4A7C15)))
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
+        bits = builder.mul(builder.xor(bits, builder.lshr(bits, _WORD(shift))), _WORD(factor))
+    return bits

@@ -29,12 +29,20 @@ class Words(NamedTuple):
     row: np.ndarray
 
 
-@compiled
 def products(
     shares: np.ndarray, document: np.ndarray, table: np.ndarray, row: np.ndarray
 ) -> np.ndarray:
     """`(shares[document] * table[row]).sum(-1)`."""
-    size, result = table.shape[1], np.empty(len(row), float32)
+    result = np.empty(len(row), float32)
+    _products(shares, document, table, row, result)
+    return result
+
+
+@compiled
+def _products(
+    shares: np.ndarray, document: np.ndarray, table: np.ndarray, row: np.ndarray, result: np.ndarray
+) -> None:
+    size = table.shape[1]
     whole = size - size % WIDTH
     for cell in range(len(row)):
         d, r, sums = document[cell], row[cell], splat(0)
@@ -44,7 +52,6 @@ def products(
         for k in range(whole, size):
             product += shares[uint64(d), uint64(k)] * table[uint64(r), uint64(k)]
         result[cell] = product
-    return result
 
 
 @compiled
@@ -102,20 +109,17 @@ def _cvb0(
         first, size = offsets[document], offsets[document + 1] - offsets[document]
         prior, guess = alpha[document if has_own_alpha else 0], by_document[document]
         counts = zero_row(likelihood)
-        for cell in range(size):
-            joint = guess * likelihood[row[uint64(first + cell)]]
-            weights[cell] = joint * (float32(1) / total(joint))
-            counts += count[uint64(first + cell)] * weights[cell]
-        for _ in range(steps):
-            before, counts = counts, zero_row(likelihood)
+        for step in range(steps + 1):
+            rate, counts = step_size if step else float32(1), zero_row(likelihood)
             for cell in range(size):
-                others = maximum(before - weights[cell], 0)
-                joint = (others + prior) * likelihood[row[uint64(first + cell)]]
-                weight = joint * (step_size / total(joint))
-                if step_size < 1:
-                    weight += (float32(1) - step_size) * weights[cell]
+                others = maximum(guess - weights[cell], prior) if step else guess
+                joint = others * likelihood[row[uint64(first + cell)]]
+                weight = joint * (rate / total(joint))
+                if rate < 1:
+                    weight += (float32(1) - rate) * weights[cell]
                 weights[cell] = weight
                 counts += count[uint64(first + cell)] * weight
+            guess = counts + prior
         by_document[document] = counts
         for cell in range(size):
             by_row[row[uint64(first + cell)]] += multiple[uint64(first + cell)] * weights[cell]

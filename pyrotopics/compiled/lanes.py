@@ -8,16 +8,15 @@ import math
 import operator
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-WIDTH = 16
+from pyrotopics.compiled import intrinsic
 
-intrinsic: Any = numba.extending.intrinsic  # its stubs count the typing context as an argument
+WIDTH = 16
 
 _INT = ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_INT, WIDTH)
@@ -72,6 +71,19 @@ def repeated(builder: Any, value: Any, width: int = WIDTH) -> Any:
     """The code for a vector that holds `value` in every lane."""
     vector = builder.insert_element(ir.VectorType(value.type, width)(None), value, _INT(0))
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INT, width)(None))
+
+
+def shifted(builder: Any, vector: Any, shift: int) -> Any:
+    """The code for a vector whose lanes have moved up, with zeros below them."""
+    source = _INTS([i - shift if i >= shift else WIDTH for i in range(WIDTH)])
+    return builder.shuffle_vector(vector, _FLOATS(None), source)
+
+
+def accumulated(builder: Any, vector: Any) -> Any:
+    """The code for the cumulative sum along the lanes."""
+    for shift in (1, 2, 4, 8):
+        vector = builder.fadd(vector, shifted(builder, vector, shift))
+    return vector
 
 
 @intrinsic
@@ -129,15 +141,7 @@ def without(_: Any, value: Any, lane: Any) -> Any:
 @intrinsic
 def running_sum(_: Any, value: Any) -> Any:
     """The cumulative sum along the lanes."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (total,) = arguments
-        for shift in (1, 2, 4, 8):
-            source = _INTS([i - shift if i >= shift else WIDTH for i in range(WIDTH)])
-            total = builder.fadd(total, builder.shuffle_vector(total, _FLOATS(None), source))
-        return total
-
-    return _LANES(_LANES), generate
+    return _LANES(_LANES), lambda context, builder, _, args: accumulated(builder, args[0])
 
 
 @intrinsic

@@ -7,8 +7,9 @@ function is compiled once for each width that it meets. No index is checked or m
 """
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +26,8 @@ from numba.extending import (
     unbox,
 )
 
-from pyrotopics.compiled.lanes import aligned_zeros, intrinsic, repeated
+from pyrotopics.compiled import intrinsic
+from pyrotopics.compiled.lanes import WIDTH, accumulated, aligned_zeros, repeated, shifted
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 
@@ -79,6 +81,53 @@ def zero_row(_: Any, table: Any) -> Any:
 
 
 @intrinsic
+def one_hot(_: Any, table: Any, column: Any) -> Any:
+    """A row as wide as those of `table`, with a one in this column."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        row = context.get_constant_undef(table.row)
+        for number, size in enumerate(table.row.block_sizes):
+            columns = ir.VectorType(_INT, size)([WIDTH * number + i for i in range(size)])
+            is_hot = builder.icmp_signed("==", columns, repeated(builder, arguments[1], size))
+            row = builder.insert_value(
+                row, builder.uitofp(is_hot, row.type.elements[number]), number
+            )
+        return row
+
+    return table.row(table, types.int32), generate
+
+
+@intrinsic
+def draw_column(_: Any, weights: Any, uniform: Any) -> Any:
+    """A column with a probability in proportion to its weight, for a `uniform` in [0, 1).
+
+    The columns are taken lane by lane. Rounding can give one past the last positive weight, about
+    once in ten million draws.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def at_most_target(sums: Any) -> Any:
+            bits = builder.bitcast(builder.fcmp_ordered("<=", sums, target), ir.IntType(WIDTH))
+            return builder.zext(bits, _INT)
+
+        lanes = ir.VectorType(_INT, WIDTH)(list(range(WIDTH)))
+        blocks = unpack_tuple(builder, arguments[0])
+        blocks = [builder.shuffle_vector(block, block.type(None), lanes) for block in blocks]
+        *partial_sums, by_lane = accumulate(blocks, builder.fadd)
+        cumulative = accumulated(builder, by_lane)
+        whole = builder.extract_element(cumulative, _INT(WIDTH - 1))
+        target = repeated(builder, builder.fmul(whole, arguments[1]))
+        column = lane = builder.ctpop(builder.and_(at_most_target(cumulative), _INT(2**15 - 1)))
+        for sums in partial_sums:
+            passed = at_most_target(builder.fadd(shifted(builder, cumulative, 1), sums))
+            in_lane = builder.and_(builder.lshr(passed, lane), _INT(1))
+            column = builder.add(column, builder.mul(in_lane, _INT(WIDTH)))
+        return column
+
+    return types.int32(weights, types.float32), generate
+
+
+@intrinsic
 def maximum(_: Any, row: Any, other: Any) -> Any:
     """The larger value in each column, where `other` is a row or a number."""
 
@@ -109,6 +158,33 @@ def total(_: Any, row: Any) -> Any:
         return builder.extract_element(sums, _INT(0))
 
     return types.float32(row), generate
+
+
+@intrinsic
+def transpose(_: Any, source: Any, row: Any, column: Any, target: Any, top: Any, left: Any) -> Any:
+    """`target[top : top + 8, left : left + 8] = source[row : row + 8, column : column + 8].T`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def rows(table: Any, data: Any, top: Any, left: Any) -> list[Any]:
+            corner = builder.add(builder.mul(top, top.type(table.row.width)), left)
+            starts = (builder.add(corner, top.type(i * table.row.width)) for i in range(8))
+            return [builder.bitcast(builder.gep(data, [at]), eight.as_pointer()) for at in starts]
+
+        def halves(first: Any, second: Any, bit: int) -> Iterator[Any]:
+            """The rows once this bit of a row's number has changed places with a column's."""
+            for own in (0, bit):
+                lanes = [(i & ~bit | own) + (8 if i & bit else 0) for i in range(8)]
+                yield builder.shuffle_vector(first, second, ir.VectorType(_INT, 8)(lanes))
+
+        eight = ir.VectorType(_FLOAT, 8)
+        square = [builder.load(address, align=4) for address in rows(source, *arguments[:3])]
+        for bit in (4, 2, 1):
+            for i in (i for i in range(8) if not i & bit):
+                square[i], square[i + bit] = halves(square[i], square[i + bit], bit)
+        for values, address in zip(square, rows(target, *arguments[3:]), strict=True):
+            builder.store(values, address, align=4)
+
+    return types.void(source, types.intp, types.intp, target, types.intp, types.intp), generate
 
 
 def _by_block(operation: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:

@@ -128,7 +128,11 @@ class DirichletModel(TopicModel):
         tokens = int(corpus.lengths.sum())
         # Few pairs of topic and word are in use. Each draw of one is kept, and then copied.
         cells = min(self.num_topics * len(corpus.vocabulary), tokens // 20)
-        return super().memory(corpus, method) + 8 * tokens + 24 * MIN_DRAWS * cells
+        return (
+            super().memory(corpus, method)
+            + 8 * (tokens + min(tokens, 2**23))
+            + 24 * MIN_DRAWS * cells
+        )
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import torch
 from scipy.special import gammaln, logsumexp, softmax
 
 import pyrotopics as pt
-from pyrotopics.inference.mcmc import gibbs, word_groups
+from pyrotopics.inference.mcmc import gibbs, interleaved, word_groups
 from pyrotopics.shares.batch import Documents
 from pyrotopics.shares.dirichlet import DirichletShares
 
@@ -55,20 +55,57 @@ def utm_error(parallel):
     return worst_error(kernel, lambda: (states == kernel.tokens.topic).all(1), exact)
 
 
-@pytest.mark.parametrize("parallel", [False, True])
-def test_every_assignment_has_its_exact_probability(parallel):
-    assert utm_error(parallel) < LIMIT
+@pytest.fixture(params=["interleaved", "by document"])
+def either_sweep(request, monkeypatch):
+    if request.param == "by document":
+        monkeypatch.setattr(interleaved, "MAX_TOPICS", 0)
+    assert (started(pt.UTM(2), None)._interleaved is None) == (request.param == "by document")
 
 
-def test_so_it_has_when_the_words_are_swept_in_groups(monkeypatch):
-    monkeypatch.setattr(word_groups, "num_groups", lambda _: 2)
-    assert len(started(pt.UTM(2), None)._groups.diagonals()) == 2
+def test_every_assignment_has_its_exact_probability(either_sweep):
+    assert utm_error(parallel=False) < LIMIT
+
+
+def test_so_it_has_when_the_topics_are_drawn():
+    assert utm_error(parallel=True) < LIMIT
+
+
+def assert_exact_only_with_drawn_masses(monkeypatch):
     assert utm_error(parallel=False) < LIMIT
     monkeypatch.setattr(word_groups, "dirichlet_draw", lambda totals, _: np.ones(totals.shape))
     assert utm_error(parallel=False) > LIMIT
 
 
+def test_so_it_has_when_the_words_are_swept_in_groups(either_sweep, monkeypatch):
+    monkeypatch.setattr(word_groups, "num_groups", lambda _: 2)
+    assert len(started(pt.UTM(2), None)._groups.diagonals()) == 2
+    assert_exact_only_with_drawn_masses(monkeypatch)
+
+
+def test_so_it_has_when_the_words_are_dealt_into_subgroups(monkeypatch):
+    monkeypatch.setattr(interleaved, "_WORDS_IN_A_SUBGROUP", 1)
+    monkeypatch.setattr(interleaved, "_RUNS", 2)
+    assert_exact_only_with_drawn_masses(monkeypatch)
+
+
+def test_an_interleaved_sweep_visits_each_token_once_and_keeps_its_counts(monkeypatch):
+    monkeypatch.setattr(word_groups, "num_groups", lambda _: 4)
+    corpus, _ = pt.datasets.simulate(3, 2, 41, 900, 31)
+    kernel = pt.UTM(19).build(corpus).kernel("gibbs")
+    kernel.start(corpus.counts, corpus.period_index, np.random.default_rng(0))
+    kernel.step(3)
+    (offsets, _, word, topic), sweep = kernel.tokens, kernel._interleaved
+    assert sorted(np.concatenate(sum(sweep._orders, []))) == list(range(len(word)))
+    document = np.arange(len(corpus)).repeat(np.diff(offsets))
+    for table, rows in zip(sweep.counts, (word, document, sweep._subgroup[word]), strict=True):
+        expected = np.zeros(table.padded.shape)
+        np.add.at(expected, (rows, topic), 1)
+        np.testing.assert_array_equal(table.padded, expected)
+    np.testing.assert_array_equal(kernel.topic_counts().T, sweep.counts.by_word.values)
+
+
 def test_a_sweep_that_counts_the_token_itself_is_caught(monkeypatch):
+    monkeypatch.setattr(interleaved, "MAX_TOPICS", 0)
     collapsed = gibbs.GibbsKernel._collapsed_topics
     monkeypatch.setattr(
         gibbs.GibbsKernel,
@@ -99,10 +136,10 @@ def test_every_source_and_topic_has_its_exact_probability(parallel, groups, monk
     assert worst_error(kernel, observe, exact, sweeps=20_000) < LIMIT
 
 
-@pytest.mark.parametrize("model", [pt.UTM, pt.CUTM])
-def test_topics_across_several_vector_blocks_are_drawn_exactly(model):
-    """K = 37 fills two blocks and a part of a third. The lone token of document 1 is watched."""
-    rng, size = np.random.default_rng(3), 37
+@pytest.mark.parametrize(("model", "size"), [(pt.UTM, 23), (pt.UTM, 37), (pt.CUTM, 37)])
+def test_topics_across_several_vector_blocks_are_drawn_exactly(model, size):
+    """The last block of 16 is filled in part. The lone token of document 1 is watched."""
+    rng = np.random.default_rng(3)
     alpha = np.stack([np.full(size, 1e-9), rng.uniform(0.1, 1, size)])
     alpha[0, 20] = 100  # holds document 0 in topic 20
     kernel = started(model(size, eta=ETA), alpha)

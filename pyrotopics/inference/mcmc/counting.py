@@ -36,7 +36,6 @@ def add_transitions(
             counts[period[document], source[token], topic[token]] += 1
 
 
-@compiled
 def document_tables(
     offsets: np.ndarray, period: np.ndarray, labels: np.ndarray, alpha: np.ndarray, key: Any
 ) -> np.ndarray:
@@ -44,15 +43,29 @@ def document_tables(
 
     CRT(n, a) counts the tables that n customers open in a Chinese restaurant of concentration a.
     """
-    tables, seated = np.zeros(alpha.shape, np.int32), np.zeros(alpha.shape[1])
+    tables = np.zeros(alpha.shape, np.int32)
+    _seat(offsets, period, labels, alpha, key, np.zeros(alpha.shape[1]), tables)
+    return tables
+
+
+@compiled
+def _seat(
+    offsets: np.ndarray,
+    period: np.ndarray,
+    labels: np.ndarray,
+    alpha: np.ndarray,
+    key: Any,
+    seated: np.ndarray,
+    tables: np.ndarray,
+) -> None:
     for document in range(len(period)):
         t = period[document]
-        seated[:] = 0
+        for k in range(len(seated)):
+            seated[k] = 0
         for token in range(offsets[document], offsets[document + 1]):
             k = labels[np.uint64(token)]
             tables[t, k] += uniform(key, token) * (alpha[t, k] + seated[k]) < alpha[t, k]
             seated[k] += 1
-    return tables
 
 
 @compiled

@@ -11,6 +11,7 @@ from pyrotopics.compiled import lanes, new_key
 from pyrotopics.inference.mcmc import counting, regression
 from pyrotopics.inference.mcmc import hyperparameters as hyper
 from pyrotopics.inference.mcmc.base import Kernel
+from pyrotopics.inference.mcmc.interleaved import InterleavedSweep
 from pyrotopics.inference.mcmc.sweeps import Block, Tokens, Topics, sweep, sweep_with_sources
 from pyrotopics.inference.mcmc.topic_draws import MIN_WEIGHT, draw_weights
 from pyrotopics.inference.mcmc.word_groups import WordGroups
@@ -33,11 +34,14 @@ class GibbsKernel(Kernel):
             threads share the blocks of `WordGroups`, of which there are few.
     """
 
+    can_interleave = True
+
     def __init__(
         self, priors: Priors, num_words: int, extras: dict[str, np.ndarray], parallel: bool = False
     ) -> None:
         super().__init__(priors, num_words, extras)
         self.parallel = parallel
+        self._interleaved: InterleavedSweep | None = None
         self._pool: ThreadPoolExecutor | None = None
 
     @property
@@ -46,6 +50,11 @@ class GibbsKernel(Kernel):
         return self.tokens.topic
 
     def sweep(self) -> None:
+        if self._interleaved is not None:
+            eta, tilts = float(self.values["eta"]), self.topic_weights()
+            self._interleaved(*self._concentrations(), tilts, eta, self.rng, self._map)
+            self.word_counts[:, : self.num_topics] = self._interleaved.counts.by_word.values
+            return
         sweeper = self._sweeper()
         if not self.parallel:
             topics = self._topics_by_group()
@@ -147,6 +156,8 @@ class GibbsKernel(Kernel):
         super()._adopt(tokens)
         if not self.parallel:
             self._groups = WordGroups.of(tokens, self.num_words)
+            if self.can_interleave and InterleavedSweep.suits(tokens, self.num_topics):
+                self._interleaved = InterleavedSweep(tokens, self._groups, self.topic_counts().T)
             return
         shape = self.num_words, self.num_topics
         workers = max(min(self.threads, _WORKER_MEMORY // self.word_counts.nbytes), 1)
@@ -196,6 +207,8 @@ class SourceGibbsKernel(GibbsKernel):
 
     With theta* integrated out, alpha takes the counts of y, and B is conjugate to the pairs.
     """
+
+    can_interleave = False
 
     @property
     def labels(self) -> np.ndarray:

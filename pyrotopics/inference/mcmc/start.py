@@ -11,7 +11,9 @@ import scipy.sparse as sp
 
 from pyrotopics.compiled import lanes, new_key
 from pyrotopics.inference.mcmc.counting import add_pairs
+from pyrotopics.inference.mcmc.interleaved import InterleavedSweep
 from pyrotopics.inference.mcmc.sweeps import Block, Tokens, Topics, sweep
+from pyrotopics.inference.mcmc.word_groups import WordGroups
 
 _MAX_TOKENS = 2_000_000
 _MAX_SPARE_TOPICS = 50
@@ -51,14 +53,16 @@ def tokens_under(
     """Tokens after a few sweeps in which the topics, (K, V), are held fixed."""
     size = len(topics)
     tokens = random_tokens(counts, np.zeros(len(period)), size, rng)
-    # As counts, so that the sweep need not be compiled for a table of floats too.
-    table = lanes.zeros(topics.T.shape, np.int32)
-    table[:, :size] = topics.T * _FIXED_TOKENS
-    fixed = Topics(table, 1.0, np.full(size, _FIXED_TOKENS), np.ones(size), False)
-    word_counts = count_words(tokens.word, tokens.topic, (counts.shape[1], size))
-    alpha = np.full((1, size), _ALPHA, np.float32)
-    for _ in range(_SWEEPS_UNDER_TOPICS):
-        sweep(tokens, fixed, word_counts, alpha, True, Block.whole(tokens), new_key(rng), None)
+    # As pseudo-counts that outweigh the tokens, so that no further sweep has to be compiled.
+    table = count_words(tokens.word, tokens.topic, topics.T.shape)
+    table[:, :size] += (topics.T * _FIXED_TOKENS).astype(np.int32)
+    if InterleavedSweep.suits(tokens, size):
+        interleaved = InterleavedSweep(tokens, WordGroups.of(tokens, len(table)), table[:, :size])
+        for _ in range(_SWEEPS_UNDER_TOPICS):
+            interleaved(np.full((1, size), _ALPHA), tokens.period, None, _ETA, rng)
+    else:
+        word_counts = count_words(tokens.word, tokens.topic, topics.T.shape)
+        _run(tokens, table, word_counts, size, _SWEEPS_UNDER_TOPICS, rng)
     return tokens._replace(period=period.copy())
 
 

@@ -67,8 +67,13 @@ class WordGroups(NamedTuple):
         """What a sweep reads in each group, after a draw of the masses."""
         parts = np.split(word_counts, self.words[1:-1])
         totals = np.stack([np.einsum("wk->k", p)[:num_topics] + len(p) * eta for p in parts])
-        mass = dirichlet_draw(totals.T, rng).T.clip(min=MIN_WEIGHT).copy()
-        return [Topics(word_counts, eta, *group, True) for group in zip(totals, mass, strict=True)]
+        groups = zip(totals, draw_mass(totals, rng), strict=True)
+        return [Topics(word_counts, eta, *group, True) for group in groups]
+
+
+def draw_mass(totals: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each topic's mass in each group, from its smoothed tokens there. Both are (groups, K)."""
+    return dirichlet_draw(totals.T, rng).T.clip(min=MIN_WEIGHT).copy()
 
 
 def num_groups(tokens: Tokens) -> int:
