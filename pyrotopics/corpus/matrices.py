@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from pyrotopics.corpus.limits import MAX_TOKENS
 from pyrotopics.corpus.text.vocabulary import check_size
@@ -141,6 +142,15 @@ def sum_by(group: np.ndarray, size: int, weights: np.ndarray | None = None) -> s
     """The matrix that sums documents' rows, with these weights, into `size` groups."""
     weights = np.ones(len(group), np.float32) if weights is None else weights
     return sparse.csr_matrix((weights, (group, np.arange(len(group)))), shape=(size, len(group)))
+
+
+def best_matching(likeness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of the one-to-one pairs with the largest sum of values in [0, 1].
+
+    `scipy.optimize` is slow to import. Whole millionths keep this solver clear of rounding.
+    """
+    weights = sparse.csr_matrix(np.rint(1e6 * np.nan_to_num(likeness)).astype(float) + 1)
+    return min_weight_full_bipartite_matching(weights, maximize=True)
 
 
 def group_means(group: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ from pyrotopics.reruns.quick_fit import (
     SideInformation,
     Subsample,
     as_probabilities,
+    as_tokens,
     fold_in,
     quick_fits,
     tf_idf,
@@ -207,7 +208,7 @@ def _agreed(reruns: np.ndarray, num_named: int, mapped: Map) -> tuple[np.ndarray
     roots, tokens = np.empty(reruns.shape, np.float32), np.empty(reruns.shape[:2], np.float32)
 
     def fill(number: int) -> None:
-        counts = np.square(reruns[number], dtype=np.float32)
+        counts = as_tokens(reruns[number])
         tokens[number], roots[number] = counts.sum(1) + 1, np.sqrt(as_probabilities(counts))
 
     list(mapped(fill, range(len(reruns))))

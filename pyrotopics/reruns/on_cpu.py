@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from numpy import float32, uint64
 
 from pyrotopics.compiled import cells, compiled
-from pyrotopics.compiled.tables import Table, maximum, zero_row
+from pyrotopics.compiled.tables import Table, maximum, transpose, zero_row
 from pyrotopics.reruns import nmf
 
 _TILE = 64  # rows of a factor that are updated together
@@ -15,19 +15,29 @@ _MIN_PROBABILITY = 1e-12  # keeps products clear of slow subnormal floats
 
 
 def e_step(
-    counts: sp.csr_matrix, topics: np.ndarray, alpha: np.ndarray, start: np.ndarray, steps: int
+    counts: sp.csr_matrix,
+    topics: np.ndarray,
+    alpha: np.ndarray,
+    start: np.ndarray,
+    steps: int,
+    eta: float = 0.0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The expected tokens by document and topic, (documents, K), and by topic and word, (K, V).
 
     Args:
         counts: documents by words.
-        topics: phi, (K, V).
+        topics: phi, (K, V) or (K, 1, V).
         alpha: the prior of the shares, (1, K) or (documents, K).
         start: a first guess at the tokens by document and topic.
         steps: how often each document's responsibilities are computed.
+        eta: if this is given, `topics` are tokens, which it smooths into phi.
     """
+    topics = topics.reshape(len(topics), -1)
     likelihood, by_document = Table.of(topics.T), Table.of(start + alpha.astype(float32))
-    np.maximum(likelihood.padded, float32(_MIN_PROBABILITY), out=likelihood.padded)
+    if eta:
+        _normalise(likelihood, topics.shape[1], float32(eta))
+    else:
+        np.maximum(likelihood.padded, float32(_MIN_PROBABILITY), out=likelihood.padded)
     by_word, words = Table(*topics.T.shape), _cells(counts)
     cells.cvb0(words, likelihood, Table.of(alpha), by_document, by_word, words.count, steps - 1, 1)
     return by_document.values, by_word.values.T
@@ -47,14 +57,21 @@ def _factorise(
     sides = _cells(matrix), _cells(matrix.T.tocsr())
     basis = nmf.random_basis(matrix.shape[1], rank, rng)
     start = nmf.nndsvd(partial(_times, sides[0]), partial(_times, sides[1]), basis, rank, np)
-    factors, targets = [Table.of(part) for part in start], [Table(*part.shape) for part in start]
-    tiles = Table(rank, _TILE), Table(rank, _TILE)
+    factors, targets = ([_in_tiles(part) for part in start] for _ in range(2))
+    tiles = [Table(factors[0].padded.shape[1], _TILE) for _ in range(2)]
     for step_size in nmf.step_sizes(steps):
         for own, other in (0, 1), (1, 0):
             _multiply(*sides[own], factors[other], targets[own])
             gram = factors[other].values.T @ factors[other].values
             _update(factors[own], matrix.shape[own], gram, targets[own], float32(step_size), *tiles)
-    return factors[0].values, factors[1].values.T
+    return factors[0].values[: matrix.shape[0]], factors[1].values[: matrix.shape[1]].T
+
+
+def _in_tiles(values: np.ndarray) -> Table:
+    """A copy, with rows of zeros that fill its last tile."""
+    table = Table(len(values) + -len(values) % _TILE, values.shape[1])
+    table.values[: len(values)] = values
+    return table
 
 
 def _cells(matrix: sp.csr_matrix) -> cells.Words:
@@ -66,6 +83,17 @@ def _times(matrix: cells.Words, dense: np.ndarray) -> np.ndarray:
     product = Table(len(matrix.offsets) - 1, dense.shape[1])
     _multiply(*matrix, Table.of(dense), product)
     return product.values
+
+
+@compiled
+def _normalise(table: Table, num_rows: int, eta: float) -> None:
+    """Add `eta` to every value, and make each column sum to one."""
+    sums = zero_row(table)
+    for row in range(num_rows):
+        sums += table[row]
+    scale = 1 / (sums + num_rows * eta)
+    for row in range(num_rows):
+        table[row] = maximum((table[row] + eta) * scale, _MIN_PROBABILITY)
 
 
 @compiled
@@ -95,16 +123,16 @@ def _update(
     """
     rank = len(gram)
     for top in range(0, num_rows, _TILE):
-        size = min(_TILE, num_rows - top)
-        for i in range(size):
-            for k in range(rank):
-                columns[k, i], target_columns[k, i] = factor[top + i, k], target[top + i, k]
+        for i in range(0, _TILE, 8):
+            for k in range(0, rank, 8):
+                transpose(factor, top + i, k, columns, k, i)
+                transpose(target, top + i, k, target_columns, k, i)
         for k in range(rank):
             residual = target_columns[k]
             for j in range(rank):
                 residual -= gram[k, j] * columns[j]
             rate = step_size / max(gram[k, k], float32(1e-12))
             columns[k] = maximum(columns[k] + rate * residual, 0)
-        for i in range(size):
-            for k in range(rank):
-                factor[top + i, k] = columns[k, i]
+        for i in range(0, _TILE, 8):
+            for k in range(0, rank, 8):
+                transpose(columns, k, i, factor, top + i, k)

@@ -72,9 +72,13 @@ def e_step(
     alpha: np.ndarray,
     start: np.ndarray,
     steps: int,
+    eta: float = 0.0,
+    *,
     device: torch.device,
 ) -> tuple[np.ndarray, np.ndarray]:
-    table, by_document = _tensor(topics.T, device).clamp(min=1e-12), _tensor(start, device)
+    """`topics` may also be (K, blocks, V), for `counts` that have so many blocks."""
+    table, by_document = _tensor(np.moveaxis(topics, 0, -1), device) + eta, _tensor(start, device)
+    table = (table / table.sum(-2, keepdim=True) if eta else table).flatten(0, -2).clamp(min=1e-12)
     prior, by_word = _tensor(alpha, device).expand_as(by_document), torch.zeros_like(table)
     documents = Documents(counts, np.zeros(counts.shape[0]))
     documents.counts.move(device)

@@ -1,14 +1,14 @@
 """A quick fit of one subsample: NMF on tf-idf, and then a few EM steps of LDA."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 import torch
-from scipy.optimize import linear_sum_assignment
 
-from pyrotopics.corpus.matrices import row_sums
+from pyrotopics.corpus.matrices import best_matching, row_sums
 from pyrotopics.reruns.on_device import CPU, block_diagonal, steps_on
 from pyrotopics.shares.vector_clusters import k_means, memberships
 
@@ -52,9 +52,20 @@ def as_probabilities(counts: np.ndarray) -> np.ndarray:
     return (smoothed / smoothed.sum(-1, keepdims=True)).astype(np.float32, copy=False)
 
 
+def as_tokens(root_counts: np.ndarray) -> np.ndarray:
+    """The squares of one rerun's float16 roots, from a table, as NumPy converts those slowly."""
+    return _squares().take(np.asarray(root_counts, np.float16).view(np.uint16))
+
+
+@cache
+def _squares() -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return np.square(np.arange(2**16, dtype=np.uint16).view(np.float16), dtype=np.float32)
+
+
 def as_topics(root_counts: np.ndarray) -> np.ndarray:
     """One rerun's word probabilities, (K, V)."""
-    return as_probabilities(np.square(root_counts, dtype=np.float32))
+    return as_probabilities(as_tokens(root_counts))
 
 
 def fold_in(counts: sp.csr_matrix, topics: np.ndarray, device: torch.device = CPU) -> np.ndarray:
@@ -92,15 +103,14 @@ def quick_fits(samples: list[Subsample], num_topics: int, device: torch.device) 
     topics, alpha, by_document = (
         np.concatenate(parts) for parts in zip(*map(_em_start, samples, starts), strict=True)
     )
-    topics, counts = topics.T, block_diagonal([sample.counts for sample in samples])
+    topics, counts = topics.T.reshape(shape), block_diagonal([sample.counts for sample in samples])
     seeds = None if hints.seeds is None else sp.hstack([s.hints.seeds for s in samples]).toarray()
-    for _ in range(3 * _EM_STEPS if hints.num_named else _EM_STEPS):
+    for step in range(3 * _EM_STEPS if hints.num_named else _EM_STEPS):
         by_document, by_word = steps_on(device).e_step(
-            counts, topics, alpha, by_document, _LOCAL_STEPS
+            counts, topics, alpha, by_document, _LOCAL_STEPS, ETA if step else 0
         )
-        by_word = (by_word if seeds is None else by_word + seeds).reshape(shape)
-        topics = as_probabilities(by_word).reshape(num_topics, -1)
-    return by_word.swapaxes(0, 1)
+        topics = (by_word if seeds is None else by_word + seeds).reshape(shape)
+    return topics.swapaxes(0, 1)
 
 
 def _factors(
@@ -141,5 +151,5 @@ def _em_start(sample: Subsample, factors: tuple[np.ndarray, np.ndarray]) -> tupl
 def _named_first(parts: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """An order of the topics that begins with the one most like each set of keywords."""
     likeness = (seeds > 0) @ (parts / parts.sum(1, keepdims=True).clip(min=1e-9)).T
-    named = linear_sum_assignment(likeness, maximize=True)[1]
+    named = best_matching(likeness)[1]
     return np.concatenate([named, np.setdiff1d(np.arange(len(parts)), named)])

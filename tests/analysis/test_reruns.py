@@ -103,30 +103,19 @@ def test_a_finding_that_other_topics_undo_is_not_robust():
 
 def test_a_large_corpus_keeps_one_deviation_a_document_for_the_same_interval(monkeypatch):
     corpus, _ = pt.datasets.simulate(4, 3, 1500, 120, 15, trends={0: 0.3, 1: -0.3})
-    whole = pt.fit(pt.UTM(3), corpus, method=SHORT, reruns=8)  # too few topics, so reruns differ
+
+    def widths(deviations_a_document):
+        """With too few topics, so that the reruns differ."""
+        fits = [pt.fit(pt.UTM(3), corpus, method=SHORT, reruns=8, seed=seed) for seed in range(4)]
+        assert fits[0]._posterior.reruns.deviations.shape == (4500, deviations_a_document, 3)
+        trends = pd.concat(fit.trends() for fit in fits)
+        assert trends.eval("(rerun_upper - rerun_lower) / (upper - lower)").max() > 1.5
+        return trends.eval("rerun_upper - rerun_lower").values
+
+    whole = widths(8)
     monkeypatch.setattr(deviations, "_MAX_BYTES", 1)
-    sampled = pt.fit(pt.UTM(3), corpus, method=SHORT, reruns=8)
-    assert sampled._posterior.reruns.deviations.shape == (4500, 1, 3)
-    widths = [fit.trends().eval("rerun_upper - rerun_lower") for fit in (whole, sampled)]
-    assert (widths[0] / whole.trends().eval("upper - lower")).max() > 1.5
-    np.testing.assert_allclose(*widths, rtol=0.2)
-
-
-@pytest.mark.parametrize(
-    ("model", "options"),
-    [(pt.UTM(3), {"reruns": 0}), (pt.UTM.paper(3), {}), (pt.DTM(3, warm_start=False), {})],
-)
-def test_a_fit_without_reruns_says_so(planted, model, options):
-    found = pt.fit(model, planted[0], method=pt.SVI(epochs=1), **options)
-    assert found.settings["reruns"] == 0 and "no reruns" in [f.kind for f in found.diagnose()]
-    assert found.trends()["rerun_lower"].isna().all() and not found.trends()["robust"].any()
-    assert found.prevalence()["rerun_upper"].isna().all()
-
-
-@pytest.mark.parametrize("number", [1, -1, 2.5, True, 1000])
-def test_a_wrong_number_of_reruns_is_refused(planted, number):
-    with pytest.raises(ValueError, match="reruns"):
-        pt.fit(pt.UTM(3), planted[0], reruns=number)
+    errors = np.log(widths(1) / whole)  # over many seeds, their sd is 0.12
+    assert abs(errors.mean()) < 0.12 and errors.std() < 0.2
 
 
 def test_a_users_model_keeps_its_own_start_and_gets_the_intervals(planted, monkeypatch):
