@@ -19,7 +19,7 @@ from .models.etm import ETM as ETM
 from .models.lda import LDA as LDA
 from .models.tot import ToT as ToT
 from .models.utm import UTM as UTM
-from .reporting import report as report
+from .reporting.page import report as report
 from .result import Fit as Fit
 from .result import load as load
 from .sensitivity import robustness as robustness

@@ -1,8 +1,6 @@
 """`python -m pyrotopics` is the `pyrotopics` command."""
 
-import sys
-
-from pyrotopics.cli import main
+from pyrotopics.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    program()

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
 
+from pyrotopics.corpus.matrices import best_matching
 from pyrotopics.posterior.alignment import overlap
 from pyrotopics.posterior.pooling import pooled_topics
 from pyrotopics.result import Fit
@@ -70,7 +70,7 @@ def _match(first: Fit, other: Fit) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     theirs = np.where(places >= 0, theirs[:, places], 0)
     overlaps = overlap(own, theirs).clip(max=1).astype(float)
     partner = overlaps.argmax(1)
-    rows, columns = linear_sum_assignment(overlaps, maximize=True)
+    rows, columns = best_matching(overlaps)
     partner[rows] = columns
     overlaps = overlaps[np.arange(len(own)), partner]
     one, another = (overlap(topics, own.mean(0)) for topics in (own, theirs[partner]))

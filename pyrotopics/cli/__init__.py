@@ -6,22 +6,41 @@ Under `torchrun`, only the first process calls `run`. The others call `assist`, 
 """
 
 import argparse
+import atexit
 import gc
 import io
 import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from pyrotopics import __version__
 from pyrotopics.cli import fit, inspect, saved
 from pyrotopics.messages import IS_COMMAND_LINE
 
 _USER_ERRORS = (ValueError, OSError, MemoryError, FloatingPointError, ImportError)
+
+
+def program() -> NoReturn:
+    """The command as a process, which ends without the second that torch takes to be unloaded."""
+    status = [1]
+    atexit.register(_leave, status)  # it is the first to be registered, and so the last to run
+    try:
+        status[0] = main()
+    except SystemExit as stop:  # from argparse
+        status[0] = int(stop.code or 0)
+    sys.exit(status[0])
+
+
+def _leave(status: list[int]) -> None:
+    for stream in sys.stdout, sys.stderr:
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status[0])
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -42,10 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 @contextmanager
 def _rare_garbage_collection() -> Iterator[None]:
-    """The imports make many objects that last. Searching them again and again takes a second.
-
-    Freezing them would also shorten the exit, but Triton then prints its own as leaks.
-    """
+    """The imports make many objects that last. Searching them again and again takes a second."""
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000)
     try:

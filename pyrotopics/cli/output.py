@@ -103,9 +103,9 @@ def _write(
     from pyrotopics.reporting.page import write_page
     from pyrotopics.reporting.tables import write_tables
 
+    write_figures(study, draft, shown)  # first, since the other tables can then have its memory
     write_page(study, draft / "report.html", title, note)
     write_tables(study, draft / "tables")
-    write_figures(study, draft, shown)
 
 
 def _only_the_fit(draft: Path, folder: Folder) -> Path:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 from scipy import sparse
 
 from pyrotopics.checks import check_count
@@ -116,7 +117,7 @@ def _storable(table: pd.DataFrame) -> pd.DataFrame:
     table = table.reset_index(drop=True)
     for name in table:
         try:
-            pd.read_parquet(pa.BufferReader(table[[name]].to_parquet()))
+            pq.ParquetFile(pa.BufferReader(table[[name]].to_parquet())).read().to_pandas()
         except (pa.ArrowException, TypeError, ValueError, OverflowError):
             table[name] = [None if is_missing(cell) else _printable(cell) for cell in table[name]]
     return table

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 import xarray as xr
-from scipy.optimize import linear_sum_assignment
 
 from pyrotopics.checks import check_count, check_positive
 from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.matrices import best_matching
 
 _FIRST_YEAR = 2000
 _CHUNK = 50_000  # documents
@@ -35,7 +35,7 @@ class Truth:
     def match(self, topic_word: xr.DataArray) -> np.ndarray:
         """For each planted topic, the number of the most alike topic in `fit.topic_word()`."""
         planted, fitted = (np.sqrt(a.mean("period").values) for a in (self.topic_word, topic_word))
-        return linear_sum_assignment(planted @ fitted.T, maximize=True)[1]
+        return best_matching(planted @ fitted.T)[1]
 
 
 def simulate(

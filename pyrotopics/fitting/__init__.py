@@ -86,7 +86,7 @@ def _run_or_resume(
 
 def _run(job: Job, checkpoints: list[Checkpoint | None], progress: bool | None) -> Finished:
     """The reruns, the chains from their consensus, and then the documents' deviations."""
-    keep_freed_memory()
+    keep_freed_memory(8)
     processes = ProcessGroup.join(job.device) if isinstance(job.method, SVI) else ProcessGroup()
     progress = progress if processes.rank == 0 else False
     common = Run(np.random.SeedSequence(job.seed), job.threads, job.device, processes=processes)

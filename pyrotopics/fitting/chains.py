@@ -65,6 +65,8 @@ def _sample(job: Job, start: Start, runs: list[Run], pool: Executor) -> tuple[An
             with threadpool_limits(1, "openmp"):
                 return advance(number)
 
+        if job.chains_at_once == 1:  # another thread could not use the memory that this one freed
+            return list(map(advance, numbers))
         return _map(pool, on_one_thread, numbers)
 
     assert isinstance(job.method, Sampling)

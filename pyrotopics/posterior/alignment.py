@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 import xarray as xr
-from scipy.optimize import linear_sum_assignment
 
 from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.matrices import best_matching
 from pyrotopics.posterior.pooling import pooled_topics
 from pyrotopics.posterior.posterior import Posterior
 
@@ -26,7 +26,7 @@ def overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def match(reference: np.ndarray, topics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each reference topic, its partner in the best one-to-one matching, and their overlap."""
     overlaps = overlap(reference, topics)
-    rows, partners = linear_sum_assignment(overlaps, maximize=True)
+    rows, partners = best_matching(overlaps)
     return partners, overlaps[rows, partners].clip(max=1)
 
 

@@ -15,13 +15,13 @@ from pyrotopics.messages import method_option, option
 _GLOBALS = threading.RLock()
 
 
-def keep_freed_memory() -> None:
+def keep_freed_memory(megabytes: int) -> None:
     """Stop glibc from giving each step's memory back to the system, only to fault it in again.
 
     It keeps twice the largest block of up to 32 MB that was ever freed: see mallopt(3). The page
     faults took a third of a step of SVI. No page of this block is touched.
     """
-    np.empty(30 * 2**20, np.uint8)
+    np.empty(megabytes * 2**20, np.uint8)
 
 
 @contextmanager
@@ -38,6 +38,7 @@ def training(threads: int, device: torch.device) -> Iterator[None]:
     Subnormal floats are very slow on some CPUs, and are flushed to zero. That setting belongs to a
     thread and to the workers that it starts, and could not be taken back from those.
     """
+    keep_freed_memory(30)
     with own_random_state(device), ExitStack() as stack:
         stack.enter_context(pyro.get_param_store().scope())
         stack.enter_context(pyro.validation_enabled(False))

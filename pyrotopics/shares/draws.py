@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from numpy import uint64
 
 from pyrotopics.compiled import compiled, new_key, substream, uniform
+from pyrotopics.compiled.tables import Table, draw_column, one_hot, zero_row
 
 _WARMUP, _THIN = 8, 2  # sweeps
 
@@ -27,43 +29,41 @@ def draw_shares(
     """
     words = counts.indices.repeat(counts.data).astype(np.int32)
     offsets = np.r_[0, counts.sum(1).A1.cumsum()].astype(np.int64)
-    tables = [np.ascontiguousarray(a, np.float32) for a in (topics.T.clip(1e-12), alpha, start)]
-    concentrations = np.empty((num_draws, *alpha.shape), np.float32)
-    _sample(offsets, words, *tables, new_key(rng), concentrations)
-    draws = rng.standard_gamma(concentrations, dtype=np.float32)
-    return draws / draws.sum(-1, keepdims=True).clip(min=1e-30)
+    tables = [Table.of(values) for values in (topics.T.clip(1e-12), alpha, start)]
+    assigned, sums = np.empty(len(words), np.int32), Table(num_draws * len(alpha), len(topics))
+    _sample(offsets, words, assigned, *tables, len(topics), num_draws, new_key(rng), sums)
+    draws = sums.values.reshape(num_draws, *alpha.shape)
+    for draw in draws:
+        gammas = rng.standard_gamma(draw, dtype=np.float32)
+        draw[:] = gammas / gammas.sum(-1, keepdims=True).clip(min=1e-30)
+    return draws
 
 
 @compiled
 def _sample(
     offsets: np.ndarray,
     words: np.ndarray,
-    by_word: np.ndarray,
-    alpha: np.ndarray,
-    start: np.ndarray,
+    assigned: np.ndarray,
+    by_word: Table,
+    alpha: Table,
+    start: Table,
+    num_topics: int,
+    num_draws: int,
     key: Any,
-    concentrations: np.ndarray,
+    concentrations: Table,
 ) -> None:
-    size, assigned = alpha.shape[1], np.empty(len(words), np.int32)
-    counts, cumulative = np.empty(size, np.float32), np.empty(size, np.float32)
-    for document in range(len(alpha)):
-        for k in range(size):
-            counts[k] = 0
-        for sweep in range(_WARMUP + _THIN * len(concentrations)):
+    num_documents = len(offsets) - 1
+    for document in range(num_documents):
+        counts = zero_row(alpha)
+        for sweep in range(_WARMUP + _THIN * num_draws):
             stream = substream(key, sweep)
-            prior, weight = (alpha[document], 1) if sweep else (start[document], 0)
-            for token in range(offsets[document], offsets[document + 1]):
+            for token in range(uint64(offsets[document]), uint64(offsets[document + 1])):
                 if sweep:
-                    counts[assigned[token]] -= 1
-                total, row = np.float32(0), by_word[words[token]]
-                for k in range(size):
-                    total += row[k] * (prior[k] + np.float32(weight) * counts[k])
-                    cumulative[k] = total
-                threshold, topic = total * uniform(stream, token), 0
-                for k in range(size - 1):
-                    topic += cumulative[k] <= threshold
-                assigned[token] = topic
-                counts[topic] += 1
+                    counts -= one_hot(alpha, assigned[token])
+                shares = alpha[document] + counts if sweep else start[document]
+                topic = draw_column(shares * by_word[words[token]], uniform(stream, token))
+                assigned[token] = topic = min(topic, num_topics - 1)
+                counts += one_hot(alpha, topic)
             if sweep >= _WARMUP:
-                for k in range(size):
-                    concentrations[(sweep - _WARMUP) // _THIN, document, k] = counts[k] + prior[k]
+                draw = (sweep - _WARMUP) // _THIN
+                concentrations[draw * num_documents + document] = alpha[document] + counts

@@ -118,6 +118,23 @@ def test_a_large_corpus_keeps_one_deviation_a_document_for_the_same_interval(mon
     assert abs(errors.mean()) < 0.12 and errors.std() < 0.2
 
 
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [(pt.UTM(3), {"reruns": 0}), (pt.UTM.paper(3), {}), (pt.DTM(3, warm_start=False), {})],
+)
+def test_a_fit_without_reruns_says_so(planted, model, options):
+    found = pt.fit(model, planted[0], method=pt.SVI(epochs=1), **options)
+    assert found.settings["reruns"] == 0 and "no reruns" in [f.kind for f in found.diagnose()]
+    assert found.trends()["rerun_lower"].isna().all() and not found.trends()["robust"].any()
+    assert found.prevalence()["rerun_upper"].isna().all()
+
+
+@pytest.mark.parametrize("number", [1, -1, 2.5, True, 1000])
+def test_a_wrong_number_of_reruns_is_refused(planted, number):
+    with pytest.raises(ValueError, match="reruns"):
+        pt.fit(pt.UTM(3), planted[0], reruns=number)
+
+
 def test_a_users_model_keeps_its_own_start_and_gets_the_intervals(planted, monkeypatch):
     started = []
     monkeypatch.setattr(pt.Program, "warm_start", lambda *_: started.append(1))

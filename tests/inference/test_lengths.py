@@ -86,6 +86,37 @@ def test_one_chain_goes_on_only_while_it_climbs(monkeypatch):
     assert found and all(stage_of(result).warmup >= first.sweeps for result in found)
 
 
+@pytest.mark.usefixtures("short_first_stage")
+@pytest.mark.parametrize(("lag", "reruns"), [(False, 0), (True, 4)])
+def test_adaptive_chains_resume_to_the_result_of_an_unbroken_run(
+    corpus, tmp_path, monkeypatch, lag, reruns
+):
+    job = {"model": pt.UTM(3), "corpus": corpus, "chains": 2, "reruns": reruns, "threads": 1}
+    unbroken, path = pt.fit(**job), tmp_path / "run"
+    monkeypatch.setattr(checkpoint, "_WORK_FOR_EACH_SAVE", 0)
+    report, stops = run.Run.checkpoint_and_report, [0.03, 0.1, 0.9]
+
+    def interrupt(self, fraction, state):
+        report(self, fraction, state)
+        if stops and fraction > stops[0]:
+            stops.pop(0)
+            self.checkpoint.save(state, force=True)
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(run.Run, "checkpoint_and_report", interrupt)
+    while stops:
+        with pytest.raises(KeyboardInterrupt):
+            pt.fit(**job, checkpoint=path)
+    if lag:  # the second chain is then a whole stage behind
+        path.with_name("run.chain1").unlink()
+    for _ in range(2):  # the second time, it is already finished
+        resumed = pt.fit(**job, checkpoint=path)
+        assert resumed._posterior.draws.equals(unbroken._posterior.draws)
+        assert resumed.doc_topics().equals(unbroken.doc_topics())
+    with pytest.raises(ValueError, match="number of chains"):
+        pt.fit(**job | {"chains": 3}, checkpoint=path)
+
+
 def test_disputed_topics_are_named_and_the_advice_is_a_longer_chain(corpus):
     method = pt.Gibbs(warmup=1000, draws=200, thin=5)
     result = pt.fit(pt.UTM(3), corpus, method=method, chains=2, reruns=0)

@@ -228,7 +228,7 @@ def test_each_claim_has_one_verdict_in_the_page_the_tables_and_the_figures(visit
     tables = {path.stem: pd.read_csv(path) for path in tmp_path.glob("*.csv")}
     assert ("trends" in tables) == (fit is not undated) == page.locator("#changes").count()
     if "trends" in tables:
-        (figure,) = (figure for name, figure in figures._figures(study, None) if name == "trends")
+        figure = figures._trends(study)
         check_trends(page, tables, figure.axes[0])
     if asked:
         check_groups_and_effects(page, tables, result)

@@ -10,7 +10,7 @@ import numpy as np
 from pyrotopics.analysis.estimates.rerun_variance import RerunVariance
 from pyrotopics.analysis.estimates.shrinkage import Shrinkage
 from pyrotopics.analysis.estimates.units import Units, distinct_texts, likely_clusters
-from pyrotopics.analysis.new_documents.fold_in import shares_from_words
+from pyrotopics.analysis.new_documents.fold_in import matched_concentration, shares_from_words
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.matrices import sum_by
 from pyrotopics.inference.provenance import Provenance
@@ -19,6 +19,8 @@ from pyrotopics.posterior.pooling import pooled_topics
 from pyrotopics.posterior.posterior import Posterior
 
 _MAX_DRAWS = 24
+_SHARE_DRAWS = 10
+_MAX_KEPT_SHARES = 500_000  # documents times topics
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,30 @@ class Sample:
         """These documents' `shares`, moved by the doubt that the posterior has of all together."""
         period = self.corpus.period_index[rows]
         return (shares * ratio[period] for ratio in self._ratios)
+
+    def share_draws(self, rows: np.ndarray) -> np.ndarray:
+        """Draws of these documents' shares, with independent topics a priori: (draws, rows, K)."""
+        is_all = np.array_equal(rows, np.arange(len(self.corpus)))
+        is_kept = is_all and self.fitted.shares.size <= _MAX_KEPT_SHARES
+        return self._all_share_draws if is_kept else self._draw_shares(rows)
+
+    @cached_property
+    def _all_share_draws(self) -> np.ndarray:
+        return self._draw_shares(np.arange(len(self.corpus)))
+
+    def _draw_shares(self, rows: np.ndarray) -> np.ndarray:
+        from pyrotopics.shares.draws import draw_shares  # numba is slow to import
+
+        fitted, corpus, rng = self.fitted, self.corpus, np.random.default_rng(0)
+        period = corpus.period_index[rows]
+        alpha = matched_concentration(fitted, corpus)[period] * fitted.shares.any(0)
+        draws = np.empty((_SHARE_DRAWS, *alpha.shape), np.float32)
+        version = period.clip(max=len(fitted.topics) - 1)
+        for number in np.unique(version):
+            own = version == number
+            documents = corpus.counts[rows[own]], fitted.topics[number], alpha[own]
+            draws[:, own] = draw_shares(*documents, fitted.shares[rows[own]], _SHARE_DRAWS, rng)
+        return self.combined(draws)
 
     @cached_property
     def _ratios(self) -> np.ndarray:

@@ -12,7 +12,6 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 import torch
-from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from pyrotopics.analysis.new_documents.fold_in import FoldIn, sample_by_period
@@ -47,6 +46,8 @@ def calibration_of(posterior: Posterior, corpus: Corpus, num_fitted: int) -> Cal
         return -np.vdot(target, predicted) / len(rows), np.append(
             np.vdot(errors, logs), errors.sum(0)
         )
+
+    from scipy.optimize import minimize  # it is slow to import
 
     start = np.append(1.0, np.zeros(logs.shape[1]))
     best = minimize(cross_entropy, start, jac=True, method="L-BFGS-B", tol=1e-9).x

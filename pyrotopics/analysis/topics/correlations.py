@@ -19,10 +19,8 @@ from pyrotopics.analysis.estimates.estimator import Estimator, Statistic, Varian
 from pyrotopics.analysis.estimates.pairs import PairsOverTime, products_by_group
 from pyrotopics.analysis.estimates.sample import Sample
 from pyrotopics.analysis.estimates.units import Units
-from pyrotopics.analysis.new_documents.fold_in import matched_concentration
 from pyrotopics.corpus.matrices import group_means
 
-_DRAWS = 10
 _MIN_DOCUMENTS = 10  # for a correlation
 _MIN_VARIANCE = 0.5  # as a part of 1 / n, which any two independent variables have
 _MAX_SHARES = 2_000_000  # documents times topics, past which documents are sampled
@@ -40,10 +38,10 @@ class Correlations(Statistic):
 
     def __init__(self, sample: Sample, rows: np.ndarray, over: PairsOverTime) -> None:
         self.rows, self.over, self.members = rows, over, over.members(rows)
-        self.period, self.draws = sample.corpus.period_index[rows], _draws(sample, rows)
+        self.period, self.draws = sample.corpus.period_index[rows], sample.share_draws(rows)
         self.shares = self.draws.mean(0)
-        errors = self.draws - self.shares
-        self.doubt = sum(products_by_group(error, error, self.members) for error in errors) / _DRAWS
+        errors = (draw - self.shares for draw in self.draws)
+        self.doubt = sum(products_by_group(e, e, self.members) for e in errors) / len(self.draws)
         kept = sample.shrinkage.factor[rows] ** -2.0
         self.kept = np.array([kept[own].sum() / max(len(own), 1) for own in self.members]).clip(
             1e-6
@@ -90,16 +88,14 @@ class Correlations(Statistic):
         """The influence functions of Pearson's correlation and of `chance`, for each topic."""
         own, (scatter, by_chance, means) = self.members[group], self._fitted
         r, chance = (_as_correlation(m[group]).astype(np.float32) for m in (scatter, by_chance))
-        centred = self.draws[:, own] - means[own]
-        z = centred / np.sqrt(scatter[group].diagonal().clip(min=1e-12), dtype=np.float32)
-        squares, tilt = (
-            np.square(z).mean(0),
-            centred.mean(0) / np.float32(by_chance[group].diagonal().clip(min=1e-12)),
-        )
+        z = self.draws.take(own, axis=1)
+        z -= means[own]
+        tilt = z.mean(0) / np.float32(by_chance[group].diagonal().clip(min=1e-12))
+        z /= np.sqrt(scatter[group].diagonal().clip(min=1e-12), dtype=np.float32)
+        squares = np.einsum("sdk,sdk->dk", z, z) / len(z)
         for k, weight in enumerate(self.weights[group] / self.kept[group]):
-            of_r = np.einsum("sd,sdl->dl", z[..., k], z) / _DRAWS - r[k] / 2 * (
-                squares + squares[:, [k]]
-            )
+            products = np.einsum("sd,sdl->dl", z[..., k], z) / len(z)
+            of_r = products - r[k] / 2 * (squares + squares[:, [k]])
             yield np.float32(weight) * (of_r - chance[k] / 2 * (tilt + tilt[:, [k]]))
 
     @cached_property
@@ -111,20 +107,6 @@ class Correlations(Statistic):
 def _as_correlation(scatter: np.ndarray) -> np.ndarray:
     sd = np.sqrt(np.einsum("...kk->...k", scatter).clip(min=1e-12))
     return scatter / sd[..., None] / sd[..., None, :]
-
-
-def _draws(sample: Sample, rows: np.ndarray) -> np.ndarray:
-    from pyrotopics.shares.draws import draw_shares  # numba is slow to import
-
-    fitted, corpus, rng = sample.fitted, sample.corpus, np.random.default_rng(0)
-    alpha = matched_concentration(fitted, corpus)[corpus.period_index[rows]] * fitted.shares.any(0)
-    draws = np.empty((_DRAWS, *alpha.shape), np.float32)
-    version = corpus.period_index[rows].clip(max=len(fitted.topics) - 1)
-    for number in np.unique(version):
-        own = version == number
-        documents = corpus.counts[rows[own]], fitted.topics[number], alpha[own]
-        draws[:, own] = draw_shares(*documents, fitted.shares[rows[own]], _DRAWS, rng)
-    return sample.combined(draws)
 
 
 def correlations_table(estimator: Estimator, start: Any, end: Any, of: str) -> pd.DataFrame:

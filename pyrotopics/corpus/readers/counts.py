@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.io
+import scipy
 from scipy import sparse
 
 from pyrotopics.corpus.limits import MAX_DOCUMENTS
