@@ -73,6 +73,14 @@ def repeated(builder: Any, value: Any, width: int = WIDTH) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INT, width)(None))
 
 
+def fetch(builder: Any, address: Any) -> None:
+    """The code that starts to bring an address into the cache."""
+    address = builder.bitcast(address, cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, _INT(0), _INT(3), _INT(1)])  # read, keep, data
+
+
 def shifted(builder: Any, vector: Any, shift: int) -> Any:
     """The code for a vector whose lanes have moved up, with zeros below them."""
     source = _INTS([i - shift if i >= shift else WIDTH for i in range(WIDTH)])
@@ -112,10 +120,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Start to bring `array.flat[offset]` into the cache."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, array, *arguments), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])  # read, keep, data
+        fetch(builder, _address(context, builder, array, *arguments))
 
     return types.void(array, types.intp), generate
 

@@ -22,14 +22,14 @@ from numba.extending import (
     models,
     register_model,
     type_callable,
-    typeof_impl,
     unbox,
 )
 
 from pyrotopics.compiled import intrinsic
-from pyrotopics.compiled.lanes import WIDTH, accumulated, aligned_zeros, repeated, shifted
+from pyrotopics.compiled.lanes import WIDTH, accumulated, aligned_zeros, fetch, repeated, shifted
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_POINTER = _FLOAT.as_pointer()
 
 
 class Table:
@@ -45,6 +45,7 @@ class Table:
         self.padded = aligned_zeros((num_rows, -(-num_columns // step) * step), np.float32)
         self.values = self.padded[:, :num_columns]
         self._address = self.padded.ctypes.data
+        self._numba_type_ = _type_of_width(self.padded.shape[1])
 
     @classmethod
     def of(cls, values: np.ndarray) -> Self:
@@ -89,9 +90,8 @@ def one_hot(_: Any, table: Any, column: Any) -> Any:
         for number, size in enumerate(table.row.block_sizes):
             columns = ir.VectorType(_INT, size)([WIDTH * number + i for i in range(size)])
             is_hot = builder.icmp_signed("==", columns, repeated(builder, arguments[1], size))
-            row = builder.insert_value(
-                row, builder.uitofp(is_hot, row.type.elements[number]), number
-            )
+            ones, zeros = (ir.VectorType(_FLOAT, size)(value) for value in (1.0, 0.0))
+            row = builder.insert_value(row, builder.select(is_hot, ones, zeros), number)
         return row
 
     return table.row(table, types.int32), generate
@@ -117,7 +117,7 @@ def draw_column(_: Any, weights: Any, uniform: Any) -> Any:
         cumulative = accumulated(builder, by_lane)
         whole = builder.extract_element(cumulative, _INT(WIDTH - 1))
         target = repeated(builder, builder.fmul(whole, arguments[1]))
-        column = lane = builder.ctpop(builder.and_(at_most_target(cumulative), _INT(2**15 - 1)))
+        column = lane = builder.ctpop(at_most_target(cumulative))
         for sums in partial_sums:
             passed = at_most_target(builder.fadd(shifted(builder, cumulative, 1), sums))
             in_lane = builder.and_(builder.lshr(passed, lane), _INT(1))
@@ -125,6 +125,18 @@ def draw_column(_: Any, weights: Any, uniform: Any) -> Any:
         return column
 
     return types.int32(weights, types.float32), generate
+
+
+@intrinsic
+def prefetch(_: Any, table: Any, row: Any) -> Any:
+    """Start to bring both ends of a row into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        first = builder.bitcast(_item_address(context, builder, signature, arguments), _POINTER)
+        for column in 0, table.row.width - 1:
+            fetch(builder, builder.gep(first, [_INT(column)]))
+
+    return types.void(table, row), generate
 
 
 @intrinsic
@@ -228,11 +240,6 @@ _define(ir.IRBuilder.fdiv, operator.truediv)
 _type_of_width = cache(_TableType)
 
 
-@typeof_impl.register(Table)
-def _type_of(table: Table, _: Any) -> _TableType:
-    return _type_of_width(table.padded.shape[1])
-
-
 @register_model(_RowType)
 class _RowModel(models.PrimitiveModel):
     def __init__(self, manager: Any, row: Any) -> None:
@@ -243,7 +250,7 @@ class _RowModel(models.PrimitiveModel):
 @register_model(_TableType)
 class _TableModel(models.PrimitiveModel):
     def __init__(self, manager: Any, table: Any) -> None:
-        super().__init__(manager, table, _FLOAT.as_pointer())
+        super().__init__(manager, table, _POINTER)
 
 
 @unbox(_TableType)
@@ -251,7 +258,7 @@ def _unbox(_: Any, table: Any, state: Any) -> NativeValue:
     number = state.pyapi.object_getattr_string(table, "_address")
     address = state.pyapi.long_as_voidptr(number)
     state.pyapi.decref(number)
-    return NativeValue(state.builder.bitcast(address, _FLOAT.as_pointer()))
+    return NativeValue(state.builder.bitcast(address, _POINTER))
 
 
 def _item_type(table: Any, index: Any) -> Any:

@@ -128,11 +128,8 @@ class DirichletModel(TopicModel):
         tokens = int(corpus.lengths.sum())
         # Few pairs of topic and word are in use. Each draw of one is kept, and then copied.
         cells = min(self.num_topics * len(corpus.vocabulary), tokens // 20)
-        return (
-            super().memory(corpus, method)
-            + 8 * (tokens + min(tokens, 2**23))
-            + 24 * MIN_DRAWS * cells
-        )
+        visits = 16 * min(tokens, 2**23)  # of an interleaved sweep
+        return super().memory(corpus, method) + 8 * tokens + visits + 24 * MIN_DRAWS * cells
 
 
 @dataclass(frozen=True)

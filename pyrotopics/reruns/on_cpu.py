@@ -62,7 +62,8 @@ def _factorise(
     for step_size in nmf.step_sizes(steps):
         for own, other in (0, 1), (1, 0):
             _multiply(*sides[own], factors[other], targets[own])
-            gram = factors[other].values.T @ factors[other].values
+            padded = factors[other].padded  # `@` would keep the GIL, as its result is small
+            gram = np.dot(padded.T, padded)[:rank, :rank].copy()
             _update(factors[own], matrix.shape[own], gram, targets[own], float32(step_size), *tiles)
     return factors[0].values[: matrix.shape[0]], factors[1].values[: matrix.shape[1]].T
 

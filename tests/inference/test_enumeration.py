@@ -95,7 +95,8 @@ def test_an_interleaved_sweep_visits_each_token_once_and_keeps_its_counts(monkey
     kernel.start(corpus.counts, corpus.period_index, np.random.default_rng(0))
     kernel.step(3)
     (offsets, _, word, topic), sweep = kernel.tokens, kernel._interleaved
-    assert sorted(np.concatenate(sum(sweep._orders, []))) == list(range(len(word)))
+    visited = np.concatenate([block[:, 0] for blocks in sweep._visits for block in blocks])
+    assert sorted(visited) == list(range(len(word)))
     document = np.arange(len(corpus)).repeat(np.diff(offsets))
     for table, rows in zip(sweep.counts, (word, document, sweep._subgroup[word]), strict=True):
         expected = np.zeros(table.padded.shape)

@@ -14,19 +14,20 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import float32
+from numpy import float32, uint64
 
 from pyrotopics.compiled import compiled, new_key, uniform
-from pyrotopics.compiled.tables import Table, draw_column, one_hot
+from pyrotopics.compiled.tables import Table, draw_column, one_hot, prefetch
 from pyrotopics.corpus.matrices import sum_by
 from pyrotopics.inference.mcmc import counting
 from pyrotopics.inference.mcmc.sweeps import Block, Tokens
 from pyrotopics.inference.mcmc.word_groups import WordGroups, draw_mass
 
 MAX_TOPICS = 32
-MAX_TOKENS = 2**23  # float32 counts these exactly, along with any keywords' pseudo-counts
+MAX_TOKENS = 2**23  # each takes 16 bytes, and float32 counts them and any pseudo-counts exactly
 
 _RUNS = 4
+_LOOK_AHEAD = 12  # tokens
 _MAX_SUBGROUPS = 16  # of one group
 _WORDS_IN_A_SUBGROUP = 50  # at least, so that drawing its mass does not slow the mixing
 
@@ -48,10 +49,15 @@ class InterleavedSweep:
 
     def __init__(self, tokens: Tokens, groups: WordGroups, word_counts: np.ndarray) -> None:
         self.tokens, lengths = tokens, np.diff(tokens.offsets)
-        self._document = np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)
+        document = np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)
         self._subgroup = _subgroups(groups)
         self._sizes = np.bincount(self._subgroup)
-        self._orders = [[_order(block) for block in blocks] for blocks in groups.diagonals()]
+
+        def visits(block: Block) -> np.ndarray:
+            word = tokens.word[order := _order(block)]
+            return np.stack([order, word, document[order], self._subgroup[word]], 1)
+
+        self._visits = [list(map(visits, blocks)) for blocks in groups.diagonals()]
         by_document = Table(len(lengths), word_counts.shape[1])
         counting.add_labels(by_document.padded, tokens.offsets, tokens.topic)
         by_subgroup = sum_by(self._subgroup, len(self._sizes)) @ word_counts
@@ -80,12 +86,12 @@ class InterleavedSweep:
         mass = draw_mass(self.counts.by_subgroup.values + smoothing[:, None], rng)
         sweep = partial(
             _sweep,
-            *(self.tokens.word, self.tokens.topic, self._document, self._subgroup, *self.counts),
+            *(self.tokens.topic, *self.counts),
             *(Table.of(alpha), row, None if tilts is None else Table.of(tilts)),
             *(float32(eta), smoothing.astype(float32), Table.of(mass), mass.shape[1], new_key(rng)),
         )
-        for orders in self._orders:
-            mapped(sweep, orders)
+        for blocks in self._visits:
+            mapped(sweep, blocks)
 
 
 def _subgroups(groups: WordGroups) -> np.ndarray:
@@ -107,10 +113,7 @@ def _order(block: Block) -> np.ndarray:
 
 @compiled
 def _sweep(
-    word: np.ndarray,
     topic: np.ndarray,
-    document: np.ndarray,
-    subgroup: np.ndarray,
     by_word: Table,
     by_document: Table,
     by_subgroup: Table,
@@ -122,16 +125,19 @@ def _sweep(
     mass: Table,
     num_topics: int,
     key: Any,
-    order: np.ndarray,
+    visits: np.ndarray,
 ) -> None:
-    for token in order:
-        w, d, old = word[token], document[token], topic[token]
-        g, own = subgroup[w], one_hot(by_word, old)
+    """A row of `visits` has a token's number, word, document and subgroup."""
+    for i in range(len(visits)):
+        prefetch(by_word, visits[uint64(min(i + _LOOK_AHEAD, len(visits) - 1)), 1])
+        token, w, d, g = visits[i, 0], visits[i, 1], visits[i, 2], visits[i, 3]
+        own = one_hot(by_word, topic[token])
         of_word, of_document, totals = by_word[w] - own, by_document[d] - own, by_subgroup[g] - own
         weights = (of_word + eta) * (of_document + alpha[row[d]]) * mass[g]
         if tilts is not None:
             weights *= tilts[d]
         new = draw_column(weights / (totals + smoothing[g]), uniform(key, token))
-        topic[token] = new = new if new < num_topics else old
-        own = one_hot(by_word, new)
-        by_word[w], by_document[d], by_subgroup[g] = of_word + own, of_document + own, totals + own
+        if new < num_topics:
+            topic[token], own = new, one_hot(by_word, new)
+            by_word[w], by_document[d] = of_word + own, of_document + own
+            by_subgroup[g] = totals + own

@@ -72,12 +72,15 @@ def next_stage(last: Stage, budget: int, chains: list[Posterior], corpus: Corpus
     """The stage that should follow `last`, or None if the chains are done or out of budget.
 
     A stage drops the draws before it. So it at least doubles them, and takes all that is left of
-    the budget unless one of twice its length could follow.
+    the budget unless one of twice its length could follow. But a lone chain's short warm-up often
+    leaves a small rise, so its first draws are just taken again, unless it has a slow B.
     """
     left, sampled = budget - last.sweeps, last.draws * last.thin
     if left < sampled or not (shortfall := _shortfall(last, chains, corpus)):
         return None
-    wanted = int(2 * shortfall * sampled)
+    is_first_alone = len(chains) == 1 and last.warmup < sampled
+    has_b = "confusability" in chains[0].draws
+    wanted = sampled if is_first_alone and not has_b else int(2 * shortfall * sampled)
     sweeps = wanted if 3 * wanted <= left else left
     draws = min(sweeps, max(last.draws, _LATER_DRAWS) if len(chains) > 1 else last.draws)
     return Stage(last.sweeps, draws, sweeps // draws)
