@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import torch
 from pyro.distributions import Dirichlet, TorchDistribution, constraints
 from torch import Tensor
@@ -78,7 +79,8 @@ class CorrelatedDirichlet(TorchDistribution):
                 f"{tuple(concentration.shape)} and {tuple(mixing.shape)}."
             )
         mixing_batch = mixing.shape[:-2] if index is None else index.shape
-        batch_shape = torch.broadcast_shapes(concentration.shape[:-1], mixing_batch)
+        # torch.broadcast_shapes would import SymPy.
+        batch_shape = torch.Size(np.broadcast_shapes(concentration.shape[:-1], mixing_batch))
         self.concentration = concentration.expand(batch_shape + event_shape)
         self.mixing, self.index = mixing, index
         super().__init__(batch_shape, event_shape, validate_args)

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from pyrotopics.nn.adam import Adam
+
 _PRIOR_SCALE = 0.075  # of each coordinate of a trained vector, over the length of a vector
 _FIT_STEPS = 60
 _FIT_RATES = (0.45, 0.008)  # of topics and of words
@@ -43,11 +45,8 @@ class WordEmbeddings(nn.Module):
         """The mode of the topics (K, L), given their word counts (K, V). Trained rho moves too."""
         alpha = counts.new_zeros(len(counts), self.given.shape[-1], requires_grad=True)
         topic_rate, word_rate = _FIT_RATES
-        groups = [
-            {"params": [alpha], "lr": topic_rate / self.length},
-            {"params": list(self.parameters()), "lr": word_rate * self.length},
-        ]
-        optimizer = torch.optim.Adam(groups, betas=(0.8, 0.99), fused=True)
+        groups = [([alpha], topic_rate / self.length), (self.parameters(), word_rate * self.length)]
+        optimizer = Adam(groups, betas=(0.8, 0.99))
         for _ in range(_FIT_STEPS):
             fit = (counts * (alpha @ self.vectors.T).log_softmax(-1)).sum()
             (alpha.square().sum() / 2 - fit - self.log_prior()).backward()

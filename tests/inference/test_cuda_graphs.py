@@ -83,8 +83,7 @@ def trained(cuda, monkeypatch):
         found = trainer.Trainer(program, method, Run(np.random.SeedSequence(0)))
         patch.setattr(cuda_graphs, "torch", mock.Mock(wraps=torch, cuda=cuda))
         patch.setattr(trainer, "step_on", cuda.step_on)
-        found.is_replayed = True
-        found._prepare_replay()
+        found.use_graphs()
         found.take_steps(range(14))
     torch.set_flush_denormal(False)
     return found

@@ -25,6 +25,7 @@ from pyrotopics.inference.svi.exact_draws import with_exact_draws
 from pyrotopics.inference.svi.guide_summary import summarise
 from pyrotopics.inference.svi.schedule import Schedule
 from pyrotopics.inference.svi.self_test import check_first_loss
+from pyrotopics.nn.adam import Adam
 from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.runtime.distributed import ProcessGroup
 from pyrotopics.runtime.run import Run
@@ -82,14 +83,17 @@ class Trainer:
 
         self.num_batches = math.ceil(len(program.documents) / method.batch_size)
         self.schedule = Schedule.start(self.num_batches, method.epochs, is_started)
-        groups = [{"params": group, "multiple": m} for group, m in program.parameter_groups()]
-        self.is_replayed = (
-            run.device.type == "cuda" and program.can_replay and run.processes.size == 1
-        )
-        options: Any = {"betas": (0.9, 0.99), "fused": True, "capturable": self.is_replayed}
-        self.optimizer = torch.optim.Adam(groups, **options)
-        self._prepare_replay()
+        self.optimizer = Adam(program.parameter_groups(), betas=(0.9, 0.99))
+        self.graph_step: CudaGraphStep | None = None
+        if run.device.type == "cuda" and program.can_replay and run.processes.size == 1:
+            self.use_graphs()
         self._epoch, self._batches = -1, [np.empty(0)]
+
+    def use_graphs(self) -> None:
+        """They stay valid when a state is restored, since that is copied into the same tensors."""
+        parts = self.program, self.optimizer
+        self.graph_step = CudaGraphStep(partial(step_on, *parts), partial(_changing, *parts))
+        self.optimizer.rate = self.program.constant(0)
 
     def train(self) -> None:
         self.program.train()
@@ -112,10 +116,9 @@ class Trainer:
         )
 
     def state(self) -> Tree:
-        moments, names = self.optimizer.state_dict()["state"], self._parameter_names()
         return {
             "program": _arrays(self.program.state_dict()),
-            "moments": {names[number]: _arrays(values) for number, values in moments.items()},
+            "moments": {name: _arrays(own) for name, own in self._moments().items() if own["step"]},
             "schedule": asdict(self.schedule),
             "learning_rate": self.learning_rate,
             "retries": self.retries,
@@ -123,16 +126,15 @@ class Trainer:
         }
 
     def restore(self, state: Tree) -> None:
-        number = self._parameter_names().index
-        moments = {number(name): _tensors(values) for name, values in state["moments"].items()}
+        moments = {name: _tensors(values) for name, values in state["moments"].items()}
         self._load(_tensors(state["program"]), moments, Schedule(**state["schedule"]))
         self.learning_rate, self.retries = state["learning_rate"], state["retries"]
         self.rows = state["rows"]
 
-    def _parameter_names(self) -> list[str]:
-        """In the order in which the optimiser numbers them."""
-        names = {id(parameter): name for name, parameter in self.program.named_parameters()}
-        return [names[id(p)] for group in self.optimizer.param_groups for p in group["params"]]
+    def _moments(self) -> dict[str, dict[str, torch.Tensor]]:
+        """Adam's, by the name of their parameter."""
+        moments = self.optimizer.moments
+        return {name: moments[p] for name, p in self.program.named_parameters() if p in moments}
 
     def take_steps(self, steps: range) -> tuple[float, float]:
         """Returns the loss a token in the first of these steps, and in all."""
@@ -140,9 +142,8 @@ class Trainer:
         losses, tokens = [], []
         for step in steps:
             rows = self._rows(step)
-            for group in self.optimizer.param_groups:
-                rate = self._rate(step) * group["multiple"]
-                group["lr"] = group["lr"].fill_(rate) if self.is_replayed else rate
+            rate, kept = self._rate(step), self.optimizer.rate
+            self.optimizer.rate = kept.fill_(rate) if isinstance(kept, torch.Tensor) else rate
             losses.append(self._step(rows))
             self.run.stop_if_cancelled()
             tokens.append(self._scaled_tokens(rows))
@@ -154,21 +155,13 @@ class Trainer:
         return self.program.documents.lengths[rows].mean() * len(self.program.documents)
 
     def _step(self, rows: np.ndarray) -> torch.Tensor:
-        if self.is_replayed:
+        if self.graph_step is not None:
             return self.graph_step(self.program.batch(rows))
         self.optimizer.zero_grad()
         loss = backward(self.program, rows, self.run.processes)
         self.optimizer.step()
         self.program.after_step(partial(self.run.processes.gather, rows))
         return loss
-
-    def _prepare_replay(self) -> None:
-        """Graphs hold the addresses of Adam's moments and rates, so new ones need new graphs."""
-        if self.is_replayed:
-            parts = self.program, self.optimizer
-            self.graph_step = CudaGraphStep(partial(step_on, *parts), partial(_changing, *parts))
-            for group in self.optimizer.param_groups:
-                group["lr"] = self.program.constant(0)
 
     def _rows(self, step: int) -> np.ndarray:
         """This step's documents. Batches are of nearly equal size, so none is left with one."""
@@ -212,14 +205,14 @@ class Trainer:
         warnings.warn(message, stacklevel=2)
 
     def _snapshot(self) -> tuple[Any, Any, Schedule]:
-        moments = self.optimizer.state_dict()["state"]
-        return copy.deepcopy((self.program.state_dict(), moments, self.schedule))
+        return copy.deepcopy((self.program.state_dict(), self._moments(), self.schedule))
 
     def _load(self, parameters: Any, moments: Any, schedule: Schedule) -> None:
         self.program.load_state_dict(parameters)
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+        for name, own in self._moments().items():
+            for key, values in own.items():
+                values.copy_(moments[name][key] if name in moments else torch.zeros(()))
         self.schedule = schedule
-        self._prepare_replay()
 
     def _log(self, loss: float, seconds: float) -> None:
         step = self.schedule.step
@@ -245,7 +238,7 @@ def backward(program: Program, rows: np.ndarray, processes: ProcessGroup) -> tor
     return loss.detach()
 
 
-def step_on(program: Program, optimizer: torch.optim.Adam, batch: Batch) -> torch.Tensor:
+def step_on(program: Program, optimizer: Adam, batch: Batch) -> torch.Tensor:
     """A lone process's step, which depends on nothing but tensors."""
     optimizer.zero_grad()
     loss = negative_elbo(program, batch)
@@ -255,9 +248,9 @@ def step_on(program: Program, optimizer: torch.optim.Adam, batch: Batch) -> torc
     return loss.detach()
 
 
-def _changing(program: Program, optimizer: torch.optim.Adam) -> list[torch.Tensor]:
+def _changing(program: Program, optimizer: Adam) -> list[torch.Tensor]:
     """Every tensor that a step can change."""
-    moments = [value for state in optimizer.state.values() for value in state.values()]
+    moments = [value for state in optimizer.moments.values() for value in state.values()]
     return [*program.state_dict().values(), *moments]
 
 
