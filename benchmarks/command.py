@@ -1,7 +1,8 @@
 """The whole of `pyrotopics fit`, through to the report, against topica's fit alone.
 
 Each round runs the command with nothing compiled, then again, and then topica's LDA on the same
-counts and threads. The figures are the medians over the rounds.
+counts and threads. Each round has another seed, since a chain that is still climbing goes on for
+longer. The figures are the medians over the rounds.
 """
 
 import argparse
@@ -17,9 +18,10 @@ import systems
 import task as tasks
 
 
-def command(file, threads, folder):
+def command(file, threads, seed, folder):
     """The seconds and the peak megabytes. numba's cache is the one in `folder`."""
     arguments = ["fit", file, "--out", folder / "results", "--overwrite", "--threads", str(threads)]
+    arguments += ["--seed", str(seed)]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
     start = time.perf_counter()
     process = subprocess.Popen(
@@ -48,10 +50,10 @@ def main():
     # A child's peak memory starts from its parent's, so this process imports little.
     task, rows = systems.in_new_process(whole_task, arguments.file), []
     print(f"{task.counts.shape[0]:,} documents, {task.counts.sum():,} tokens", flush=True)
-    for _ in range(arguments.rounds):
+    for seed in range(arguments.rounds):
         with tempfile.TemporaryDirectory() as folder:
             (first, first_peak), (later, peak) = (
-                command(arguments.file, arguments.threads, Path(folder)) for _ in range(2)
+                command(arguments.file, arguments.threads, seed, Path(folder)) for _ in range(2)
             )
         job = "topica LDA", task, 20, arguments.threads, [None]
         ((_, theirs, _),) = systems.in_new_process(systems.run, *job)

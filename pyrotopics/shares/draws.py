@@ -34,7 +34,7 @@ def draw_shares(
     _sample(offsets, words, assigned, *tables, len(topics), num_draws, new_key(rng), sums)
     draws = sums.values.reshape(num_draws, *alpha.shape)
     for draw in draws:
-        gammas = rng.standard_gamma(draw, dtype=np.float32)
+        gammas = np.asarray(rng.standard_gamma(draw, dtype=np.float32))
         draw[:] = gammas / gammas.sum(-1, keepdims=True).clip(min=1e-30)
     return draws
 

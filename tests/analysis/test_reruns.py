@@ -8,8 +8,10 @@ import pytest
 import scipy.sparse as sp
 import torch
 from scipy import stats
+from scipy.optimize import linear_sum_assignment
 
 import pyrotopics as pt
+from pyrotopics.corpus.matrices import best_matching
 from pyrotopics.posterior import deviations
 from pyrotopics.posterior.reruns import Reruns
 from pyrotopics.reruns import consensus
@@ -166,3 +168,22 @@ def test_an_interrupted_consensus_resumes_without_repeating_a_rerun(
     pd.testing.assert_frame_equal(pt.fit(pt.UTM(4), planted[0], **job).trends(), result.trends())
     with pytest.raises(ValueError, match="another reruns"):
         pt.fit(pt.UTM(4), planted[0], **job, reruns=0)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (12, 12), (5, 9), (9, 5)])
+def test_the_best_matching_has_the_sum_of_the_optimal_assignment(shape):
+    rng = np.random.default_rng(0)
+    for likeness in rng.random(shape), rng.integers(2, size=shape), np.zeros(shape):
+        rows, columns = best_matching(likeness)
+        assert len(set(rows)) == len(set(columns)) == min(shape) and (np.diff(rows) > 0).all()
+        best = likeness[linear_sum_assignment(likeness, maximize=True)].sum()
+        assert likeness[rows, columns].sum() == pytest.approx(best, abs=1e-5)
+
+
+def test_an_e_step_smooths_tokens_into_the_topics_that_it_would_be_given(planted):
+    counts, rng = planted[0].counts, np.random.default_rng(0)
+    tokens = rng.poisson(2, (5, counts.shape[1])).astype(np.float32)
+    rest = np.full((1, 5), 0.1), np.zeros((counts.shape[0], 5), np.float32), 3
+    expected = e_step(counts, (tokens + 0.3) / (tokens + 0.3).sum(1, keepdims=True), *rest)
+    for found, values in zip(e_step(counts, tokens, *rest, eta=0.3), expected, strict=True):
+        np.testing.assert_allclose(found, values, rtol=1e-3, atol=1e-5)

@@ -9,7 +9,7 @@ import torch
 from pyro import poutine
 
 import pyrotopics as pt
-from pyrotopics.inference.mcmc import hyperparameters, metropolis, times
+from pyrotopics.inference.mcmc import hyperparameters, interleaved, metropolis, times
 
 NUM_WORDS, LENGTHS, YEARS = 4, [3, 5, 2, 4, 4], [2000, 2000, 2001, 2003, 2003]
 LIMIT = 4.5  # standard errors; each case compares about fifteen means
@@ -154,6 +154,15 @@ def test_kernel_keeps_the_joint_distribution(case):
 @pytest.mark.parametrize("case", CASES)
 def test_kernel_keeps_the_joint_distribution_in_a_long_run(case):
     scores = z_scores(case, 15_000)
+    assert max(map(abs, scores.values())) < LIMIT, scores
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", ["tot", "utm-covariates"])
+@pytest.mark.parametrize(("name", "value"), [("MAX_TOPICS", 0), ("_WORDS_IN_A_SUBGROUP", 2)])
+def test_so_does_the_sweep_for_many_topics_and_that_with_subgroups(case, name, value, monkeypatch):
+    monkeypatch.setattr(interleaved, name, value)
+    scores = z_scores(case, 15_000 if case == "tot" else 8000)
     assert max(map(abs, scores.values())) < LIMIT, scores
 
 

@@ -71,6 +71,20 @@ def test_chains_that_meet_the_target_stop_and_those_that_do_not_use_their_budget
     assert lengths.next_stage(last, 9000, apart, corpus) is None
 
 
+def test_a_lone_chain_that_climbs_repeats_its_first_draws_and_then_doubles_them(
+    corpus, monkeypatch
+):
+    monkeypatch.setattr(lengths, "still_climbing", lambda _: ["alpha"])
+
+    def following(model, stage):
+        chain = pt.fit(model, corpus, method=pt.Gibbs(**FIRST._asdict()), reruns=0)._posterior
+        return lengths.next_stage(stage, 9000, [chain], corpus)
+
+    assert following(pt.UTM(3), Stage(36, 40, 2)) == Stage(116, 40, 2)
+    assert following(pt.UTM(3), Stage(116, 40, 2)) == Stage(196, 40, 4)
+    assert following(pt.CUTM(3), Stage(36, 40, 2)) == Stage(116, 40, 4)
+
+
 def test_one_chain_goes_on_only_while_it_climbs(monkeypatch):
     def fit(first, seed=0, **planted):
         settings = lambda method, *_: replace(method, **first._asdict())  # noqa: E731
