@@ -29,6 +29,7 @@ MAX_TOKENS = 2**23  # each takes 16 bytes, and float32 counts them and any pseud
 _RUNS = 4
 _LOOK_AHEAD = 12  # tokens
 _MAX_SUBGROUPS = 16  # of one group
+_GROUP_STRIDE = 256  # subgroups; threads that write to one page of memory slow each other down
 _WORDS_IN_A_SUBGROUP = 50  # at least, so that drawing its mass does not slow the mixing
 
 
@@ -82,13 +83,14 @@ class InterleavedSweep:
             row: each document's row of `alpha`.
             mapped: calls a function on each item of a list, perhaps in threads.
         """
-        smoothing = self._sizes * eta
-        mass = draw_mass(self.counts.by_subgroup.values + smoothing[:, None], rng)
+        smoothing, totals, used = self._sizes * eta, self.counts.by_subgroup.values, self._sizes > 0
+        mass = Table(*totals.shape)
+        mass.values[used] = draw_mass(totals[used] + smoothing[used, None], rng)
         sweep = partial(
             _sweep,
             *(self.tokens.topic, *self.counts),
             *(Table.of(alpha), row, None if tilts is None else Table.of(tilts)),
-            *(float32(eta), smoothing.astype(float32), Table.of(mass), mass.shape[1], new_key(rng)),
+            *(float32(eta), smoothing.astype(float32), mass, totals.shape[1], new_key(rng)),
         )
         for blocks in self._visits:
             mapped(sweep, blocks)
@@ -99,7 +101,7 @@ def _subgroups(groups: WordGroups) -> np.ndarray:
     sizes = np.diff(groups.words)
     parts = np.clip(sizes // _WORDS_IN_A_SUBGROUP, 1, _MAX_SUBGROUPS)
     dealt = np.arange(sizes.sum()) % np.repeat(parts, sizes)
-    return (np.repeat(parts.cumsum() - parts, sizes) + dealt).astype(np.uint8)
+    return (_GROUP_STRIDE * np.repeat(np.arange(len(sizes)), sizes) + dealt).astype(np.uint32)
 
 
 def _order(block: Block) -> np.ndarray:
