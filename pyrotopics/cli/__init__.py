@@ -28,7 +28,7 @@ _USER_ERRORS = (ValueError, OSError, MemoryError, FloatingPointError, ImportErro
 def program() -> NoReturn:
     """The command as a process, which ends without the second that torch takes to be unloaded."""
     status = [1]
-    atexit.register(_leave, status)  # it is the first to be registered, and so the last to run
+    atexit.register(_leave, status)  # it runs after those of the libraries that `main` imports
     try:
         status[0] = main()
     except SystemExit as stop:  # from argparse
