@@ -149,7 +149,7 @@ def best_matching(likeness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     `scipy.optimize` is slow to import. Whole millionths keep this solver clear of rounding.
     """
-    weights = sparse.csr_matrix(np.rint(1e6 * np.nan_to_num(likeness)).astype(float) + 1)
+    weights = sparse.csr_matrix(np.rint(1e6 * np.asarray_chkfinite(likeness)).astype(float) + 1)
     return min_weight_full_bipartite_matching(weights, maximize=True)
 
 

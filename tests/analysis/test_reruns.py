@@ -180,6 +180,11 @@ def test_the_best_matching_has_the_sum_of_the_optimal_assignment(shape):
         assert likeness[rows, columns].sum() == pytest.approx(best, abs=1e-5)
 
 
+def test_a_matching_of_broken_topics_is_refused():
+    with pytest.raises(ValueError, match="NaN"):
+        best_matching(np.array([[1, 0], [0, np.nan]]))
+
+
 def test_an_e_step_smooths_tokens_into_the_topics_that_it_would_be_given(planted):
     counts, rng = planted[0].counts, np.random.default_rng(0)
     tokens = rng.poisson(2, (5, counts.shape[1])).astype(np.float32)
