@@ -11,7 +11,7 @@ from pyrotopics.archive import Tree
 from pyrotopics.inference.job import Job
 from pyrotopics.storage.upgrades import checkpoints, covariates, fits
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 Steps = dict[int, list[Callable[..., None]]]
 
@@ -33,16 +33,19 @@ _FITS: Steps = {
         covariates.store_the_design,
         fits.remember_dropped_copies,
     ],
+    4: [],
 }
 # These take a checkpoint and today's `Job`, and restate the checkpoint's "job" in today's terms.
 _JOBS: Steps = {
     2: [checkpoints.go_on_without_reruns],
     3: [checkpoints.restate_settings, checkpoints.stay_in_the_first_stage],
+    4: [],
 }
 # These take the state of SVI and today's `Job`, once that is known to be the checkpoint's.
 _TRAINING: Steps = {
     2: [_carry_over_first_guides],
     3: [],
+    4: [],
 }
 
 
