@@ -66,6 +66,7 @@ _OPTIONS: dict[str, dict[str, tuple[Any, str, str]]] = {
         "min_df": (_number, "N", "drop words in fewer documents than this number or share"),
         "max_df": (_number, "N", "drop words in more documents than this number or share"),
         "max_words": (int, "N", "keep at most this many words"),
+        "stem": (str, "LANGUAGE", "count the words that share a stem as one, such as en"),
         "passage_words": (
             _size,
             "N",

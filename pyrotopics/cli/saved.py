@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 # The fit has settled these for all of its documents.
 _FIXED = (
     *("period", "stop_words", "extra_stop_words", "min_df", "max_df", "max_words"),
-    *("passage_words", "phrases", "clean"),
+    *("passage_words", "phrases", "stem", "clean"),
 )
 
 

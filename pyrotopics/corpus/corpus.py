@@ -1,5 +1,6 @@
 """The `Corpus` class: the ways to build one, and to select and split its documents."""
 
+import json
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,22 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyrotopics.corpus.building.columns import ColumnName, ColumnOptions, find_columns
+from pyrotopics.corpus.building.columns import ColumnName
 from pyrotopics.corpus.building.conforming import Conformed, conform_corpus, conform_texts
 from pyrotopics.corpus.building.records import Records, assemble
-from pyrotopics.corpus.building.tables import (
-    TableBuilder,
-    frame_ids,
-    needs_dates,
-    with_index_columns,
-)
+from pyrotopics.corpus.building.tables import TableBuilder
 from pyrotopics.corpus.building.texts import TextBuilder
 from pyrotopics.corpus.data import CorpusData
+from pyrotopics.corpus.digests import digest_of_documents
 from pyrotopics.corpus.ids import as_metadata, check_order, ids_or_index
 from pyrotopics.corpus.matrices import as_counts, as_vocabulary
 from pyrotopics.corpus.state import from_state, to_state
 from pyrotopics.corpus.summary import as_html, as_text
-from pyrotopics.corpus.text.abstracts import with_plain_abstracts
 from pyrotopics.corpus.text.preprocessing import TextOptions
 from pyrotopics.corpus.time.timeline import Period
 from pyrotopics.corpus.values import as_list, is_whole
@@ -37,8 +33,8 @@ class Corpus(CorpusData):
     shares nothing with its input; treat the arrays, lists and tables that it holds as read-only.
 
     Public are `len()`, `counts`, `vocabulary`, `ids`, `times`, `metadata`, `periods`, `citations`,
-    `dropped`, `document_vectors`, `select` and `split`. Every other member is internal to the
-    library, and may change.
+    `dropped`, `passages`, `document_vectors`, `select`, `split` and `whole_texts`. Every other
+    member is internal to the library, and may change.
     """
 
     @classmethod
@@ -73,6 +69,8 @@ class Corpus(CorpusData):
                 number, a float a share. The defaults follow the size of the corpus.
             max_words: Keep at most this many words, the most widespread. 50,000 by default.
             phrases: True to find phrases such as "machine translation", or a list of phrases.
+            stem: A language, such as "en". Words with one Snowball stem then count as the
+                commonest of them. Unless `stop_words` is given, it also names the stop list.
             tokenizer: A function from a text to its tokens, in place of the built-in one.
             passage_words: Cut documents into passages of about this many words. "auto" cuts
                 them only if they are few and long, as the command line does.
@@ -113,12 +111,10 @@ class Corpus(CorpusData):
                 f"`frame` must be a pandas DataFrame, not a {type(frame).__name__}. "
                 "For a file use read_corpus, and for a list of texts Corpus.from_texts."
             )
-        builder = TableBuilder(TextOptions.from_keywords(options))
-        choices = ColumnOptions(text, time, id, references, needs_dates(period, day_first))
-        frame = with_index_columns(with_plain_abstracts(frame), choices)
-        columns = find_columns(list(frame.columns), choices)
-        builder.add(frame, columns)
-        records = builder.records(frame_ids(frame, columns, choices), period, day_first)
+        columns = {"text": text, "time": time, "id": id, "references": references}
+        builder, records = TableBuilder.of_frame(
+            frame, **columns, period=period, day_first=day_first, **options
+        )
         return cls(**builder.finish(records))
 
     @classmethod
@@ -148,7 +144,9 @@ class Corpus(CorpusData):
         records = Records.from_arguments(matrix.shape[0], ids, times, references, period, day_first)
         records.metadata = as_metadata(metadata, counts, records.ids)
         vectors = as_vectors(document_vectors, matrix.shape[0])
-        return cls(vocabulary=words, **assemble(records, matrix, vectors=vectors))
+        content = (json.dumps(words).encode(), matrix.indptr, matrix.indices, matrix.data)
+        source = {"digest": digest_of_documents(content, records.ids, records.times)}
+        return cls(vocabulary=words, source=source, **assemble(records, matrix, vectors=vectors))
 
     def __repr__(self) -> str:
         return as_text(self)
@@ -204,6 +202,23 @@ class Corpus(CorpusData):
         train = self.take(np.flatnonzero(~held_out))
         timeline = self.timeline.until(train.period_index.max() + 1, end)
         return replace(train, timeline=timeline), self.take(np.flatnonzero(held_out))
+
+    def whole_texts(self, source: Any = None, ids: Any = None, **options: Any) -> pd.Series:
+        """The whole text of each document or passage, by id, without its markup.
+
+        A text that does not fit the excerpt which the corpus has of it is refused.
+
+        Args:
+            source: What the corpus was made from: the files, the DataFrame, the list or Series of
+                texts, or a mapping of ids to texts. It is needed once a corpus has been saved or
+                extended, or if it is very large.
+            ids: The documents that are wanted, in this order. By default, all.
+            options: Arguments of `read_corpus` that the files need, such as `sheet` or `table`.
+                The columns are remembered.
+        """
+        from pyrotopics.corpus.readers.whole_texts import whole_texts  # which imports this module
+
+        return whole_texts(self, source, ids, options)
 
     def _random_test_mask(self, share: float, seed: int) -> np.ndarray:
         """Which documents to hold out. The draw depends on the ids, and not on the row order."""

@@ -15,7 +15,10 @@ from pyrotopics.corpus.text.preprocessing import Preprocessing
 from pyrotopics.corpus.time.timeline import Timeline
 from pyrotopics.corpus.time.times import Times
 
-_KEPT = ("name", "files", "format", "layout", "pattern", "texts", "options", "chosen_from")
+_KEPT = (
+    *("name", "files", "digest", "format", "layout", "pattern", "texts", "options", "columns"),
+    "chosen_from",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -40,22 +43,26 @@ class CorpusData:
     """A row of float32 for each document, or None."""
     originals: np.ndarray | None = None
     """The cleaned text or the tokens of each document, unless they are large. Never saved."""
+    offsets: np.ndarray | None = None
+    """(N, 2): where each passage starts and ends in its cleaned text, or in its list of tokens."""
     text_hashes: np.ndarray | None = None
     """If copies were dropped, the hash of each document's text, by which later copies are known."""
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
     source: dict[str, Any] = field(default_factory=dict)
-    """What was read. Any key may be missing, and the first seven survive `take`.
+    """What was read. Any key may be missing, and the first nine survive `take`.
 
     name: the files or folders that were given, without their paths, as one short string.
     files: the name of each file that was read, without folders.
+    digest: the SHA-256 of those files' bytes, one after another. Without files, it is that of the
+        cleaned texts or the counts, with the ids and times. `extend` adds one after a comma.
     format: such as "CSV", "Scopus CSV" or "text files".
     layout: the database whose columns were recognised, or "table".
     pattern: the `pattern` for the names of the files.
     texts: what the texts are, such as "speeches".
     options: the columns and the `day_first` that were given to `read_corpus`.
+    columns: the column for each of text, time, id, references and doi.
     passages: how the texts were cut, if not by `passage_words`, such as "at paragraphs".
     long_texts: the median number of words, if the texts were few and long.
-    columns: the column for each of text, time, id, references and doi.
     records, filled: how many records were read, and how many had the last column of text.
     chosen_from: in a part of a corpus, the size of the whole.
     """
@@ -79,6 +86,17 @@ class CorpusData:
         """citing and cited: the ids of each pair of documents that a reference links."""
         citing, cited = (self.metadata.index.take(rows) for rows in self.links.T)
         return pd.DataFrame({"citing": citing, "cited": cited})
+
+    @property
+    def passages(self) -> pd.DataFrame | None:
+        """parent, start and end of each passage, by id. None unless `passage_words` cut the texts.
+
+        A passage is `text[start:end]`, where the text is its parent's after cleaning. That is your
+        own string if it came from one column, and had no markup or copyright line.
+        """
+        if self.offsets is None:
+            return None
+        return self.metadata[["parent"]].assign(start=self.offsets[:, 0], end=self.offsets[:, 1])
 
     @cached_property
     def period_index(self) -> np.ndarray:
@@ -147,6 +165,7 @@ class CorpusData:
             references=self.references and self.references.take(rows),
             document_vectors=None if vectors is None else vectors[rows],
             originals=None if self.originals is None else self.originals[rows],
+            offsets=None if self.offsets is None else self.offsets[rows],
             text_hashes=None if self.text_hashes is None else self.text_hashes[rows],
             strings={name: column.take(rows) for name, column in self.strings.items()},
             source={"chosen_from": len(self)}

@@ -39,6 +39,7 @@ def to_state(corpus: CorpusData) -> dict[str, Any]:
         "source": copy.deepcopy(corpus.source),
         "document_vectors": corpus.document_vectors,
         "text_hashes": corpus.text_hashes,
+        "offsets": corpus.offsets,
     }
 
 
@@ -49,6 +50,9 @@ def from_state(state: dict[str, Any]) -> dict[str, Any]:
     parts = tuple(np.array(state["counts"][name]) for name in ("data", "indices", "indptr"))
     counts = sparse.csr_matrix(parts, (len(ids), len(vocabulary)))
     counts.check_format(full_check=True)  # compiled samplers trust these indices
+    offsets = state.get("offsets")
+    if offsets is not None and (offsets.shape != (len(ids), 2) or offsets.dtype.kind != "i"):
+        raise ValueError("its passages have not one start and end each")
     return {
         "counts": counts,
         "vocabulary": vocabulary,
@@ -63,6 +67,7 @@ def from_state(state: dict[str, Any]) -> dict[str, Any]:
         "source": copy.deepcopy(state["source"]),
         "document_vectors": state["document_vectors"],
         "text_hashes": state.get("text_hashes"),
+        "offsets": offsets,
     }
 
 
@@ -145,6 +150,7 @@ def _preprocessing_state(preprocessing: Preprocessing) -> dict[str, Any]:
     saved = {name: value for name, value in vars(preprocessing).items() if name not in _UNSAVED}
     return saved | {
         "repeated": dict(preprocessing.repeated),
+        "forms": dict(preprocessing.forms),
         "stop_words": sorted(preprocessing.stop_words),
         "common_words": sorted(preprocessing.common_words),
         "phrases": [list(phrase) for phrase in preprocessing.phrases],

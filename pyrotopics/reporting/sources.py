@@ -101,6 +101,9 @@ def _rules(corpus: Corpus) -> str:
         steps.append("used a tokenizer of our own")
     if rules.phrases:
         steps.append(f"counted {counted(len(rules.phrases), 'phrase')} as single words")
+    if rules.stem:
+        language = LANGUAGES.get(rules.stem, rules.stem).title()
+        steps.append(f"counted the words of each {language} Snowball stem as their commonest form")
     sentences = [f"We {listed(steps)}."] if steps else []
     return " ".join(sentences + ([f"We removed {listed(removed)}."] if removed else []))
 

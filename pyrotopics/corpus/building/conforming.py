@@ -14,8 +14,9 @@ from pyrotopics.corpus.dtypes import with_dtypes, with_dtypes_of
 from pyrotopics.corpus.ids import as_metadata, check_distinct, ids_or_index, normalize_ids
 from pyrotopics.corpus.matrices import row_sums
 from pyrotopics.corpus.text.boilerplate import ParagraphRemover
-from pyrotopics.corpus.text.counting import WordCounter, as_document, stack_blocks
+from pyrotopics.corpus.text.counting import WordCounter, as_document, stack_blocks, token_counts
 from pyrotopics.corpus.text.passages import cut_passages
+from pyrotopics.corpus.text.stems import commonest_forms, stems_of
 from pyrotopics.corpus.text.tokens import Document, Tokenizer
 from pyrotopics.corpus.time.timeline import Timeline
 from pyrotopics.corpus.time.times import Times, as_column, parse_times
@@ -37,6 +38,8 @@ class Conformed:
     source: np.ndarray
     """The place in `ids` of each row's document."""
     texts: list[Document] | None = None
+    offsets: np.ndarray | None = None
+    """The start and end of each row in its document, if the documents were cut."""
     dates: Times | None = None
     metadata: pd.DataFrame | None = None
     vectors: np.ndarray | None = None
@@ -169,19 +172,18 @@ def _counted(
     texts, source = [as_document(cell, preprocessing) for cell in cells], np.arange(len(cells))
     known = [*preprocessing.repeated, *paragraphs]
     remove = ParagraphRemover(known if preprocessing.removes_paragraphs else [])
-    texts = [remove(text) if isinstance(text, str) else text for text in texts]
+    offsets = None
     if passage_words:
-        passages = [cut_passages(text, passage_words) for text in texts]
-        texts, source = (
-            [p for own in passages for p in own],
-            source.repeat(list(map(len, passages))),
-        )
+        cut = [cut_passages(text, passage_words, remove) for text in texts]
+        texts = [passage for passages, _ in cut for passage in passages]
+        offsets = np.array([pair for _, pairs in cut for pair in pairs], np.int32).reshape(-1, 2)
+        source = source.repeat([len(passages) for passages, _ in cut])
+    else:
+        texts = [remove(text) if isinstance(text, str) else text for text in texts]
     counter = WordCounter(preprocessing, tokens_given=True)
     counter.add(texts)
-    blocks = counter.finish(target.vocabulary)
-    return Conformed(
-        *_matched(target, blocks, counter.words), ids, source, texts, repeated=remove.counts
-    )
+    matched = _matched(target, counter.finish(target.vocabulary), counter.words)
+    return Conformed(*matched, ids, source, texts, offsets, repeated=remove.counts)
 
 
 def _described(
@@ -213,6 +215,11 @@ def _warn_of_other_rules(target: CorpusData, other: CorpusData) -> None:
             "The fitted texts were cut into passages, and these can no longer be cut. Read them "
             f"with {option('passage_words', ours.passage_words)}."
         )
+    if theirs.stem not in (None, ours.stem):
+        warn(
+            "The new corpus has merged its words by stems, and the fitted one has not in that way. "
+            f"Read it with {option('stem', ours.stem)}."
+        )
     if (theirs.min_df or 1) > 1 and other.originals is None:
         warn(
             f"The new corpus has lost its own rare words. Read it with {option('min_df', 1)} to "
@@ -230,11 +237,27 @@ def _matched(
     target: CorpusData, blocks: list[sparse.csr_matrix], words: list[str]
 ) -> tuple[sparse.csr_matrix, sparse.csr_matrix, list[str]]:
     """The counts of the known words and of the unknown ones, and those words."""
-    known, ignores = set(target.vocabulary), target.preprocessing.ignores
-    unknown = sorted({word for word in words if word and word not in known and not ignores(word)})
+    rules, known = target.preprocessing, set(target.vocabulary)
+    words = rules.counted_as(words, target.vocabulary)
+    unknown = sorted(word for word in set(words) - known if word and not rules.ignores(word))
+    if rules.stem:  # `extend` may add these to the vocabulary, so they are merged too
+        forms = _forms_of_unknown(unknown, blocks, words, rules.stem)
+        words = [forms.get(word, word) for word in words]
+        unknown = sorted(set(forms.values()))
     columns = pd.Index([*target.vocabulary, *unknown]).get_indexer(words)
     counts = stack_blocks(blocks, columns, len(known) + len(unknown))
     return counts[:, : len(known)], counts[:, len(known) :], unknown
+
+
+def _forms_of_unknown(
+    unknown: list[str], blocks: list[sparse.csr_matrix], words: list[str], language: str
+) -> dict[str, str]:
+    """For each unknown word, the commonest unknown word with its stem."""
+    every_row = np.ones(sum(block.shape[0] for block in blocks), bool)
+    tokens = dict(zip(words, token_counts(blocks, len(words), every_row), strict=True))
+    uses = np.array([tokens[word] for word in unknown])
+    shown = commonest_forms(unknown, stems_of(unknown, language), uses)
+    return {word: unknown[place] for word, place in zip(unknown, shown, strict=True)}
 
 
 def _read_times(values: Any, ids: list[Any], day_first: bool | None) -> Times | None:

@@ -18,6 +18,7 @@ from pyrotopics.corpus.dtypes import stacked
 from pyrotopics.corpus.links import References, as_keys, join_references, parse_references
 from pyrotopics.corpus.matrices import widened
 from pyrotopics.corpus.metadata import text_keys
+from pyrotopics.corpus.text.stems import stems_of
 from pyrotopics.corpus.time.timeline import Timeline
 from pyrotopics.corpus.time.times import Times
 from pyrotopics.corpus.values import as_storable, strings
@@ -70,7 +71,7 @@ def joined(
     repeated = Counter(rules.repeated) + Counter(new.repeated)
     hashes = None
     if rules.drop_copies:
-        own = _new_hashes(more, new, [*corpus.vocabulary, *words])
+        own = _new_hashes(more, new, [*corpus.vocabulary, *words], rules.stem)
         hashes = np.append(_old_hashes(corpus), own)
     more, counts = _as_passages(more, new, corpus), new.counts
     if "parent" in more.strings and "parent" not in corpus.strings:
@@ -104,6 +105,7 @@ def joined(
         },
         document_vectors=np.concatenate([vectors, new.vectors]) if has_vectors else None,  # type: ignore[list-item]
         originals=None,
+        offsets=_both_offsets(corpus, more),
         text_hashes=hashes,
         preprocessing=replace(rules, repeated=dict(repeated.most_common())),
         source=_both_sources(corpus.source, more.source),
@@ -125,7 +127,8 @@ def without_copies(corpus: Corpus, more: Corpus, new: Conformed) -> tuple[Corpus
     """If the corpus has no copies of a text, without the new texts that would be such."""
     if not corpus.preprocessing.drop_copies:
         return more, new
-    rows = pd.DataFrame({"hash": _new_hashes(more, new, corpus.vocabulary)})
+    hashes = _new_hashes(more, new, corpus.vocabulary, corpus.preprocessing.stem)
+    rows = pd.DataFrame({"hash": hashes})
     rows["text"], rows["time"] = more.text_index[new.source], new.dates and new.dates.timestamps
     first = rows.sort_values("time", kind="stable").groupby("hash")["text"].transform("first")
     is_copy = rows["hash"].isin(_old_hashes(corpus)) | (rows["text"] != first.sort_index())
@@ -139,12 +142,15 @@ def _old_hashes(corpus: Corpus) -> np.ndarray:
     """For each row, the hash of its text. A fit saved without them has only its known words."""
     if corpus.text_hashes is not None:
         return corpus.text_hashes
-    return text_hashes([corpus.counts], corpus.vocabulary, corpus.text_index)[corpus.text_index]
+    stems = stems_of(corpus.vocabulary, corpus.preprocessing.stem)
+    return text_hashes([corpus.counts], stems, corpus.text_index)[corpus.text_index]
 
 
-def _new_hashes(more: Corpus, new: Conformed, vocabulary: list[str]) -> np.ndarray:
+def _new_hashes(
+    more: Corpus, new: Conformed, vocabulary: list[str], stem: str | None
+) -> np.ndarray:
     counts, texts = sparse.hstack([new.counts, new.unknown], "csr"), more.text_index[new.source]
-    return text_hashes([counts], [*vocabulary, *new.unknown_words], texts)[texts]
+    return text_hashes([counts], stems_of([*vocabulary, *new.unknown_words], stem), texts)[texts]
 
 
 def without_empty(more: Corpus, new: Conformed) -> tuple[Corpus, Conformed]:
@@ -174,6 +180,7 @@ def _only(
         ids=more.ids,
         source=source,
         texts=new.texts and [new.texts[row] for row in rows],
+        offsets=None if new.offsets is None else new.offsets[rows],
         dates=new.dates and new.dates.take(rows),
         metadata=None if new.metadata is None else new.metadata.take(rows),
         vectors=None if new.vectors is None else new.vectors[rows],
@@ -194,6 +201,7 @@ def _as_passages(more: Corpus, new: Conformed, corpus: Corpus) -> Corpus:
         metadata=cut.metadata.set_axis(pd.Index(ids, name="id")),
         references=more.references and more.references.take(new.source, is_first),
         strings=cut.strings | {"excerpt": strings(list(map(excerpt_of, new.texts)))},
+        offsets=new.offsets,
         dropped=more.dropped,
         source=more.source,
     )
@@ -213,6 +221,12 @@ def _both_times(first: Times, second: Times) -> Times:
     )
 
 
+def _both_offsets(first: Corpus, second: Corpus) -> np.ndarray | None:
+    if first.offsets is None or second.offsets is None:
+        return None
+    return np.concatenate([first.offsets, second.offsets])
+
+
 def _both_references(first: Corpus, second: Corpus) -> References | None:
     if first.references is None and second.references is None:
         return None
@@ -222,7 +236,10 @@ def _both_references(first: Corpus, second: Corpus) -> References | None:
 
 
 def _both_sources(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
-    source = {name: value for name, value in first.items() if name not in ("records", "filled")}
+    of_first_alone = ("records", "filled", "digest")
+    source = {name: value for name, value in first.items() if name not in of_first_alone}
+    if "digest" in first and "digest" in second:
+        source["digest"] = f"{first['digest']}, {second['digest']}"
     if "records" in first and "records" in second:
         source["records"] = first["records"] + second["records"]
     if "name" in first and "name" in second:

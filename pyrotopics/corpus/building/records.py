@@ -126,6 +126,7 @@ def assemble(
     vectors: np.ndarray | None = None,
     originals: np.ndarray | None = None,
     hashes: np.ndarray | None = None,
+    offsets: np.ndarray | None = None,
 ) -> dict[str, Any]:
     """The fields of a corpus that concern its rows, without the records that were dropped.
 
@@ -155,6 +156,7 @@ def assemble(
     return fields | {
         "counts": take_rows(counts, rows),
         "originals": None if originals is None else originals[rows],
+        "offsets": None if offsets is None else offsets[rows],
         "text_hashes": None if hashes is None else hashes[sources[rows]],
         "dropped": pd.DataFrame(dropped, columns=["id", "reason"]).apply(as_storable),
     }

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from itertools import compress
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from pyrotopics.corpus.building.texts import TextBuilder
 from pyrotopics.corpus.building.works import match_references, merge_same_works
 from pyrotopics.corpus.ids import check_distinct, normalize_ids
 from pyrotopics.corpus.links import References, as_keys, join_references, parse_references
+from pyrotopics.corpus.text.abstracts import with_plain_abstracts
 from pyrotopics.corpus.text.cleaning import clean, excerpt
 from pyrotopics.corpus.text.preprocessing import TextOptions
 from pyrotopics.corpus.time.timeline import Period, parse_period
@@ -38,7 +39,7 @@ class TableBuilder:
     """Takes chunks of rows, which may come from files with different columns."""
 
     def __init__(self, options: TextOptions) -> None:
-        self._texts = TextBuilder(options)
+        self.texts = TextBuilder(options)
         self._columns: list[Columns] = []
         self._times: list[pd.Series] = []
         self._references: list[References] = []
@@ -47,6 +48,27 @@ class TableBuilder:
         self._about: list[pd.DataFrame] = []
         self._origins: dict[str | int, int] = {}
 
+    @classmethod
+    def of_frame(
+        cls,
+        frame: pd.DataFrame,
+        *,
+        text: Any = None,
+        time: Any = None,
+        id: Any = None,
+        references: Any = None,
+        period: Period = None,
+        day_first: bool | None = None,
+        **options: Any,
+    ) -> tuple[Self, Records]:
+        """A builder with all of a table, and its records. See `Corpus.from_frame`."""
+        builder = cls(TextOptions.from_keywords(options))
+        choices = ColumnOptions(text, time, id, references, needs_dates(period, day_first))
+        frame = _with_index_columns(with_plain_abstracts(frame), choices)
+        columns = find_columns(list(frame.columns), choices)
+        builder.add(frame, columns)
+        return builder, builder.records(_frame_ids(frame, columns, choices), period, day_first)
+
     def add(self, frame: pd.DataFrame, columns: Columns, file_number: int = 0) -> None:
         def cells(name: Any) -> list[Any]:
             return [None] * len(frame) if name is None else frame[name].tolist()
@@ -54,7 +76,7 @@ class TableBuilder:
         if columns.text_is_guessed and columns not in self._columns:
             _warn_of_longer_text(frame.head(_SAMPLED_ROWS), columns)
         self._columns.append(columns)
-        self._texts.add([frame[name] for name in columns.text])
+        self.texts.add([frame[name] for name in columns.text])
         self._times.append(
             pd.Series(cells(None)) if columns.time is None else _times(frame, columns)
         )
@@ -88,7 +110,7 @@ class TableBuilder:
         distinct = records.kept
         times = pd.concat(self._times, ignore_index=True) if self._found("time") else None
         records.set_times(times, period, day_first)
-        records.drop(~self._texts.has_text, NO_TEXT)
+        records.drop(~self.texts.has_text, NO_TEXT)
         records.ids = normalize_ids(ids, records.kept, typed)
         check_distinct(list(compress(records.ids, distinct)))
         records.metadata = pd.concat(self._metadata, ignore_index=True)
@@ -110,7 +132,7 @@ class TableBuilder:
         if len(columns.text) > 1:
             filled = sum(int(about["has_body"].sum()) for about in self._about)
             source["filled"] = {str(columns.text[-1]): filled}
-        fields = self._texts.finish(records)
+        fields = self.texts.finish(records)
         return fields | {"source": fields["source"] | source | {"records": len(records.ids)}}
 
     def _found(self, role: str) -> bool:
@@ -162,7 +184,7 @@ def _has_text(cell: Any) -> bool:
     return bool(clean(as_text(cell)[:100]).strip())
 
 
-def with_index_columns(frame: pd.DataFrame, choices: ColumnOptions) -> pd.DataFrame:
+def _with_index_columns(frame: pd.DataFrame, choices: ColumnOptions) -> pd.DataFrame:
     """The frame with its index as columns, if that is where the times are."""
     if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is None:
         frame = frame.rename_axis("time")
@@ -171,7 +193,7 @@ def with_index_columns(frame: pd.DataFrame, choices: ColumnOptions) -> pd.DataFr
     return frame.reset_index(levels) if {columns.time, columns.id} & set(levels) else frame
 
 
-def frame_ids(frame: pd.DataFrame, columns: Columns, choices: ColumnOptions) -> list[Any]:
+def _frame_ids(frame: pd.DataFrame, columns: Columns, choices: ColumnOptions) -> list[Any]:
     """The id column, or else the index; with id=False, the rows' numbers."""
     if columns.id is not None:
         return frame[columns.id].tolist()

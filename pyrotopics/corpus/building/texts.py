@@ -1,7 +1,8 @@
 """From texts, a batch at a time, to the parts of a corpus."""
 
+import hashlib
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -12,6 +13,7 @@ import pyarrow as pa
 from pyrotopics.corpus.building.copies import handle_copies, text_hashes
 from pyrotopics.corpus.building.held import HeldBatches
 from pyrotopics.corpus.building.records import NO_TEXT, Records, assemble
+from pyrotopics.corpus.digests import digest_of_documents
 from pyrotopics.corpus.limits import MAX_WORDS
 from pyrotopics.corpus.text.boilerplate import ParagraphFinder, ParagraphRemover
 from pyrotopics.corpus.text.cleaning import excerpt
@@ -20,8 +22,10 @@ from pyrotopics.corpus.text.counting import (
     as_document,
     batches,
     document_frequency,
+    merge_columns,
     parse_phrases,
     stack_blocks,
+    token_counts,
 )
 from pyrotopics.corpus.text.passages import (
     DEFAULT_PASSAGE_WORDS,
@@ -31,7 +35,8 @@ from pyrotopics.corpus.text.passages import (
     cut_passages,
 )
 from pyrotopics.corpus.text.preprocessing import Preprocessing, TextOptions
-from pyrotopics.corpus.text.stop_words import language_code, stop_list
+from pyrotopics.corpus.text.stems import commonest_forms, other_forms, stem_language, stems_of
+from pyrotopics.corpus.text.stop_words import LANGUAGES, language_code, stop_list
 from pyrotopics.corpus.text.tokens import Document
 from pyrotopics.corpus.text.vocabulary import (
     check_korean,
@@ -64,11 +69,14 @@ class TextBuilder:
         self._raw: bool | None = None  # True for strings, False for token lists, None at first
         self._has_text = bytearray()
         self._num_words: list[int] = []  # of the first texts
+        self._digest = hashlib.sha256()
 
     def add(self, columns: Sequence[Iterable[Any]]) -> None:
         """Add records whose text is in one or more columns, such as title and abstract."""
         for batch in batches(map(self._parts, zip(*columns, strict=True)), _length):
             self._held.add(batch, sum(map(_length, batch)))
+            for parts in batch:
+                self._digest.update(_as_bytes(_join(parts)))
             if self._raw is not False and self._rules.removes_paragraphs:
                 for parts in batch:
                     self._paragraphs.add(_join(parts))
@@ -108,10 +116,16 @@ class TextBuilder:
         """Whether each record has any text."""
         return np.frombuffer(bytes(self._has_text), bool)
 
+    def texts(self, numbers: Collection[int]) -> dict[int, Document]:
+        """The cleaned text of the records with these numbers."""
+        records = enumerate(chain.from_iterable(self._held))
+        return {number: _join(parts) for number, parts in records if number in numbers}
+
     def finish(self, records: Records) -> dict[str, Any]:
         """The fields of the corpus."""
         records.drop(~self.has_text, NO_TEXT)
         source = self._settle_passages(records)
+        source["digest"] = digest_of_documents([self._digest.digest()], records.ids, records.times)
         tokens_given = self._rules.custom_tokenizer or self._raw is False
         counter = WordCounter(self._rules, tokens_given, find=self.options.phrases is True)
         rows = _Rows(self._find_paragraphs(), self._rules.passage_words, self._held.is_small)
@@ -120,22 +134,33 @@ class TextBuilder:
         if vectors is not None and parents is not None and not self._encoder:
             vectors = vectors[parents]
 
-        handle_copies(records, blocks, words, parents, self._rules.drop_copies)
+        stems = stems_of(words, self._rules.stem)
+        handle_copies(records, blocks, stems, parents, self._rules.drop_copies)
         kept = records.kept if parents is None else records.kept[parents]
+        if self._rules.stem:
+            tokens = token_counts(blocks, len(words), kept)
+            shown = commonest_forms(words, stems, tokens)
+            merge_columns(blocks, shown)
         frequency = document_frequency(blocks, len(words), kept)
         self._check_words(words, frequency)
         chosen, filters = choose_words(
             words, frequency, int(kept.sum()), self.options, bool(self._raw)
         )
         rules = replace(counter.preprocessing, repeated=rows.repeated, **filters)
+        vocabulary = [words[index] for index in chosen]
+        if rules.stem:
+            forms = other_forms(words, shown, tokens, [*vocabulary, *rules.common_words])
+            rules = replace(rules, forms=forms)
         hashes = None
         if rules.drop_copies and blocks:
-            hashes = text_hashes(blocks, words, parents, rules.common_words)
+            common = set(stems_of(rules.common_words, rules.stem))
+            hashes = text_hashes(blocks, stems, parents, common)
         columns = np.full(len(words), -1)
         columns[chosen] = np.arange(len(chosen))
         counts = stack_blocks(blocks, columns, len(chosen))
-        fields = assemble(records, counts, rows.excerpts, parents, vectors, rows.originals, hashes)
-        vocabulary = [words[index] for index in chosen]
+        fields = assemble(
+            records, counts, rows.excerpts, parents, vectors, rows.originals, hashes, rows.offsets
+        )
         return fields | {"vocabulary": vocabulary, "preprocessing": rules, "source": source}
 
     def _settle_passages(self, records: Records) -> dict[str, Any]:
@@ -179,7 +204,7 @@ class TextBuilder:
             check_spacing(words, frequency)
             if check_korean(words, frequency):
                 return
-        if self._default_stop_words:
+        if self._default_stop_words and self._rules.stop_language == "en":
             check_language(words, frequency)
 
 
@@ -189,17 +214,22 @@ class _Rows:
     def __init__(self, remove: ParagraphRemover, passage_words: int | None, keep: bool) -> None:
         self._remove, self._passage_words, self._keep = remove, passage_words, keep
         self._num_passages: list[int] = []
+        self._offsets: list[np.ndarray] = [np.zeros((0, 2), np.int32)]
         self._excerpts: list[pa.Array] = []
         self._originals: list[Document] = []
 
     def add(self, batch: list[Parts]) -> list[Document]:
         wholes = list(map(_join, batch))
-        documents = [self._remove(d) if isinstance(d, str) else d for d in wholes]
+        documents: list[Document] = []
         if self._passage_words:
-            passages = [cut_passages(document, self._passage_words) for document in documents]
-            self._num_passages += map(len, passages)
-            documents = wholes = shown = list(chain.from_iterable(passages))
+            for whole in wholes:
+                passages, offsets = cut_passages(whole, self._passage_words, self._remove)
+                documents += passages
+                self._num_passages.append(len(passages))
+                self._offsets.append(np.array(offsets, np.int32))
+            wholes = shown = documents
         else:
+            documents = [self._remove(d) if isinstance(d, str) else d for d in wholes]
             shown = [
                 max(parts, key=len, default="") if len(document) == len(whole) else document
                 for parts, whole, document in zip(batch, wholes, documents, strict=True)
@@ -212,6 +242,10 @@ class _Rows:
     def parents(self) -> np.ndarray | None:
         sizes = np.array(self._num_passages, np.int64)
         return np.repeat(np.arange(len(sizes)), sizes) if self._passage_words else None
+
+    @property
+    def offsets(self) -> np.ndarray | None:
+        return np.concatenate(self._offsets) if self._passage_words else None
 
     @property
     def excerpts(self) -> pa.ChunkedArray:
@@ -234,9 +268,13 @@ def _first_rules(options: TextOptions) -> Preprocessing:
         recipe = replace(recipe, drop_copies=recipe.drop_copies or bool(options.drop_copies))
         if options.document_vectors is not None:
             recipe = replace(recipe, vector_model=model, vector_model_is_named=True)
+        recipe = replace(recipe, stem=None, forms={})  # the fit merges words into its own forms
         is_custom = options.tokenizer is not None
         return replace(recipe, tokenizer=options.tokenizer, custom_tokenizer=is_custom)
-    chosen = "en" if _is_auto(options.stop_words) else options.stop_words
+    stem = stem_language(options.stem)
+    chosen = options.stop_words
+    if _is_auto(chosen):
+        chosen = stem if stem in LANGUAGES else "en"
     language = language_code(chosen) if isinstance(chosen, str) else None
     phrases = options.phrases if isinstance(options.phrases, Iterable) else ()
     size = None if _is_auto(options.passage_words) else options.passage_words
@@ -251,6 +289,7 @@ def _first_rules(options: TextOptions) -> Preprocessing:
         vector_model=model,
         vector_model_is_named=True,
         drop_copies=bool(options.drop_copies),
+        stem=stem,
     )
 
 
@@ -269,6 +308,11 @@ def _join(parts: Sequence[Any]) -> Any:
     if all(isinstance(part, str) for part in parts):
         return " . ".join(parts)
     return [token for part in parts for token in (*part, "")]
+
+
+def _as_bytes(document: Document) -> bytes:
+    text = document if isinstance(document, str) else " ".join(map(str, document))
+    return f"{len(text)} {text}".encode(errors="replace")
 
 
 def excerpt_of(document: Document) -> str:

@@ -70,6 +70,8 @@ class File:
     name: str
     """For messages and ids: the path from the folder that was given."""
     given_encoding: str | None = None
+    archive: Path | None = None
+    """The zip file that it was unpacked from."""
 
     @property
     def plain_path(self) -> Path:
@@ -166,10 +168,11 @@ def find_files(paths: list[Path], encoding: str | None) -> Iterator[list[File]]:
     with ExitStack() as stack:
         files = []
         for path, name in zip(paths, _names(paths), strict=True):
-            if path.suffix.lower() == ".zip" and path.is_file():
-                path = _unzip(path, Path(stack.enter_context(TemporaryDirectory())))
+            archive = path if path.suffix.lower() == ".zip" and path.is_file() else None
+            if archive:
+                path = _unzip(archive, Path(stack.enter_context(TemporaryDirectory())))
             inside = _walk(path, name * (len(paths) > 1)) if path.is_dir() else [(path, name)]
-            files += [File(each, composed(called), encoding) for each, called in inside]
+            files += [File(each, composed(called), encoding, archive) for each, called in inside]
         if not files:
             raise ValueError(
                 f"There are no files in {some(paths)}. Name a file, or a folder with some."

@@ -109,6 +109,15 @@ def _is_long(paragraph: str) -> bool:
     return len(paragraph.encode(errors="replace")) >= MIN_BYTES
 
 
+def without(text: str, gaps: list[tuple[int, int]]) -> str:
+    """The text without the characters from the start to the end of each gap."""
+    kept, place = [], 0
+    for start, end in gaps:
+        kept.append(text[place:start])
+        place = end
+    return "".join(kept) + text[place:]
+
+
 class ParagraphRemover:
     """Takes paragraphs out of texts, and counts the texts that had each."""
 
@@ -121,16 +130,20 @@ class ParagraphRemover:
         self._cached_removal = lru_cache(256)(self._removal)
 
     def __call__(self, text: str) -> str:
-        """The text without the paragraphs. One that has nothing else is a copy, and stays whole."""
+        """The text without the paragraphs."""
+        return without(text, self.gaps(text))
+
+    def gaps(self, text: str) -> list[tuple[int, int]]:
+        """The start and end of each part to leave out. A text with nothing else is a copy."""
         if not (span := self._span(text)):
-            return text
-        middle, had = self._cached_removal(text[span])
-        kept = text[: span.start] + middle + text[span.stop :]
-        if not any(map(str.isalpha, kept)):
-            return text
+            return []
+        found, had = self._cached_removal(text[span])
+        gaps = [(span.start + start, span.start + end) for start, end in found]
+        if not any(map(str.isalpha, without(text, gaps))):
+            return []
         for paragraph in had:
             self.counts[paragraph] += 1
-        return kept
+        return gaps
 
     def _span(self, text: str) -> slice | None:
         """The part of a text that may hold paragraphs. For a footer, it is much the same in all.
@@ -148,20 +161,19 @@ class ParagraphRemover:
         before, after = len(text[:start].rstrip()), len(text[stop:].lstrip())
         return slice(max(before - 3, 0), len(text) - after + 3)
 
-    def _removal(self, text: str) -> tuple[str, set[str]]:
-        """What is left of a text, and the paragraphs that it had."""
+    def _removal(self, text: str) -> tuple[list[tuple[int, int]], set[str]]:
+        """The start and end of each run of paragraphs in a text, and the paragraphs that it had."""
         pieces = sentences(text)
         lines = list(map(str.strip, pieces))
         if self._known.isdisjoint(lines):
-            return text, set()
+            return [], set()
         ends = [0, *accumulate(map(len, pieces))]
-        rest, place, had = [], 0, set()
+        gaps, had = [], set()
         for first, stop in self._runs(lines):
             if _is_long(run := "\n".join(filter(None, lines[first:stop]))):
-                rest.append(text[place : ends[first] + first])
-                place = ends[stop] + stop
+                gaps.append((ends[first] + first, min(ends[stop] + stop, len(text))))
                 had.update(self._held_by(run))
-        return "".join(rest) + text[place:], had
+        return gaps, had
 
     def _runs(self, lines: list[str]) -> list[list[int]]:
         """The start and stop of each run of known sentences, with any blank lines among them."""

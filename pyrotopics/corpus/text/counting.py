@@ -125,8 +125,7 @@ class WordCounter:
         chosen = np.where(uses[hyphenated] > uses[joined], hyphenated, joined)
         columns[[lexicon[word] for word in broken]] = chosen
         columns[~self._usable_words()[columns]] = -1
-        for place, block in enumerate(self._blocks):
-            self._blocks[place] = stack_blocks([block], columns, len(columns))
+        merge_columns(self._blocks, columns)
 
     def _count(self, stream: np.ndarray, offsets: np.ndarray) -> None:
         merge_phrases(stream, self.preprocessing.phrases, self.encoder.lexicon)
@@ -180,6 +179,22 @@ def document_frequency(
         np.add.at(frequency, words, 1)
         start = stop
     return frequency
+
+
+def token_counts(blocks: list[sparse.csr_matrix], size: int, kept: np.ndarray) -> np.ndarray:
+    """How often each of `size` words occurs in the `kept` rows."""
+    tokens, start = np.zeros(size, np.int64), 0
+    for block in blocks:
+        stop = start + block.shape[0]
+        tokens[: block.shape[1]] += kept[start:stop].astype(np.int64) @ block
+        start = stop
+    return tokens
+
+
+def merge_columns(blocks: list[sparse.csr_matrix], columns: np.ndarray) -> None:
+    """In each block, move column `j` to `columns[j]`, or leave it out where that is -1."""
+    for place, block in enumerate(blocks):
+        blocks[place] = stack_blocks([block], columns, len(columns))
 
 
 def stack_blocks(

@@ -1,6 +1,6 @@
 """The options for text, and what a corpus remembers of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from pyrotopics.corpus.limits import MAX_WORDS
 from pyrotopics.corpus.text.cleaning import RULES
 from pyrotopics.corpus.text.phrases import Phrase
+from pyrotopics.corpus.text.stems import stems_of
 from pyrotopics.corpus.text.stop_words import normalize_word, stop_list
 from pyrotopics.corpus.text.tokens import Tokenizer, is_too_short
 from pyrotopics.corpus.values import is_whole
@@ -25,6 +26,7 @@ class TextOptions:
     max_df: float | None = None
     max_words: int | None = None
     phrases: bool | Iterable[str] | None = False
+    stem: str | None = None
     tokenizer: Tokenizer | None = None
     passage_words: int | str | None = None
     clean: bool = True
@@ -104,6 +106,13 @@ class Preprocessing:
     drop_copies: bool = False
     repeated: dict[str, int] = field(default_factory=dict, hash=False)
     """The repeated paragraphs that are left out, each with the number of texts that had it."""
+    stem: str | None = None
+    """The language of the Snowball stemmer, if words were merged by their stems."""
+    forms: dict[str, str] = field(default_factory=dict, hash=False)
+    """Each word that was counted as another with its stem, and that other word.
+
+    Snowball's rules change between its releases. With these, a saved fit reads its words as it did.
+    """
 
     @property
     def removes_paragraphs(self) -> bool:
@@ -116,6 +125,23 @@ class Preprocessing:
     def normalize(self, word: str) -> str:
         """A word in the spelling that the built-in tokenizer gives it."""
         return normalize_word(word, self.stop_language)
+
+    def counted_as(self, words: Sequence[str], vocabulary: Sequence[str]) -> list[str]:
+        """For each word, the form that stands for its stem, or the word itself if none does."""
+        if self.stem is None:
+            return list(words)
+        shown = [*sorted(self.common_words), *vocabulary]
+        by_stem = dict(zip(stems_of(shown, self.stem), shown, strict=True))
+        known = dict(zip(shown, shown, strict=True)) | self.forms
+        counted = []
+        for word, stem in zip(words, stems_of(words, self.stem), strict=True):
+            if word in known:
+                counted.append(known[word])
+            elif self.ignores(word):  # stop words go before stems are taken
+                counted.append(word)
+            else:
+                counted.append(by_stem.get(stem, word))
+        return counted
 
     def ignores(self, word: str) -> bool:
         """Whether a word is left out on purpose, and so is not unknown."""
