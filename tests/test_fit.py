@@ -119,7 +119,7 @@ def test_global_state_and_the_arguments_are_left_alone(corpus, method):
     [
         {"alpha": 2.0},
         {"alpha_scale": 5.0},
-        {"alpha_scale": None},
+        {"alpha_scale": 0.1},
         {"eta": 2.0},
         {"markov": True},
         {"diagonal": 10.0},

@@ -53,7 +53,7 @@ class CUTM(UTM):
         markov: link alpha as `UTM` does, and add `c' * B[t - 1, k]` to the prior of `B[t, k]`.
             Both strengths are learned.
         alpha: fixes every `alpha[t, k]` at this value.
-        alpha_scale: the scale of alpha's prior; None learns it, under LogNormal(log 0.1, 1.5).
+        alpha_scale: fixes the scale of alpha's prior, which is otherwise learned as in UTM.
         eta: fixes eta. With over 100 topics, a learned one stays above a floor of up to 0.01.
         keywords: names topics by a few words each, as in `{"trade": ["tariff", "export"]}`. Those
             words get pseudo-counts in the prior of phi, and the other topics stay free.

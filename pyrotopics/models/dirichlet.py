@@ -70,14 +70,18 @@ class DirichletModel(TopicModel):
         for name in ("alpha", "alpha_scale", "eta"):
             if getattr(self, name) is not None:
                 check_positive(name, getattr(self, name))
-        if self.alpha is not None and self.alpha_scale != hyperpriors.TYPICAL_ALPHA_SCALE:
+        is_scale_chosen = self.alpha_scale not in (None, hyperpriors.TYPICAL_ALPHA_SCALE)
+        if self.alpha is not None and is_scale_chosen:
             raise ValueError("alpha_scale is the prior of a learned alpha: set one or the other.")
         if self.keywords is not None:
             object.__setattr__(self, "keywords", checked(self.keywords, self.num_topics))
 
     def priors(self, corpus: Corpus) -> Priors:
         """This model's place in the family, without its keywords and features."""
-        priors = Priors(self.num_topics, None, self.alpha, self.alpha_scale, self.eta)
+        scale = self.alpha_scale
+        if self.alpha is not None:  # a fixed alpha has no scale to learn
+            scale = hyperpriors.TYPICAL_ALPHA_SCALE
+        priors = Priors(self.num_topics, None, self.alpha, scale, self.eta)
         if self.num_topics <= hyperpriors.MANY_TOPICS:
             return priors
         # Many topics drive a learned eta so low that they fit their own tokens and little else.

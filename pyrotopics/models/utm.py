@@ -33,7 +33,8 @@ class UTM(RegressionModel):
             `Gamma(1 + c * alpha[t - 1], rate 1 / alpha_scale + c)`, and learn the strength c,
             whose site is "alpha_link".
         alpha: fixes every `alpha[t, k]` at this value.
-        alpha_scale: the paper's alpha-hat. None learns it, under LogNormal(log 0.1, 1.5).
+        alpha_scale: the paper's alpha-hat, which it fixes at 0.1. That pulls the alpha of a thin
+            period too low, so by default it is learned, under LogNormal(log 0.1, 1.5).
         eta: fixes eta. With over 100 topics, a learned one stays above a floor of up to 0.01.
         keywords: names topics by a few words each, as in `{"trade": ["tariff", "export"]}`. Those
             words get pseudo-counts in the prior of phi, and the other topics stay free.
@@ -42,6 +43,7 @@ class UTM(RegressionModel):
     """
 
     _: KW_ONLY
+    alpha_scale: float | None = None
     markov: bool = False
 
     over_time: ClassVar[bool] = True

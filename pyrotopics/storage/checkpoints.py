@@ -13,7 +13,7 @@ from pyrotopics.inference.job import Job
 from pyrotopics.inference.methods import Sampling
 from pyrotopics.inference.provenance import describe
 from pyrotopics.runtime.checkpoint import Checkpoint
-from pyrotopics.storage.upgrades import FORMAT_VERSION, resumed_job, upgraded_checkpoint
+from pyrotopics.storage.upgrades import BEGAN_WITH, FORMAT_VERSION, resumed_job, upgraded_checkpoint
 
 
 def open_checkpoints(path: str | os.PathLike[str], job: Job) -> tuple[Job, list[Checkpoint]]:
@@ -31,7 +31,7 @@ def open_checkpoints(path: str | os.PathLike[str], job: Job) -> tuple[Job, list[
     # A fit goes on with the reruns that it began with, whatever the default is by now.
     num_reruns = next((parts["num_reruns"] for parts in saved if parts), job.num_reruns)
     began = {"job": identity, "num_reruns": num_reruns}
-    began["has_first_design"] = any(parts.get("has_first_design") for parts in saved)
+    began |= {name: any(parts.get(name) for parts in saved) for name in BEGAN_WITH}
     return replace(job, num_reruns=num_reruns), [
         Checkpoint(
             parts | began,

@@ -113,3 +113,17 @@ def test_a_topic_that_came_back_did_not_die():
         return handmade(dated(frame["year"]), shares).lifespans()["died"][0]
 
     assert died([0.3, 0.3, *[0.001] * 8]) and not died([0.3, 0.3, *[0.001] * 7, 0.029])
+
+
+@pytest.mark.slow
+def test_thin_periods_of_short_mixed_texts_do_not_inflate_an_effect():
+    ratios = []
+    for seed in range(8):
+        rng, group = np.random.default_rng(seed), np.arange(3000) % 2
+        shares = draw_shares(0.25 + np.outer(group - 0.5, [0.16, -0.16, 0, 0]), 3, rng)
+        frame = pd.DataFrame({"year": 2000 + np.arange(3000) // 300, "group": group})
+        result = pt.fit(pt.UTM(4), planted(shares, frame, 10, rng, noise=0.01), reruns=4)
+        effects = result.effects("group")["effect"].to_numpy()[in_planted_order(result, 4)]
+        truth = shares[group == 1].mean(0) - shares[group == 0].mean(0)
+        ratios.append((effects[0] - effects[1]) / (truth[0] - truth[1]))
+    assert np.mean(ratios) == pytest.approx(1, abs=0.05)

@@ -12,6 +12,8 @@ from pyrotopics.inference.job import Job
 from pyrotopics.storage.upgrades import checkpoints, covariates, fits
 
 FORMAT_VERSION = 4
+# What `resumed_job` notes in an old checkpoint, and a fit passes on to those that it writes.
+BEGAN_WITH = ("has_first_design", "has_fixed_scale")
 
 Steps = dict[int, list[Callable[..., None]]]
 
@@ -38,8 +40,8 @@ _FITS: Steps = {
 # These take a checkpoint and today's `Job`, and restate the checkpoint's "job" in today's terms.
 _JOBS: Steps = {
     2: [checkpoints.go_on_without_reruns],
-    3: [checkpoints.restate_settings, checkpoints.stay_in_the_first_stage],
-    4: [],
+    3: [checkpoints.name_the_reruns, checkpoints.stay_in_the_first_stage],
+    4: [checkpoints.restate_settings],
 }
 # These take the state of SVI and today's `Job`, once that is known to be the checkpoint's.
 _TRAINING: Steps = {
@@ -56,9 +58,13 @@ def upgraded_fit(fit: Tree, version: int) -> Tree:
 
 
 def resumed_job(job: Job, checkpoint: Tree, version: int) -> Job:
-    """The job as this checkpoint began it. One of format 2 goes on with the design of that time."""
+    """The job as this checkpoint began it, with the design and the defaults of that time."""
     if version < 3:
         checkpoint["has_first_design"] = True
+    if version < 4:
+        checkpoint["has_fixed_scale"] = checkpoints.has_default_scale(checkpoint)
+    if checkpoint.get("has_fixed_scale"):
+        job = checkpoints.with_fixed_scale(job)
     return covariates.with_first_design(job) if checkpoint.get("has_first_design") else job
 
 

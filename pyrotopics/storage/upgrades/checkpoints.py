@@ -1,7 +1,7 @@
 """The steps that upgrade a checkpoint's job, and that fit its state to today's program."""
 
 import ast
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import torch
@@ -10,11 +10,13 @@ from pyrotopics.archive import Tree
 from pyrotopics.inference.job import Job
 from pyrotopics.inference.protocol import Program
 from pyrotopics.inference.provenance import describe
+from pyrotopics.models.utm import UTM
 from pyrotopics.runtime.isolation import own_random_state
 
+_FIRST_ALPHA_SCALE = 0.1
 # The defaults of the releases' models, but for those that were None.
 _DEFAULTS = {
-    "alpha_scale": 0.1,
+    "alpha_scale": _FIRST_ALPHA_SCALE,
     "markov": False,
     "diagonal": 100.0,
     "off_diagonal": 5.0,
@@ -31,9 +33,27 @@ def go_on_without_reruns(checkpoint: Tree, job: Job) -> None:
     checkpoint["began"] = {"reruns": 0}
 
 
+def name_the_reruns(checkpoint: Tree, job: Job) -> None:
+    checkpoint["num_reruns"] = checkpoint.pop("began")["reruns"]
+
+
+def has_default_scale(checkpoint: Tree) -> bool:
+    """Whether its call gave neither `alpha` nor `alpha_scale`."""
+    settings = _parsed(checkpoint["job"]["model"])[1]
+    return not settings.keys() & {"alpha", "alpha_scale"}
+
+
+def with_fixed_scale(job: Job) -> Job:
+    """Before format 4, UTM and CUTM did not learn `alpha_scale` by default."""
+    if not isinstance(job.model, UTM) or job.model.alpha_scale is not None:
+        return job
+    model = replace(job.model, alpha_scale=_FIRST_ALPHA_SCALE)
+    return replace(job, model=model.prepared(job.corpus))
+
+
 def restate_settings(checkpoint: Tree, job: Job) -> None:
     """The same call is the same job, although fields were added and defaults have changed."""
-    saved, checkpoint["num_reruns"] = checkpoint["job"], checkpoint.pop("began")["reruns"]
+    saved = checkpoint["job"]
     today = {"model": describe(job.model, fingerprint=True), "method": repr(job.method)}
     for name, settings in {"model": job.model, "method": job.method}.items():
         if saved[name] != today[name] and _is_same_call(saved[name], today[name], settings):
