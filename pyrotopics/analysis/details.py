@@ -23,6 +23,7 @@ class Details:
         keywords: each named topic's keywords, without those that the vocabulary lacks.
         covariates: the formula of the covariates in the prior of the shares.
         uses_vectors: whether that prior depends on document vectors.
+        vectors_lead: whether they alone set it, so that alpha was not learned.
         time_weight: the power of ToT's density of times.
         anchoring: the weight of the penalty that keeps words in their topics.
         embedding_size: the length of the words' embeddings.
@@ -41,6 +42,7 @@ class Details:
     keywords: dict[str, list[str]]
     covariates: str | None
     uses_vectors: bool
+    vectors_lead: bool
     time_weight: float | None
     anchoring: float
     embedding_size: int | None
@@ -73,6 +75,7 @@ def details(
         keywords=_keywords(posterior, corpus),
         covariates=None if features is None else features.formula,
         uses_vectors=posterior.uses_vectors,
+        vectors_lead=features is not None and features.vectors_lead,
         time_weight=None if posterior.time_range is None else float(prior["time_weight"]),
         anchoring=posterior.hyperparameters.anchoring or 0.0,
         embedding_size=None if embeddings is None else embeddings.words.shape[-1],
@@ -97,7 +100,8 @@ def _learned(
     fitted = np.unique(corpus.period_index[: len(corpus) - added])
     scalars = {name: v for name, v in vars(posterior.hyperparameters).items() if v is not None}
     found: dict[Any, Any] = {**posterior.draws.data_vars, **scalars}
-    if isinstance(posterior.prior, DirichletShares):
+    vectors_lead = posterior.features is not None and posterior.features.vectors_lead
+    if isinstance(posterior.prior, DirichletShares) and not vectors_lead:
         found["alpha"] = posterior.prior.alpha.numpy()[fitted, :num_topics]
     if isinstance(posterior.prior, LogisticNormalShares):
         found["share_variance"] = posterior.prior.covariance.numpy().diagonal()[:num_topics]

@@ -7,6 +7,7 @@ from pyrotopics.messages import counted
 from pyrotopics.posterior.posterior import MIN_DRAWS
 from pyrotopics.reporting import estimation, sources, used
 from pyrotopics.reporting.sources import in_brackets, listed
+from pyrotopics.shares.vector_clusters import VECTOR_TOKENS
 from pyrotopics.study import Study
 
 if TYPE_CHECKING:
@@ -105,6 +106,12 @@ def _features(result: "Fit") -> str:
     if details.uses_vectors:
         model = corpus.preprocessing.vector_model
         origin = f"from the sentence-transformers model {model}" if model else "that we supplied"
+        if details.vectors_lead:
+            return (
+                f"Each topic was tied to one cluster of document vectors {origin}. In place of a "
+                f"learned alpha, the prior of a {sources.unit(corpus)}'s shares was its membership "
+                f"in those clusters, with the weight of {VECTOR_TOKENS:g} tokens."
+            )
         features.append(f"its membership in clusters of document vectors {origin}")
     prior = f"The prior of each {sources.unit(corpus)}'s shares depended on"
     return f"{prior} {' and on '.join(features)} (Mimno and McCallum, 2008)." if features else ""

@@ -13,10 +13,13 @@ from pyrotopics.corpus.time.times import Times
 from pyrotopics.formulas import Design, corpus_variables, variables
 from pyrotopics.parts import Part, Variable
 from pyrotopics.shares.covariates import Covariates, RefusedCovariates, covariates_from
-from pyrotopics.shares.vector_clusters import VectorClusters, memberships
+from pyrotopics.shares.vector_clusters import VectorClusters, know_more_than_words
 
 _HALF_UNIT = np.array([0, 15 * 86_400, 182 * 86_400])  # seconds in a day's time, a month, a year
 _MARGIN = 0.005
+# On 70 years of coded speeches, leading vectors bring both the trends and their signs nearer to
+# those of the codes. On 11 years of headlines they help the first and harm the second.
+_ERA = np.timedelta64(20 * 365, "D")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,11 @@ class Features(Part):
     def formula(self) -> str | None:
         return None if self.covariates is None else self.covariates.formula
 
+    @property
+    def vectors_lead(self) -> bool:
+        """Whether the features are log memberships, whose coefficients are the identity matrix."""
+        return self.clusters is not None and self.clusters.lead
+
     def of(self, new: Conformed, corpus: Corpus) -> np.ndarray:
         """The features of new documents, where `corpus` is the fit's, (documents, P)."""
         parts, period = [], new.periods(corpus.timeline)
@@ -50,7 +58,7 @@ class Features(Part):
             parts.append(self.covariates.of_new(variables(metadata, labels, new.dates)))
         if self.clusters is not None:
             coordinates = self.clusters.coordinates(new.vectors_like(corpus), period)
-            parts.append(memberships(coordinates, self.clusters.centres))
+            parts.append(self.clusters.features(coordinates))
         return self.standardised(np.hstack(parts))
 
     def of_fitted(self, corpus: Corpus, rows: np.ndarray) -> np.ndarray:
@@ -60,7 +68,7 @@ class Features(Part):
             assert corpus.document_vectors is not None
             vectors, period = corpus.document_vectors[rows], corpus.period_index[rows]
             coordinates = self.clusters.coordinates(vectors, period)
-            parts.append(memberships(coordinates, self.clusters.centres))
+            parts.append(self.clusters.features(coordinates))
         return self.standardised(np.hstack(parts))
 
     def fitted_covariates(self) -> np.ndarray | None:
@@ -105,7 +113,7 @@ class CorpusFeatures(NamedTuple):
 
     Attributes:
         recipe: what the fit keeps, so that new documents can get theirs.
-        values: each with mean zero and variance one, (documents, P).
+        values: (documents, P). Unless vectors lead, each has mean zero and variance one.
         coordinates: the documents' smoothed vectors, if there are any.
     """
 
@@ -115,9 +123,13 @@ class CorpusFeatures(NamedTuple):
 
 
 def features_of(
-    corpus: Corpus, formula: str | Design | None, num_topics: int
+    corpus: Corpus, formula: str | Design | None, num_topics: int, may_lead: bool = False
 ) -> CorpusFeatures | None:
-    """The features of a corpus, or None. A formula is fitted to it, unless it is a design."""
+    """The features of a corpus, or None. A formula is fitted to it, unless it is a design.
+
+    Words follow an era's way of speaking, so a prior that is learned from them lets topics split
+    by era. In a corpus that spans decades, good vectors therefore lead, if they `may_lead`.
+    """
     if formula is None and corpus.document_vectors is None:
         return None
     parts, covariates, clusters, coordinates = [], None, None, None
@@ -129,10 +141,23 @@ def features_of(
     if corpus.document_vectors is not None:
         clusters = VectorClusters.of(corpus, num_topics)
         coordinates = clusters.coordinates(corpus.document_vectors, corpus.period_index)
-        parts.append(memberships(coordinates, clusters.centres))
+        if may_lead and formula is None and _spans_eras(corpus):
+            clusters = replace(clusters, lead=know_more_than_words(coordinates, corpus, num_topics))
+        parts.append(clusters.features(coordinates))
     values = np.hstack(parts, dtype=np.float64)
-    recipe = Features(covariates, clusters, *moments(values))
+    if clusters is not None and clusters.lead:
+        recipe = Features(None, clusters, np.zeros(num_topics), np.ones(num_topics))
+    else:
+        recipe = Features(covariates, clusters, *moments(values))
     return CorpusFeatures(recipe, recipe.standardised(values), coordinates)
+
+
+def _spans_eras(corpus: Corpus) -> bool:
+    if corpus.dates is None:
+        return False
+    seconds = corpus.dates.timestamps.astype("datetime64[s]").astype(np.int64)
+    first, last = np.quantile(seconds, [0.01, 0.99])  # a stray date makes no era
+    return bool(np.timedelta64(int(last - first), "s") >= _ERA)
 
 
 def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -24,6 +24,18 @@ _MAX_STEPS = 30
 _POOLED_DOCUMENTS = 20  # by which a thin period's offset is drawn toward zero
 _CHUNK_ROWS = 2000
 
+# Where vectors lead, one counts as this many tokens. From 20 to 100, the topics of coded speeches
+# follow their codes about equally well. The 7 that the words would choose do far worse.
+VECTOR_TOKENS = 40.0
+# Added to each membership where vectors lead, so that words can still bring in any other topic.
+_LEAST_MEMBERSHIP = 0.005
+# Whether vectors lead is judged on at most this many clusters, so that it does not depend on K.
+_JUDGED_CLUSTERS = 20
+# The least agreement of words and vectors, beyond chance. On coded speeches and headlines it is
+# about 0.4, and below 0.2 once so much noise is added that the words alone find the codes better.
+_MIN_KAPPA = 0.25
+_WORD_PRIOR = 0.1  # pseudo-counts in the classifier that predicts a cluster from words
+
 
 @dataclass(frozen=True)
 class VectorClusters:
@@ -35,12 +47,15 @@ class VectorClusters:
         anchors: centred vectors of length one, (anchors, size).
         positions: their smoothed coordinates, (anchors, coordinates).
         centres: those of the clusters, (K, coordinates).
+        lead: whether cluster k is topic k, so that a document's memberships are the mean of the
+            prior of its shares. Otherwise they are covariates, whose coefficients are learned.
     """
 
     offsets: np.ndarray
     anchors: np.ndarray
     positions: np.ndarray
     centres: np.ndarray
+    lead: bool = False
 
     @classmethod
     def of(cls, corpus: Corpus, num_clusters: int) -> Self:
@@ -69,6 +84,43 @@ class VectorClusters:
         ]
         graphs = (_neighbours(_unit(vectors[c]) - offsets[period[c]], self.anchors) for c in chunks)
         return np.concatenate([_unit(graph @ self.positions) for graph in graphs])
+
+    def features(self, coordinates: np.ndarray) -> np.ndarray:
+        """The memberships, or where vectors lead their logs, (documents, K)."""
+        values = memberships(coordinates, self.centres)
+        return np.log(values + _LEAST_MEMBERSHIP) if self.lead else values
+
+
+def know_more_than_words(coordinates: np.ndarray, corpus: Corpus, num_topics: int) -> bool:
+    """Whether the vectors measure a document's subject more reliably than half of its words do.
+
+    Naive Bayes learns the clusters from the words of every other text. The words of each remaining
+    document are then split in two halves, and each predicts its cluster. The better of two
+    measures agrees more often with a third, so one half should agree with the vector more often
+    than with the other half.
+    """
+    rng = np.random.default_rng(0)
+    size = min(num_topics, _JUDGED_CLUSTERS)
+    rows = rng.permutation(len(corpus))[:_MAX_ANCHORS]
+    points, counts = coordinates[rows], corpus.counts[rows]
+    labels = (points @ k_means(points, size, 3, rng).T).argmax(1)
+
+    is_learned = corpus.text_index[rows] % 2 == 0
+    words = (sum_by(labels[is_learned], size) @ counts[is_learned]).toarray() + _WORD_PRIOR
+    log_probabilities = np.log(words / words.sum(1, keepdims=True)).T
+
+    first = counts[~is_learned]
+    first.data *= rng.random(first.nnz) < 0.5
+    first.eliminate_zeros()
+    second = counts[~is_learned] - first
+    has_both = (first.getnnz(1) > 0) & (second.getnnz(1) > 0)
+    if size < 2 or not has_both.any():
+        return False
+    guesses = np.array([(half[has_both] @ log_probabilities).argmax(1) for half in (first, second)])
+    with_vectors = np.mean(guesses == labels[~is_learned][has_both])
+    with_each_other = np.mean(guesses[0] == guesses[1])
+    kappa = (with_vectors - 1 / size) / (1 - 1 / size)
+    return bool(with_vectors > with_each_other and kappa >= _MIN_KAPPA)
 
 
 def memberships(coordinates: np.ndarray, centres: np.ndarray) -> np.ndarray:
