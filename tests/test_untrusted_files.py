@@ -94,19 +94,25 @@ def test_a_formula_that_is_code_is_refused_and_the_rest_opens(saved, folder, for
             call(formula)
 
 
-def test_no_part_of_a_formula_reaches_python_s_compiler(saved, monkeypatch):
-    seen, name = [], "venue"
-    sys.addaudithook(
-        lambda event, arguments: event == "compile" and seen is not None and seen.append(arguments)
-    )
-    try:
+def test_no_part_of_a_formula_is_run_as_code(saved):
+    def use():
         for path in (OLD_FIT, saved):
             pt.load(path).transform(corpus())
-        pt.load(saved).effects(f"C({name}) * I(time - 2000)")
-        compile(f"{name} + 'on purpose'", "", "eval")
-        assert sum(name in str(source) for source, _ in seen if len(str(source)) < 200) == 1
+        pt.load(saved).effects("C(venue) * I(time - 2000)")
+
+    def watch(event, arguments):
+        if event == "exec" and is_watching:
+            run.append(arguments[0])
+
+    use()  # which runs the code of the modules that it imports
+    run, is_watching = [], True
+    sys.addaudithook(watch)
+    try:
+        use()
+        eval("'on purpose'")
     finally:
-        seen = None  # a hook cannot be removed
+        is_watching = False  # a hook cannot be removed
+    assert [code.co_consts for code in run] == [("on purpose",)]
 
 
 def test_a_pickle_in_an_array_is_not_loaded(saved, folder):

@@ -17,7 +17,7 @@ from pyrotopics.formulas.coding import blocks_of
 from pyrotopics.formulas.columns import Kind, kind_of, read_as, storable, widened
 from pyrotopics.formulas.expressions import Evaluator, columns_in
 from pyrotopics.formulas.factors import MAX_CELLS, Categories, Factor, Learned, Numbers
-from pyrotopics.formulas.syntax import MAX_TERMS, parse
+from pyrotopics.formulas.syntax import MAX_TERMS, RULES, parse
 from pyrotopics.messages import some
 
 
@@ -27,6 +27,7 @@ class Design:
     Args:
         as_written: leave every number uncentred, and every column of a cubic spline in.
         kind: says how a column is to be read. By default its values decide.
+        rules: the version of what a formula means.
 
     Attributes:
         used: the columns of the table that it reads.
@@ -46,10 +47,11 @@ class Design:
         *,
         as_written: bool = False,
         kind: Callable[[pd.Series], Kind] = kind_of,
+        rules: int = RULES,
     ) -> None:
-        check(formula)
-        self.formula = formula
-        self._terms, self._trees = parse(formula)
+        check(formula, rules)
+        self.formula, self._rules = formula, rules
+        self._terms, self._trees = parse(formula, rules)
         self.used = self._columns_used(frame)
         self.left_out = {name: n for name in self.used if (n := int(frame[name].isna().sum()))}
         self.rows = np.flatnonzero(frame[self.used].notna().all(axis=1))
@@ -99,6 +101,7 @@ class Design:
         """All that `of` needs, as texts, numbers, lists and dictionaries."""
         state = {
             "formula": self.formula,
+            "rules": self._rules,
             "terms": self.terms,
             "columns": [[name, kind] for name, kind in self._kinds.items()],
             "learned": [[call, learned] for call, learned in self._learned.items() if learned],
@@ -110,11 +113,12 @@ class Design:
     def from_state(cls, state: dict[str, Any]) -> Self:
         """A design that can be applied to tables, but has no `rows` or `matrix` of its own."""
         design, state = cls.__new__(cls), copy.deepcopy(state)
-        check(state["formula"])
+        check(state["formula"], state["rules"])
+        design._rules = state["rules"]
         design.formula, design.terms = state["formula"], state["terms"]
         design._kinds, design._learned = dict(state["columns"]), dict(state["learned"])
         design.used, design._blocks = list(design._kinds), state["blocks"]
-        design._terms, design._trees = parse(design.formula)
+        design._terms, design._trees = parse(design.formula, design._rules)
         return design
 
     def _columns_used(self, frame: pd.DataFrame) -> list[str]:
@@ -160,7 +164,8 @@ class Design:
         return {name: widened(read[name].iloc[rows]).rename(name) for name in read}, rows
 
     def _factors(self, columns: dict[str, pd.Series]) -> dict[str, Factor]:
-        evaluator, factors, cells = Evaluator(columns, self._learned), {}, 0
+        evaluator = Evaluator(columns, self._learned, self._rules)
+        factors, cells = {}, 0
         for name, tree in self._trees.items():
             factors[name] = factor = evaluator.factor(tree)
             cells += factor.values.size if isinstance(factor, Numbers) else len(factor.codes)
@@ -217,12 +222,12 @@ def _columns(factor: Factor, part: dict[str, Any]) -> list[tuple[str, np.ndarray
     return [(part["factor"] + suffix, table[:, j], rows) for j, suffix in enumerate(suffixes)]
 
 
-def check(formula: Any) -> None:
+def check(formula: Any, rules: int = RULES) -> None:
     """Raise an error if a formula is wrong whatever the table is."""
     if not isinstance(formula, str) or not formula.strip():
         raise TypeError(f"A formula is text such as 'party + C(period)', not {formula!r}.")
     with _explained(formula):
-        for tree in parse(formula)[1].values():
+        for tree in parse(formula, rules)[1].values():
             list(columns_in(tree, ()))
 
 

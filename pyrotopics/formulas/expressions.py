@@ -14,9 +14,16 @@ from pyrotopics.formulas import factors, functions
 from pyrotopics.formulas.columns import as_number, refuse_stray_values
 from pyrotopics.formulas.factors import Categories, Factor, Learned, Numbers
 from pyrotopics.formulas.functions import Function
+from pyrotopics.formulas.syntax import RULES
 
-_IN_R = {"factor": "C(x)", "as.factor": "C(x)", "ns": "cr(x, df=4)", "c": "[1, 2]"}
-_IN_R |= {"relevel": 'C(x, Treatment("a"))', "cut": "C(np.digitize(x, [30, 60]))"}
+_IN_R = {
+    "as.factor": "C(x) for R's as.factor(x)",
+    "c": "[1, 2] for R's c(1, 2)",
+    "cut": "C(np.digitize(x, [30, 60], right=True)) for R's cut(x, c(-Inf, 30, 60, Inf))",
+    "factor": "C(x) for R's factor(x)",
+    "ns": "cr(x, knots=np.quantile(x, [0.25, 0.5, 0.75])) for R's ns(x, df=4)",
+    "relevel": """C(x, Treatment("a")) for R's relevel(x, "a")""",
+}
 
 
 def _learning(summary: Function) -> Function:
@@ -65,7 +72,7 @@ def _resolved(call: ast.Call) -> tuple[Function, list[ast.expr]]:
     if method in _METHODS:
         return _METHODS[method], [column, *call.args]
     if name in _IN_R:
-        raise ValueError(f"write {_IN_R[name]} for R's {name}")
+        raise ValueError(f"write {_IN_R[name]}")
     raise ValueError(
         f"{name} is not among its functions, which are C, I, s, bs, cr, cc, poly, center, scale "
         "and NumPy's elementwise ones. Compute the values as a column of the metadata"
@@ -111,6 +118,7 @@ class Evaluator:
 
     columns: dict[str, pd.Series]
     learned: dict[str, Learned]
+    rules: int = RULES
 
     def factor(self, tree: ast.expr) -> Factor:
         value = as_number(self.value(tree))
@@ -164,6 +172,8 @@ class Evaluator:
                 function, arguments = _resolved(tree)
                 learned = self.learned.setdefault(ast.unparse(tree), {})
                 named = {option.arg or "": self.value(option.value) for option in options}
+                if self.rules < 2 and function is factors.LEARNERS["s"]:
+                    named["distinct"] = True
                 return function(learned, *map(self.value, arguments), **named)
             case ast.Attribute() if (member := _member(tree))[1] in functions.ATTRIBUTES:
                 return functions.ATTRIBUTES[member[1]](self.value(member[0]))

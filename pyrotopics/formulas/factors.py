@@ -175,17 +175,39 @@ def _spline(name: str, learned: Learned, x: Any, *args: Any, **options: Any) -> 
     return Numbers(np.column_stack(list(columns.values())), [f"[{k}]" for k in columns], spans)
 
 
-def _smooth(learned: Learned, x: Any, df: int = _SMOOTH_DF) -> Numbers:
-    """A B-spline with as many degrees of freedom as the distinct values allow, up to `df`."""
+def _smooth(learned: Learned, x: Any, df: int = _SMOOTH_DF, distinct: bool = False) -> Numbers:
+    """A B-spline with as many degrees of freedom as the distinct values allow, up to `df`.
+
+    Its knots are quantiles of all values, as in R's stm. Where ties crowd them so that the terms
+    could not be told apart, or with `distinct`, they are quantiles of the distinct values.
+    """
     if learned:
         return _spline("bs", learned, x, degree=learned["degree"])
     values = np.unique(numbers(x))
     df = max(min(df, len(values) - 1), 1)
     degree = min(df, 3)
-    knots = np.quantile(values, np.linspace(0, 1, df - degree + 2)[1:-1])
+    levels = np.linspace(0, 1, df - degree + 2)[1:-1]
+    knots = _off_the_ends(np.quantile(numbers(x).astype(float), levels), values[0], values[-1])
+    if distinct or not _has_full_rank(values, knots, degree):
+        knots = np.quantile(values.astype(float), levels)
     basis = _spline("bs", learned, x, knots=knots, degree=degree)
     learned["degree"] = degree
     return basis
+
+
+def _off_the_ends(knots: np.ndarray, lowest: float, highest: float) -> np.ndarray:
+    """As in R's bs, a knot on an end moves an eighth of the way to the nearest other knot."""
+    for end in (lowest, highest):
+        others = knots[knots != end]
+        if len(others):
+            nearest = others[np.abs(others - end).argmin()]
+            knots = np.where(knots == end, end + (nearest - end) / 8, knots)
+    return knots
+
+
+def _has_full_rank(values: np.ndarray, knots: np.ndarray, degree: int) -> bool:
+    basis = _spline("bs", {}, values, knots=knots, degree=degree, include_intercept=True).values
+    return bool(np.linalg.matrix_rank(basis) == basis.shape[1])
 
 
 def _polynomial(learned: Learned, x: Any, degree: int = 1, raw: bool = False) -> Numbers:

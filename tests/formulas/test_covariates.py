@@ -1,15 +1,21 @@
 """A fit keeps its design, whatever happens to the metadata afterwards."""
 
+from contextlib import suppress
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import pyrotopics as pt
+from pyrotopics import archive
 from pyrotopics.analysis.new_documents.fold_in import FoldIn
-from pyrotopics.formulas import corpus_variables
+from pyrotopics.formulas import Design, corpus_variables
+from pyrotopics.runtime.run import Run
+from pyrotopics.storage.upgrades import FORMAT_VERSION
 from tests.analysis.panels import panel, planted
+from tests.formats.write import stop_half_way
 
 FORMULA = "group * age + bs(time, df=3) + C(district)"
 
@@ -76,3 +82,34 @@ def test_later_documents_may_have_gaps_new_levels_and_later_times(result, tmp_pa
     np.testing.assert_allclose(after, before, atol=1e-6)
     errors = [(fit.transform(result.corpus) - result.doc_topics()).abs() for fit in (both, result)]
     assert errors[0].mean(axis=None) < errors[1].mean(axis=None)
+
+
+OLD_MEANING = "I(age > 30 & age < 60) + I(age > 50) + s(age)"
+
+
+def in_format_3(path, kind, change):
+    tree, _ = archive.read(path, kind=kind, version=FORMAT_VERSION)
+    change(tree)
+    archive.write(path, tree, kind=kind, version=3)
+    return path
+
+
+def test_what_format_3_saved_keeps_what_its_formula_meant(tmp_path):
+    corpus = speeches(0)
+    job = {"method": pt.Gibbs(warmup=4, draws=10), "reruns": 0, "threads": 1}
+    job |= {"model": pt.LDA(2, covariates=OLD_MEANING), "corpus": corpus}
+    with patch.dict(Design.__init__.__kwdefaults__, rules=1):
+        (old := pt.fit(**job)).save(tmp_path / "fit")
+        with patch.object(Run, "checkpoint_and_report", stop_half_way), suppress(KeyboardInterrupt):
+            pt.fit(**job, checkpoint=tmp_path / "run")
+    expected = fitted(old)
+    assert expected.shape[1] == 11  # Python reads age > (30 & age) < 60, which is always true
+
+    def without_rules(fit):
+        del fit["posterior"]["features"]["covariates"]["design"]["rules"]
+
+    pt.load(in_format_3(tmp_path / "fit", "fit", without_rules)).save(tmp_path / "again")
+    np.testing.assert_array_equal(fitted(pt.load(tmp_path / "again")), expected)
+    resumed = pt.fit(**job, checkpoint=in_format_3(tmp_path / "run", "checkpoint", dict))
+    np.testing.assert_array_equal(fitted(resumed), expected)
+    assert fitted(pt.fit(**job)).shape[1] == 12

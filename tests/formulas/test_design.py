@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.interpolate import BSpline, CubicSpline
 
 import pyrotopics as pt
 from pyrotopics.formulas import Design, corpus_variables
@@ -176,7 +177,15 @@ def test_a_column_may_have_any_name(frame):
         ("poly(age, 1000000000)", "too high a degree"),
         ("bs(age, df=1000000000)", "too many knots"),
         ("bs(age, knots=np.arange(1e12))", "2,000 values at most"),
-        ("(" * 5000 + "age" + ")" * 5000, "nested too deeply"),
+        ("I" + "(" * 5000 + "age" + ")" * 5000, "cannot be read"),
+        ("I(" + "-" * 900 + "age)", "nested too deeply"),
+        ("I(age # > 3)", "'#' is not expected"),
+        ("party & won", "'&' is not expected"),
+        ("party * -age", "out of place"),
+        ("party 0", "missing"),
+        ("2:age", "inside I"),
+        ("(age + won) ** 0", "out of place"),
+        ("(" + " + ".join(f"I(age + {n})" for n in range(400)) + ") ** 8", "over 2,000 terms"),
         (" * ".join(f"I(age + {n})" for n in range(40)), "8 factors at most"),
     ],
     ids=lambda value: value[:30],
@@ -184,6 +193,75 @@ def test_a_column_may_have_any_name(frame):
 def test_an_error_says_what_to_write(frame, formula, message):
     with pytest.raises(ValueError, match=message):
         Design(formula, frame)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("age > 30 & age < 60", "(age > 30) & (age < 60)"),
+        ("age < 30 | age > 60", "(age < 30) | (age > 60)"),
+        ("won == 1 | age > 40 && lean < 1", "(won == 1) | ((age > 40) & (lean < 1))"),
+        ("party == 'Red' & !age > 50", "(party == 'Red') & ~(age > 50)"),
+        ("age + 1 > 40 & won", "(age + 1 > 40) & (won == 1)"),
+    ],
+)
+def test_logic_means_what_it_does_in_r(frame, written, meant):
+    expected = frame.eval(meant).to_numpy(float)
+    assert 0 < expected.mean() < 1
+    for formula in (f"I({written})", f"np.where({written}, 1, 0)", f"{{{written}}}"):
+        np.testing.assert_equal(Design(f"0 + {formula}", frame).matrix[:, 0], expected)
+
+
+def test_a_level_may_hold_any_sign(frame):
+    names = {"Red": "1) R&D (old", "Blue": "a | b", "Green": "it's `#`"}
+    named = frame.assign(party=frame["party"].map(names))
+    formula = (
+        """0 + I(party == "1) R&D (old" | party == 'a | b') + party.str.lower().eq("it's `#`")"""
+    )
+    is_green = (frame["party"] == "Green").to_numpy()
+    np.testing.assert_equal(Design(formula, named).matrix, np.column_stack([~is_green, is_green]))
+
+
+def spans_alike(one, other):
+    rank = np.linalg.matrix_rank
+    return rank(one) == rank(other) == rank(np.column_stack([one, other]))
+
+
+def test_the_knots_of_s_are_quantiles_of_all_values():
+    skewed = pd.DataFrame({"x": np.random.default_rng(0).geometric(0.06, 500)})
+    knots = np.quantile(skewed["x"], np.arange(1, 8) / 8)
+    sequence = np.r_[[skewed["x"].min()] * 4, knots, [skewed["x"].max()] * 4]
+    expected = BSpline.design_matrix(skewed["x"], sequence, 3).toarray()[:, 1:]
+    np.testing.assert_allclose(Design("s(x)", skewed).matrix[:, 1:], expected, atol=1e-12)
+    assert not spans_alike(
+        Design("s(x, distinct=True)", skewed).matrix, Design("s(x)", skewed).matrix
+    )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_s_has_full_rank_whatever_the_ties(seed):
+    rng = np.random.default_rng(seed)
+    sizes = rng.dirichlet(np.full(rng.integers(2, 25), 0.3))
+    x = np.r_[np.arange(len(sizes)), rng.choice(len(sizes), 300, p=sizes)]
+    matrix = Design("s(x)", pd.DataFrame({"x": x})).matrix
+    assert np.linalg.matrix_rank(matrix) == matrix.shape[1] == min(11, len(sizes))
+
+
+def hinted(formula, frame):
+    with pytest.raises(ValueError) as error:
+        Design(formula, frame)
+    return Design(re.search("write (.*) for R's", str(error.value))[1], frame).matrix
+
+
+def test_the_hints_give_what_r_gives(frame):
+    frame = pd.DataFrame({"x": np.r_[frame["age"] ** 2 // 60, 30, 60]})
+    x = frame["x"]
+    # R's ns(x, df=4) spans the natural cubic splines with knots at the quartiles.
+    natural = CubicSpline(np.quantile(x, np.arange(5) / 4), np.eye(5), bc_type="natural")
+    assert spans_alike(hinted("ns(x, df=4)", frame), natural(x))
+    # R's intervals are closed on the right, as those of pandas are.
+    intervals = pd.get_dummies(pd.cut(x, [-np.inf, 30, 60, np.inf])).to_numpy(float)
+    np.testing.assert_equal(hinted("cut(x, 3)", frame)[:, 1:], intervals[:, 1:])
 
 
 def test_a_huge_interaction_is_refused_by_its_count():

@@ -13,7 +13,7 @@ from pyrotopics.storage.upgrades import checkpoints, covariates, fits
 
 FORMAT_VERSION = 4
 # What `resumed_job` notes in an old checkpoint, and a fit passes on to those that it writes.
-BEGAN_WITH = ("has_first_design", "has_fixed_scale")
+BEGAN_WITH = ("has_first_design", "has_first_rules", "has_fixed_scale")
 
 Steps = dict[int, list[Callable[..., None]]]
 
@@ -35,7 +35,7 @@ _FITS: Steps = {
         covariates.store_the_design,
         fits.remember_dropped_copies,
     ],
-    4: [],
+    4: [covariates.keep_first_rules],
 }
 # These take a checkpoint and today's `Job`, and restate the checkpoint's "job" in today's terms.
 _JOBS: Steps = {
@@ -62,10 +62,15 @@ def resumed_job(job: Job, checkpoint: Tree, version: int) -> Job:
     if version < 3:
         checkpoint["has_first_design"] = True
     if version < 4:
+        checkpoint["has_first_rules"] = True
         checkpoint["has_fixed_scale"] = checkpoints.has_default_scale(checkpoint)
     if checkpoint.get("has_fixed_scale"):
         job = checkpoints.with_fixed_scale(job)
-    return covariates.with_first_design(job) if checkpoint.get("has_first_design") else job
+    if checkpoint.get("has_first_design"):
+        return covariates.with_design_of_format(job, 2)
+    if checkpoint.get("has_first_rules"):
+        return covariates.with_design_of_format(job, 3)
+    return job
 
 
 def upgraded_checkpoint(

@@ -1,4 +1,8 @@
-"""Format 2 kept only the formula of `covariates`, and fitted it to the metadata at each use."""
+"""The `covariates` of earlier formats.
+
+Format 2 kept only their formula, and fitted it to the metadata at each use. Formats 2 and 3 read
+formulas by the first version of the rules.
+"""
 
 import re
 from dataclasses import replace
@@ -38,12 +42,22 @@ def store_the_design(fit: Tree) -> None:
         features["covariates"] = covariates.state()
 
 
-def with_first_design(job: Job) -> Job:
-    """The job with the features that the coefficients in an old checkpoint belong to."""
+def keep_first_rules(fit: Tree) -> None:
+    """A formula goes on to mean what it did when it was fitted."""
+    covariates = (fit["posterior"]["features"] or {}).get("covariates") or {}
+    if "design" in covariates:
+        covariates["design"]["rules"] = 1
+
+
+def with_design_of_format(job: Job, version: int) -> Job:
+    """The job with the features that the coefficients in a checkpoint of this format belong to."""
     model: Any = job.model
     if getattr(model, "covariates", None) is None:
         return job
-    design = _first_design(model.covariates, job.corpus, len(job.corpus))
+    if version < 3:
+        design = _first_design(model.covariates, job.corpus, len(job.corpus))
+    else:
+        design = Design(model.covariates, corpus_variables(job.corpus), rules=1)
     features = features_of(job.corpus, design, model.num_topics)
     return replace(job, model=model.with_features(job.corpus, features))
 
@@ -58,7 +72,8 @@ def _first_design(formula: str, corpus: Corpus, num_fitted: int) -> Design:
         is_number = pd.api.types.is_numeric_dtype(column.infer_objects())
         return kind_of(column if is_number else column.astype("category"))
 
-    return Design(formula, corpus_variables(corpus).head(num_fitted), as_written=True, kind=kind)
+    table = corpus_variables(corpus).head(num_fitted)
+    return Design(formula, table, as_written=True, kind=kind, rules=1)
 
 
 def _is_plain(design: Design, fit: Tree) -> bool:
