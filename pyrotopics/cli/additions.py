@@ -22,7 +22,9 @@ def read(arguments: argparse.Namespace, result: "Fit") -> Corpus:
     with find_files(expand_paths(arguments.files), arguments.encoding) as files:
         if find_counts(files):
             return reading.read(arguments)
-    if old.preprocessing.custom_tokenizer and arguments.tokenizer is None:
+    if old.preprocessing.custom_tokenizer and not (
+        arguments.tokenizer or old.preprocessing.tokenizer
+    ):
         raise ValueError(
             "The fit was made with a tokenizer, which cannot be saved. Name it with --tokenizer."
         )

@@ -39,13 +39,17 @@ def _delimiter(value: str) -> str:
     return "\t" if value in ("tab", "\\t") else value
 
 
-def _function(name: str) -> Any:
+def _tokenizer(name: str) -> Any:
+    if name in ("ja", "ko", "zh"):
+        return name
     try:
         function = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise argparse.ArgumentTypeError(f"cannot import {name}: {error}") from None
     if not callable(function):
-        raise argparse.ArgumentTypeError(f"{name} is not a function; write it like jieba.lcut")
+        raise argparse.ArgumentTypeError(
+            f"{name} is not a function; write ja, ko, zh or module.function"
+        )
     return function
 
 
@@ -72,7 +76,7 @@ _OPTIONS: dict[str, dict[str, tuple[Any, str, str]]] = {
             "N",
             "words in a passage, or 'none'; default: 150 if texts are few and long",
         ),
-        "tokenizer": (_function, "FUNCTION", "a function from text to tokens, such as jieba.lcut"),
+        "tokenizer": (_tokenizer, "NAME", "ja, ko, zh, or a module.function from text to tokens"),
         "document_vectors": (str, "MODEL", "a sentence-transformers model, or a .npy file of rows"),
     },
     "files": {

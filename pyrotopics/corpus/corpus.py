@@ -71,10 +71,11 @@ class Corpus(CorpusData):
             phrases: True to find phrases such as "machine translation", or a list of phrases.
             stem: A language, such as "en". Words with one Snowball stem then count as the
                 commonest of them. Unless `stop_words` is given, it also names the stop list.
-            tokenizer: A function from a text to its tokens, in place of the built-in one.
+            tokenizer: A function from a text to its tokens, in place of the built-in one, or
+                "ja", "ko" or "zh" for one that knows that language.
             passage_words: Cut documents into passages of about this many words. "auto" cuts
                 them only if they are few and long, as the command line does.
-            clean: False leaves HTML, LaTeX, copyright lines and repeated paragraphs in the text.
+            clean: False leaves in markup, copyright lines, mentions and repeated paragraphs.
             drop_copies: True keeps only the earliest of the texts that have the same words.
             document_vectors: An array with a row for each document, or the name of a
                 sentence-transformers model. LDA and UTM use them, which helps with short texts.

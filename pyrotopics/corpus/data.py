@@ -62,6 +62,7 @@ class CorpusData:
     options: the columns and the `day_first` that were given to `read_corpus`.
     columns: the column for each of text, time, id, references and doi.
     passages: how the texts were cut, if not by `passage_words`, such as "at paragraphs".
+    left_out: how many mentions, marks of retweets and web addresses were no words.
     long_texts: the median number of words, if the texts were few and long.
     records, filled: how many records were read, and how many had the last column of text.
     chosen_from: in a part of a corpus, the size of the whole.

@@ -9,7 +9,7 @@ import pyarrow.csv
 from pandas.api.types import infer_dtype, is_bool_dtype, is_integer_dtype, is_numeric_dtype
 
 from pyrotopics.corpus.time.times import YEAR, AmbiguousDatesError, parse_times
-from pyrotopics.corpus.values import NOT_AVAILABLE, as_storable, as_text
+from pyrotopics.corpus.values import LISTS, NOT_AVAILABLE, as_storable, as_text
 from pyrotopics.messages import warn
 
 NULLS = frozenset(pyarrow.csv.ConvertOptions().null_values) - {""}
@@ -24,6 +24,13 @@ _NO_VALUE = "|".join(
     ]
 )
 _NUMBER = r"[-+]?(?:(?:0|[1-9]\d{0,14})(?:\.\d+)?|\.\d+)(?:[eE][-+]\d+)?"
+# Numbers whose thousands may be grouped, by their decimal mark.
+_GROUPED = "[1-9][0-9]{{0,2}}(?:[{} '’\u202f][0-9]{{3}})+".format
+_BY_MARK = {
+    ".": rf"{_NUMBER}|[-+]?{_GROUPED(',')}(?:\.\d+)?",
+    ",": rf"[-+]?(?:{_GROUPED('.')}|0|[1-9]\d{{0,14}})(?:,\d+)?(?:[eE][-+]\d+)?",
+}
+_CHOICES = r"[1-9]\d?(?:,[1-9]\d?)?"  # the answers 1 and 5 to a question, as a survey writes them
 _WITH_SEPARATORS = r"-?(?:\d+,\d+|\d{1,3}(?:[,. ]\d{3})+(?:[.,]\d+)?)"
 _AMOUNT = r"[-+]?[$€£]? ?\d[\d,. ]*[%$€£]?"
 _MANY_VALUES = 12  # fewer, as on a scale from 0 to 10, make good categories
@@ -36,16 +43,20 @@ _DATE = (
 
 
 def with_dtypes(
-    table: pd.DataFrame, typed: bool = True, day_first: bool | None = None
+    table: pd.DataFrame,
+    typed: bool = True,
+    day_first: bool | None = None,
+    decimal_comma: bool = False,
 ) -> pd.DataFrame:
     """The table with its missing values marked, and with numbers, dates and truth values as such.
 
-    A `typed` source, such as a DataFrame or JSON, tells 7 from "7". A column of such texts then
-    stays text, unless a cell such as "n/a" is all that kept it from being numbers.
+    A `typed` source, such as a DataFrame, tells 7 from "7". A column of such texts then stays text,
+    unless a cell such as "n/a" is all that kept it from being numbers, or it has too many fractions
+    to hold codes. With `decimal_comma`, "1,5" is a number even if nothing in its column shows that.
     """
     table = table.copy()
     for place in range(table.shape[1]):
-        table.isetitem(place, _inferred(table.iloc[:, place], typed, day_first))
+        table.isetitem(place, _inferred(table.iloc[:, place], typed, day_first, decimal_comma))
     return table
 
 
@@ -115,16 +126,17 @@ def _odd_value(column: pd.Series) -> object:
     return filled.iloc[filled.astype("str").str.fullmatch(f"{_NUMBER}|{_TRUTH}|{_DATE}").argmin()]
 
 
-def _inferred(column: pd.Series, typed: bool, day_first: bool | None) -> pd.Series:
-    column = as_storable(column.infer_objects())
+def _inferred(
+    column: pd.Series, typed: bool, day_first: bool | None, decimal_comma: bool
+) -> pd.Series:
+    column = as_storable(_without_lists_of_one(column).infer_objects())
     if isinstance(column.dtype, pd.CategoricalDtype):
-        blank = [level for level in column.cat.categories if not str(level).strip()]
-        return column.cat.remove_categories(blank) if blank else column
+        return _with_stripped_categories(column)
     if column.dtype.kind != "O":
         return column
     kind = infer_dtype(column)
     if kind == "string":
-        return _from_text(column, typed, day_first)
+        return _from_text(column, typed, day_first, decimal_comma)
     if kind == "date":
         return column.astype("datetime64[us]")
     if kind in ("boolean", "integer", "floating", "mixed-integer-float"):  # beside None or pd.NA
@@ -132,19 +144,45 @@ def _inferred(column: pd.Series, typed: bool, day_first: bool | None) -> pd.Seri
     return column
 
 
-def _from_text(column: pd.Series, typed: bool, day_first: bool | None) -> pd.Series:
+def _without_lists_of_one(column: pd.Series) -> pd.Series:
+    """Each list's only value, if no list has more. Crossref gives a journal's name in that way."""
+    filled = column.dropna() if column.dtype == object else []
+    if not len(filled) or not all(isinstance(cell, LISTS) and len(cell) < 2 for cell in filled):
+        return column
+    values = [cell[0] if isinstance(cell, LISTS) and len(cell) else None for cell in column]
+    if not all(map(pd.api.types.is_scalar, values)):
+        return column
+    return pd.Series(values, column.index, object, column.name)
+
+
+def _with_stripped_categories(column: pd.Series) -> pd.Series:
+    levels = column.cat.categories.tolist()
+    stripped = [level.strip() or None if isinstance(level, str) else level for level in levels]
+    if stripped == levels:
+        return column
+    codes, kept = pd.factorize(pd.Series(stripped))
+    values = pd.Categorical.from_codes(np.append(codes, -1)[column.cat.codes], kept)
+    return pd.Series(
+        values.as_ordered() if column.cat.ordered else values, column.index, name=column.name
+    )
+
+
+def _from_text(
+    column: pd.Series, typed: bool, day_first: bool | None, decimal_comma: bool = False
+) -> pd.Series:
     with suppress(UnicodeEncodeError):  # Arrow cannot hold a lone surrogate, which JSON can
         cells = column.astype("str").str.replace("\u00a0", " ").str.strip()
         has_no_value = cells.str.fullmatch(_NO_VALUE)
         values = cells.mask(has_no_value)
         if (dates := _as_dates(values, day_first)) is not None:
             return dates
-        if (has_no_value.any() or not typed) and (numbers := _as_numbers(values)) is not None:
+        numbers = _as_numbers(values, decimal_comma)
+        if numbers is not None and (not typed or has_no_value.any() or _are_measures(numbers)):
             return numbers
         if not typed:
             _warn_of_separators(values)
         # Normalised, so that a group has one name.
-        return (column if typed else cells.str.normalize("NFC")).mask(cells == "")
+        return cells.str.normalize("NFC").mask(cells == "")
     return column
 
 
@@ -155,10 +193,20 @@ def _all_match(values: pd.Series, pattern: str) -> bool:
     return len(filled) > 0 and all(part.str.fullmatch(pattern).all() for part in parts)
 
 
-def _as_numbers(values: pd.Series) -> pd.Series | None:
+def _are_measures(numbers: pd.Series) -> bool:
+    return numbers.dtype.kind == "f" and numbers.nunique() >= _MANY_VALUES
+
+
+def _as_numbers(values: pd.Series, decimal_comma: bool) -> pd.Series | None:
     """Numbers or truth values, if every value is one. "007" is not a number."""
     if _all_match(values, _NUMBER):
         return pd.to_numeric(values)
+    marks = [mark for mark, pattern in _BY_MARK.items() if _all_match(values, pattern)]
+    if len(marks) == 2 and not values.str.contains("[.,]").any():
+        marks = ["."]
+    if len(marks) == 1 and (decimal_comma or not _all_match(values, _CHOICES)):
+        digits = values.str.replace(f"[^-+eE0-9{marks[0]}]", "", regex=True)
+        return pd.to_numeric(digits.str.replace(",", "."))
     if _all_match(values, _TRUTH):
         flags = values.str.lower().eq("true")
         return flags.astype("boolean").mask(values.isna()) if values.hasnans else flags

@@ -111,7 +111,8 @@ def _key(value: Any) -> str:
     if isinstance(value, dict):
         work = value.get("citedPaper") or value
         key = next(filter(None, (as_text(work.get(name)) for name in _KEY_FIELDS)), "")
-        return key or f"{as_text(work.get('title'))} ({as_text(work.get('year'))})"
+        title = work.get("title") or work.get("article-title")
+        return key or f"{as_text(title)} ({as_text(work.get('year'))})"
     return as_text(value)
 
 

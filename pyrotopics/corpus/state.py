@@ -13,12 +13,13 @@ from pyrotopics.checks import check_count
 from pyrotopics.corpus.data import CorpusData
 from pyrotopics.corpus.links import References
 from pyrotopics.corpus.text.preprocessing import Preprocessing
+from pyrotopics.corpus.text.segmenters import PACKAGES
 from pyrotopics.corpus.time.timeline import Timeline
 from pyrotopics.corpus.time.times import TIMESTAMP, UNITS, Times
 from pyrotopics.corpus.values import as_text, is_missing, strings
 
-# A file can neither supply a function nor vouch for the model that it names.
-_UNSAVED: dict[str, Any] = {"tokenizer": None, "vector_model_is_named": False}
+# A file cannot vouch for the model that it names.
+_UNSAVED: dict[str, Any] = {"vector_model_is_named": False}
 
 
 def to_state(corpus: CorpusData) -> dict[str, Any]:
@@ -149,6 +150,7 @@ def _references(state: dict[str, Any]) -> References:
 def _preprocessing_state(preprocessing: Preprocessing) -> dict[str, Any]:
     saved = {name: value for name, value in vars(preprocessing).items() if name not in _UNSAVED}
     return saved | {
+        "tokenizer": None if callable(preprocessing.tokenizer) else preprocessing.tokenizer,
         "repeated": dict(preprocessing.repeated),
         "forms": dict(preprocessing.forms),
         "stop_words": sorted(preprocessing.stop_words),
@@ -163,6 +165,8 @@ def _preprocessing(state: dict[str, Any]) -> Preprocessing:
         "common_words": frozenset(state["common_words"]),
         "phrases": tuple(map(tuple, state["phrases"])),
     }
+    if state.get("tokenizer") not in (None, *PACKAGES):
+        raise ValueError("it names a tokenizer that there is not")
     if (size := state.get("passage_words")) is not None:
         check_count("The saved passage_words", size)
     return Preprocessing(**state | converted | _UNSAVED)

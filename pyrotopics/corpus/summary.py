@@ -26,6 +26,7 @@ def facts(corpus: CorpusData) -> dict[str, str]:
         "periods": _periods(corpus),
         "links": _links(corpus),
         "dropped": _dropped(corpus),
+        "removed": _removed(corpus),
         "repeated": _repeated(corpus),
         "passages": _passages(corpus),
         "metadata": some(list(corpus.metadata.columns), 8),
@@ -63,6 +64,11 @@ def _read(corpus: CorpusData) -> str:
     return line + (", cut into passages" if "parent" in corpus.strings else "")
 
 
+def _removed(corpus: CorpusData) -> str:
+    left_out = corpus.source.get("left_out", {})
+    return ", ".join(f"{kind}: {number:,}" for kind, number in left_out.items())
+
+
 def _repeated(corpus: CorpusData) -> str:
     repeated = list(corpus.preprocessing.repeated.items())
     quoted = [f"“{shorten(text, 70)}” ({counted(count, 'text')})" for text, count in repeated[:3]]
@@ -86,7 +92,9 @@ def _passages(corpus: CorpusData) -> str:
 
 def _periods(corpus: CorpusData) -> str:
     if not corpus.timeline.dated:
-        return "one, as there are no times"
+        dates = corpus.metadata.select_dtypes(["datetime", "datetimetz"]).columns
+        hint = f"; {option('time', dates[0])} would take that column's" if len(dates) else ""
+        return f"one, as there are no times{hint}"
     labels = corpus.timeline.labels
     span = labels[0] if len(labels) == 1 else f"{labels[0]} to {labels[-1]}"
     empty = (corpus.periods["num_documents"] == 0).sum()

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.text.preprocessing import Preprocessing
+from pyrotopics.corpus.text.segmenters import PACKAGES
 from pyrotopics.corpus.text.stop_words import LANGUAGES, stop_list
 from pyrotopics.messages import counted
 
@@ -87,6 +88,7 @@ def _rules(corpus: Corpus) -> str:
     if rules.common_words:
         limit = f" (in more than {rules.max_df:,} {units})" if rules.max_df else ""
         removed.append(counted(len(rules.common_words), "very common word") + limit)
+    removed += corpus.source.get("left_out", {})
     if rules.repeated:
         removed.append(counted(len(rules.repeated), "paragraph") + " that many texts repeat")
     if rules.max_words and len(corpus.vocabulary) >= rules.max_words:
@@ -97,7 +99,9 @@ def _rules(corpus: Corpus) -> str:
     if rules.passage_words:
         size = f"about {rules.passage_words:,} words"
         steps.append(f"cut the texts into passages of {size}, at the end of a sentence where near")
-    if rules.custom_tokenizer:
+    if isinstance(rules.tokenizer, str):
+        steps.append(f"cut the texts into words with {listed(PACKAGES[rules.tokenizer].split())}")
+    elif rules.custom_tokenizer:
         steps.append("used a tokenizer of our own")
     if rules.phrases:
         steps.append(f"counted {counted(len(rules.phrases), 'phrase')} as single words")

@@ -34,6 +34,7 @@ WRITERS = {
     "table.xlsx": write_delimited(None),
     "table.parquet": lambda frame, path: frame.to_parquet(path),
     "table.parquet.gz": write_gzipped_parquet,
+    "table.feather": lambda frame, path: frame.reset_index(drop=True).to_feather(path),
     "records.json": write_json(orient="records", indent=1),
     "columns.json": write_json(),
     "table.jsonl.bz2": write_json(orient="records", lines=True),

@@ -390,4 +390,4 @@ def test_metadata_has_one_spelling(write):
     metadata = read_corpus(write("a.csv", text)).metadata
     assert metadata.to_dict("list") == {"party": ["Grün", "Grün"], "score": [1.5, 2]}
     with pytest.warns(UserWarning, match="'score' is kept as text.*'1,5'"):
-        read_corpus(write("a.csv", "text;score\noak;1,5\nelm;2\n"))
+        read_corpus(write("a.csv", 'text,score\noak,"1,5"\nelm,2\n'))

@@ -169,3 +169,31 @@ def test_a_further_file_is_read_by_the_saved_recipe(write):
         more = read_corpus(path, **reading_options(Corpus.from_state(old.state())))
     assert more.vocabulary == ["oak", "the", "w2_w3"]
     assert (more.ids, more.timeline.labels) == ([0, 1], ["2020-05"])
+
+
+LONG_NOTICE = (
+    "This message and its attachments are confidential and meant only for the person named. "
+    "If you have received it in error, please tell the sender at once and then destroy it. "
+    "The views in it are those of its author, and need not be those of the company or its staff."
+)
+
+
+@pytest.mark.parametrize("style", [str, str.title])
+@pytest.mark.parametrize("layout", ["{own}. {notice}", "{notice}\n{own}"])
+def test_a_long_notice_leaves_short_texts(style, layout):
+    rng = np.random.default_rng(0)
+    trees = ["oak", "elm", "ash", "fir", "yew", "pine", "birch", "maple"]
+    owns = [style(" ".join(rng.choice(trees, 6))) for _ in range(40)]
+    texts = [layout.format(own=own, notice=LONG_NOTICE) for own in owns[:15]] + owns[15:]
+    corpus = Corpus.from_texts(texts)
+    assert corpus.vocabulary == sorted(trees)
+    assert list(corpus.preprocessing.repeated.values()) == [15]
+
+
+def test_a_few_wordy_signatures_do_not_empty_a_form_letter():
+    signatures = [
+        f"Sincerely, Jo Roe, {n} Main Street, Leeds, jo{n}@mail.example" for n in range(20)
+    ]
+    signatures += [f"from a mother of {n} who lives by the river" for n in range(6)]
+    corpus = Corpus.from_texts([f"{LONG_NOTICE}\n{signature}" for signature in signatures])
+    assert not corpus.preprocessing.repeated

@@ -158,7 +158,7 @@ def test_token_lists_are_left_as_they_are():
 
 def test_text_without_spaces_needs_a_tokenizer():
     texts = ["机器学习是人工智能的一个分支。", "深度学习改变了自然语言处理。"]
-    with pytest.raises(ValueError, match=r"tokenizer=jieba\.lcut"):
+    with pytest.raises(ValueError, match=r"pip install jieba.*tokenizer='zh'"):
         Corpus.from_texts(texts)
     with pytest.warns(UserWarning, match="needs a tokenizer"):
         Corpus.from_texts([*texts, *["plain english words"] * 5])
@@ -238,11 +238,6 @@ def test_extra_stop_words():
     assert Corpus.from_texts([["the", "elm"]], extra_stop_words=["elm"]).vocabulary == ["the"]
     with pytest.raises(TypeError, match="must be a list"):
         Corpus.from_texts(["oak"], extra_stop_words="elm")
-
-
-def test_a_list_of_sentences_is_not_taken_for_words_unseen():
-    with pytest.warns(UserWarning, match="Join each document's sentences"):
-        Corpus.from_texts([["The oak is a tall and old tree.", "The elm is not as old as that."]])
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,8 @@ class Layout:
     id: str = ""
     references: str = ""
     doi: str = "doi"
+    paths: tuple[str, ...] = ()
+    """The nested fields that the names above stand for."""
 
     def fits(self, names: set[str]) -> bool:
         return any(
@@ -86,6 +88,27 @@ EXPORTS = (
     ),
     Layout("Lens", ("lensid",), year="publicationyear", date="datepublished", id="lensid"),
     Layout("S2ORC", ("paperid outboundcitations",), id="paperid", references="outboundcitations"),
+    Layout(
+        "arXiv",
+        ("versions categories abstract", "versions updatedate abstract"),
+        date="versions0created",
+        paths=("versions.0.created",),
+    ),
+    Layout(
+        "Crossref",  # and the Citation Style Language. `created` is when the DOI was registered.
+        ("issueddateparts", "issued doi title -year -date -text"),
+        year="issueddateparts00",
+        date="issueddateparts issued",
+        other_dates="publisheddateparts",
+        id="id doi",
+        references="reference",
+        paths=("issued.date-parts.0.0",),
+    ),
+    Layout(
+        "survey",  # from Qualtrics or SurveyMonkey
+        ("responseid startdate", "responseid recordeddate", "respondentid collectorid startdate"),
+        date="date startdate recordeddate",
+    ),
     Layout(
         "Reddit",
         ("selftext -text", "createdutc body -text"),
@@ -154,7 +177,7 @@ class Columns:
 
     def used(self) -> list[Any]:
         """The columns that do not become metadata."""
-        return [*self.text, self.time, self.id, self.references]
+        return [*self.text, self.time, self.id, self.references, *self.layout.paths]
 
     def describe(self) -> dict[str, str]:
         roles = {"time": self.time, "id": self.id, "references": self.references, "doi": self.doi}
@@ -199,6 +222,11 @@ def _find_columns(names: Sequence[Any], choices: ColumnOptions) -> Columns:
     layout = recognise(names)
     title = _usual(names, layout.title, TABLE.title)
     text = [_named(names, name, "text") for name in choices.named_texts()]
+    if not text and _describes_parlamint(names):
+        raise LookupError(
+            "This table describes ParlaMint's speeches, and has none of their text. Give the "
+            "folder that holds it and the .txt files, which are then joined by id."
+        )
     body = None if text else _usual(names, layout.body, TABLE.body)
     usual = [body] if normalize_name(body) == "tokens" else [title, body]
     text = text or [name for name in usual if name is not None]
@@ -227,6 +255,12 @@ def _find_columns(names: Sequence[Any], choices: ColumnOptions) -> Columns:
     )
 
 
+def _describes_parlamint(names: Sequence[Any]) -> bool:
+    """Its `Body` is the house of parliament, and its `Title` that of the sitting."""
+    simple = set(map(normalize_name, names))
+    return {"id", "title", "body", "speakerparty"} <= simple and "text" not in simple
+
+
 def _pick(names: Sequence[Any], choice: ColumnName, role: str, usual: list[str]) -> Any:
     if choice is False:
         return None
@@ -247,5 +281,7 @@ def _named(names: Sequence[Any], wanted: Any, role: str) -> Any:
     if len(found) > 1:
         raise LookupError(f"More than one column is called {wanted!r}. Rename the others.")
     if not found:
-        raise LookupError(f"There is no column {wanted!r} for {option(role)}.")
+        is_path = "." in str(wanted) or "[" in str(wanted)
+        hint = " A nested field is named like 'versions.0.created'." if is_path else ""
+        raise LookupError(f"There is no column {wanted!r} for {option(role)}.{hint}")
     return found[0]

@@ -15,9 +15,11 @@ from pyrotopics.corpus.ids import as_metadata, check_distinct, ids_or_index, nor
 from pyrotopics.corpus.matrices import row_sums
 from pyrotopics.corpus.text.boilerplate import ParagraphRemover
 from pyrotopics.corpus.text.counting import WordCounter, as_document, stack_blocks, token_counts
+from pyrotopics.corpus.text.lists import are_pieces_of_text, joined
 from pyrotopics.corpus.text.passages import cut_passages
+from pyrotopics.corpus.text.segmenters import Tokenizer
 from pyrotopics.corpus.text.stems import commonest_forms, stems_of
-from pyrotopics.corpus.text.tokens import Document, Tokenizer
+from pyrotopics.corpus.text.tokens import Document
 from pyrotopics.corpus.time.timeline import Timeline
 from pyrotopics.corpus.time.times import Times, as_column, parse_times
 from pyrotopics.corpus.values import as_list, check_length
@@ -129,7 +131,7 @@ def conform_texts(
     texts: Any,
     times: Any = None,
     ids: Any = None,
-    tokenizer: Tokenizer | None = None,
+    tokenizer: Tokenizer | str | None = None,
     day_first: bool | None = None,
     metadata: Any = None,
     document_vectors: Any = None,
@@ -147,6 +149,9 @@ def conform_texts(
     model = model_name(document_vectors)
     vectors = None if model else as_vectors(document_vectors, len(cells))
     tokenizer = tokenizer or target.preprocessing.tokenizer
+    joins_lists = target.preprocessing.rules > 3 and are_pieces_of_text([cells])
+    if joins_lists and not any(" " in word for word in target.vocabulary):
+        cells = list(map(joined, cells))
     has_text = any(isinstance(cell, str) for cell in cells)
     if target.preprocessing.custom_tokenizer and tokenizer is None and has_text:
         raise ValueError(
@@ -163,7 +168,7 @@ def _counted(
     target: CorpusData,
     cells: list[Any],
     ids: list[Any],
-    tokenizer: Tokenizer | None,
+    tokenizer: Tokenizer | str | None,
     passage_words: int | None,
     paragraphs: Iterable[str] = (),
 ) -> Conformed:

@@ -58,6 +58,8 @@ class Records:
     day_first: bool | None = None
     typed: bool = True
     """Whether the source of the metadata tells numbers from text, which a CSV file does not."""
+    decimal_comma: bool = False
+    """Whether "1,5" is a number, as in a file with semicolons, and not the answers 1 and 5."""
 
     @classmethod
     def from_arguments(
@@ -178,7 +180,7 @@ def _take(records: Records, rows: np.ndarray, ids: list[Any]) -> dict[str, Any]:
     metadata = pd.DataFrame(index=index)
     if records.metadata is not None:
         metadata = records.metadata.take(rows).set_axis(index)
-        metadata = with_dtypes(metadata, records.typed, records.day_first)
+        metadata = with_dtypes(metadata, records.typed, records.day_first, records.decimal_comma)
     columns = dict(records.strings)
     if "doi" not in columns and records.metadata is not None:
         named = [cells for name, cells in records.metadata.items() if str(name).lower() == "doi"]

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from pyrotopics.corpus.building.columns import TABLE, ColumnOptions, Columns, find_columns
+from pyrotopics.corpus.building.nested import plain_time, with_paths
 from pyrotopics.corpus.building.records import NO_TEXT, TOTALS, Records
 from pyrotopics.corpus.building.texts import TextBuilder
 from pyrotopics.corpus.building.works import match_references, merge_same_works
@@ -17,6 +18,7 @@ from pyrotopics.corpus.ids import check_distinct, normalize_ids
 from pyrotopics.corpus.links import References, as_keys, join_references, parse_references
 from pyrotopics.corpus.text.abstracts import with_plain_abstracts
 from pyrotopics.corpus.text.cleaning import clean, excerpt
+from pyrotopics.corpus.text.lists import joined
 from pyrotopics.corpus.text.preprocessing import TextOptions
 from pyrotopics.corpus.time.timeline import Period, parse_period
 from pyrotopics.corpus.time.times import YEAR, infer_resolution
@@ -47,6 +49,7 @@ class TableBuilder:
         self._strings: dict[str, list[pa.Array]] = {"title": [], "doi": []}
         self._about: list[pd.DataFrame] = []
         self._origins: dict[str | int, int] = {}
+        self._has_semicolons = False
 
     @classmethod
     def of_frame(
@@ -64,7 +67,8 @@ class TableBuilder:
         """A builder with all of a table, and its records. See `Corpus.from_frame`."""
         builder = cls(TextOptions.from_keywords(options))
         choices = ColumnOptions(text, time, id, references, needs_dates(period, day_first))
-        frame = _with_index_columns(with_plain_abstracts(frame), choices)
+        (frame,) = with_paths([with_plain_abstracts(frame)], choices)
+        frame = _with_index_columns(frame, choices)
         columns = find_columns(list(frame.columns), choices)
         builder.add(frame, columns)
         return builder, builder.records(_frame_ids(frame, columns, choices), period, day_first)
@@ -76,6 +80,7 @@ class TableBuilder:
         if columns.text_is_guessed and columns not in self._columns:
             _warn_of_longer_text(frame.head(_SAMPLED_ROWS), columns)
         self._columns.append(columns)
+        self._has_semicolons |= frame.attrs.get("delimiter") == ";"
         self.texts.add([frame[name] for name in columns.text])
         self._times.append(
             pd.Series(cells(None)) if columns.time is None else _times(frame, columns)
@@ -115,6 +120,7 @@ class TableBuilder:
         check_distinct(list(compress(records.ids, distinct)))
         records.metadata = pd.concat(self._metadata, ignore_index=True)
         self._metadata.clear()
+        records.decimal_comma = self._has_semicolons
         if self._found("references"):
             records.references = join_references(self._references)
         for name, chunks in self._strings.items():
@@ -157,14 +163,20 @@ def _warn_of_longer_text(frame: pd.DataFrame, columns: Columns) -> None:
 def _times(frame: pd.DataFrame, columns: Columns) -> pd.Series:
     """The time column. Where it is a year and is empty, the year of another date stands in."""
     times = frame[columns.time].reset_index(drop=True).copy()
+    if times.dtype == object:
+        times = pd.Series(list(map(plain_time, times)), dtype=object)
     for name in columns.other_dates:
         is_empty = times.astype("string").fillna("").str.strip().str.fullmatch(NOT_AVAILABLE)
         if len(rows := np.flatnonzero(is_empty)):
-            dates = frame[name].iloc[rows].map(as_text).astype(str)
+            dates = frame[name].iloc[rows].map(_flat_text).astype(str)
             years = dates.str.extract(r"\b([12]\d{3})\b")[0]
             times = times.astype(object)
             times.iloc[rows] = years.fillna(dates.where(dates.str.contains(r"\d\d"))).to_numpy()
     return times
+
+
+def _flat_text(cell: Any) -> str:
+    return "" if isinstance(cell, dict) else as_text(cell)
 
 
 def _is_totals(frame: pd.DataFrame) -> np.ndarray:
@@ -177,11 +189,12 @@ def _is_totals(frame: pd.DataFrame) -> np.ndarray:
 
 
 def _titles(cells: Iterable[Any]) -> pa.Array:
-    return strings([excerpt(clean(as_text(cell))) if cell is not None else "" for cell in cells])
+    titles = (as_text(joined(cell)) if cell is not None else "" for cell in cells)
+    return strings([excerpt(clean(title)) if title else "" for title in titles])
 
 
 def _has_text(cell: Any) -> bool:
-    return bool(clean(as_text(cell)[:100]).strip())
+    return bool(clean(as_text(joined(cell))[:100]).strip())
 
 
 def _with_index_columns(frame: pd.DataFrame, choices: ColumnOptions) -> pd.DataFrame:

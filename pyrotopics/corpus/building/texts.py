@@ -27,6 +27,7 @@ from pyrotopics.corpus.text.counting import (
     stack_blocks,
     token_counts,
 )
+from pyrotopics.corpus.text.lists import are_pieces_of_text, joined
 from pyrotopics.corpus.text.passages import (
     DEFAULT_PASSAGE_WORDS,
     MAX_FEW_TEXTS,
@@ -42,7 +43,6 @@ from pyrotopics.corpus.text.vocabulary import (
     check_korean,
     check_language,
     check_spacing,
-    check_tokens,
     choose_words,
 )
 from pyrotopics.corpus.values import strings
@@ -67,12 +67,17 @@ class TextBuilder:
         self._encoder = self._rules.encoder()
         self._held, self._paragraphs = HeldBatches(), ParagraphFinder()
         self._raw: bool | None = None  # True for strings, False for token lists, None at first
+        self._joins_lists: bool | None = None  # None until there is a list
         self._has_text = bytearray()
         self._num_words: list[int] = []  # of the first texts
         self._digest = hashlib.sha256()
 
     def add(self, columns: Sequence[Iterable[Any]]) -> None:
         """Add records whose text is in one or more columns, such as title and abstract."""
+        if self._joins_lists is None:
+            self._joins_lists = are_pieces_of_text(columns)
+        if self._joins_lists:
+            columns = [map(joined, cells) for cells in columns]
         for batch in batches(map(self._parts, zip(*columns, strict=True)), _length):
             self._held.add(batch, sum(map(_length, batch)))
             for parts in batch:
@@ -133,6 +138,8 @@ class TextBuilder:
         blocks, words, parents = counter.finish(), counter.words, rows.parents
         if vectors is not None and parents is not None and not self._encoder:
             vectors = vectors[parents]
+        if +counter.left_out:
+            source["left_out"] = dict((+counter.left_out).most_common())
 
         stems = stems_of(words, self._rules.stem)
         handle_copies(records, blocks, stems, parents, self._rules.drop_copies)
@@ -177,7 +184,9 @@ class TextBuilder:
         return {"long_texts": int(np.median(self._num_words))}
 
     def _find_paragraphs(self) -> ParagraphRemover:
-        texts = (_join(parts) for batch in self._held for parts in batch)
+        def texts() -> Iterator[str]:
+            return (_join(parts) for batch in self._held for parts in batch)
+
         found = self._paragraphs.find(texts) if self._raw else []
         self._paragraphs = ParagraphFinder()
         return ParagraphRemover([*self._rules.repeated, *found])
@@ -198,9 +207,8 @@ class TextBuilder:
 
     def _check_words(self, words: list[str], frequency: np.ndarray) -> None:
         if not self._raw:
-            check_tokens(words)
             return
-        if not self.options.tokenizer:
+        if not self._rules.tokenizer:
             check_spacing(words, frequency)
             if check_korean(words, frequency):
                 return
@@ -269,12 +277,13 @@ def _first_rules(options: TextOptions) -> Preprocessing:
         if options.document_vectors is not None:
             recipe = replace(recipe, vector_model=model, vector_model_is_named=True)
         recipe = replace(recipe, stem=None, forms={})  # the fit merges words into its own forms
-        is_custom = options.tokenizer is not None
-        return replace(recipe, tokenizer=options.tokenizer, custom_tokenizer=is_custom)
+        tokenizer = options.tokenizer or recipe.tokenizer
+        return replace(recipe, tokenizer=tokenizer, custom_tokenizer=tokenizer is not None)
     stem = stem_language(options.stem)
     chosen = options.stop_words
     if _is_auto(chosen):
-        chosen = stem if stem in LANGUAGES else "en"
+        named = options.tokenizer if isinstance(options.tokenizer, str) else stem
+        chosen = named if named in LANGUAGES else "en"
     language = language_code(chosen) if isinstance(chosen, str) else None
     phrases = options.phrases if isinstance(options.phrases, Iterable) else ()
     size = None if _is_auto(options.passage_words) else options.passage_words

@@ -1,5 +1,7 @@
-"""Spreadsheets and Parquet files."""
+"""Spreadsheets, and the files of Parquet, Feather and Stata."""
 
+import io
+import struct
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +13,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from pyrotopics.corpus.building.columns import ColumnOptions, count_known_names
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.readers.rows import CHUNK_CHARACTERS, Row, find_header, frames
+from pyrotopics.corpus.text.abstracts import INVERTED_ABSTRACT
 from pyrotopics.corpus.values import as_text
 from pyrotopics.messages import option, some, warn
 
@@ -74,13 +77,58 @@ def _batches(parquet: pq.ParquetFile) -> Iterator[pd.DataFrame]:
     start = 0
     for batch in parquet.iter_batches(_rows_per_batch(parquet), use_threads=False):
         batch.validate(full=True)
-        frame = batch.replace_schema_metadata().to_pandas(integer_object_nulls=True)
+        frame = _as_frame(pa.Table.from_batches([batch]))
         for name, values in _implicit_index(parquet.schema_arrow).items():
             frame[name] = values[start : start + len(frame)]
         start += len(frame)
         yield frame
     if start != parquet.metadata.num_rows:
         raise ValueError(f"{start:,} of its {parquet.metadata.num_rows:,} rows could be read")
+
+
+def _as_frame(table: pa.Table) -> pd.DataFrame:
+    """Nested fields get names such as "source.name", as they do in JSON."""
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        if INVERTED_ABSTRACT in table.schema.names:  # which has a field for every word
+            break
+        table = table.flatten()
+    return table.replace_schema_metadata().to_pandas(integer_object_nulls=True)
+
+
+def read_feather(file: File) -> Iterator[pd.DataFrame]:
+    with file.bytes() as stream:
+        is_file = stream.read(6) == b"ARROW1"
+        stream.seek(0)
+        table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(stream).read_all()
+        table.validate(full=True)
+    yield _as_frame(table)
+
+
+def read_stata(file: File) -> Iterator[pd.DataFrame]:
+    """A variable with value labels becomes categories, in the order of its values."""
+    with file.bytes() as stream:
+        content = stream.read()
+    # pandas does not notice if the long texts at the end of a file are missing.
+    if content.startswith(b"<stata_dta>") and b"</stata_dta>" not in content[-64:]:
+        raise file.damaged("it lacks its end")
+    try:
+        frame = _load_stata(content)
+    except (ValueError, LookupError, struct.error) as error:
+        if "not unique" not in str(error):
+            raise file.damaged(error) from error
+        frame = _load_stata(content, with_labels=False)
+        warn(
+            f"{file.name} gives one label to several values, so all of its variables are read as "
+            "numbers. Make the labels distinct, or write C(name) for a category in a formula."
+        )
+    for name, column in frame.select_dtypes("category").items():
+        if column.cat.categories.inferred_type != "string":  # only some values have a label
+            frame[name] = column.astype(object)
+    yield frame
+
+
+def _load_stata(content: bytes, with_labels: bool = True) -> pd.DataFrame:
+    return pd.read_stata(io.BytesIO(content), convert_categoricals=with_labels)
 
 
 def _rows_per_batch(parquet: pq.ParquetFile) -> int:

@@ -34,7 +34,9 @@ def read_delimited(
     if not quotes or (raw and '"' not in file.head[start]):
         dialect["quoting"] = csv.QUOTE_NONE
     rows = _rows(file, start, dialect)
-    yield from frames(next(rows)[1], rows, choices, file.name)
+    for frame in frames(next(rows)[1], rows, choices, file.name):
+        frame.attrs["delimiter"] = dialect["delimiter"]  # which tells what "1,5" is
+        yield frame
 
 
 def has_header(file: File, choices: ColumnOptions) -> bool:

@@ -66,9 +66,11 @@ def read_records(
     formats = list(map(detect_format, tables))
     _warn_of_legacy_encoding(documents + tables)
 
-    typed = not {"Parquet", "JSON"}.isdisjoint(formats)  # these tell numbers from text
+    # These tell numbers from text. So does JSON, but its writers often quote their numbers.
+    typed = not {"Parquet", "Feather", "Stata"}.isdisjoint(formats)
+    has_typed_ids = typed or "JSON" in formats or bool(documents)
     drops = {UNMATCHED: unmatched if fields else [], REPEATED: duplicates.repeated()}
-    records = builder.records(duplicates.ids(), period, day_first, drops, typed or bool(documents))
+    records = builder.records(duplicates.ids(), period, day_first, drops, has_typed_ids)
     records.typed = typed
 
     described = (f"{a} {b}".removeprefix("table ") for a, b in zip(layouts, formats, strict=False))

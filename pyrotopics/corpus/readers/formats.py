@@ -1,6 +1,5 @@
 """Which reader each file goes to."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,11 +8,20 @@ from urllib.parse import unquote
 import pandas as pd
 
 from pyrotopics.corpus.building.columns import ColumnOptions
-from pyrotopics.corpus.readers.binary import SPREADSHEETS, read_parquet, read_spreadsheet
+from pyrotopics.corpus.building.nested import with_paths
+from pyrotopics.corpus.readers import refused
+from pyrotopics.corpus.readers.binary import (
+    SPREADSHEETS,
+    read_feather,
+    read_parquet,
+    read_spreadsheet,
+    read_stata,
+)
 from pyrotopics.corpus.readers.counts import counts_format, sequence_file, vocabulary_files
 from pyrotopics.corpus.readers.delimited import has_header, read_delimited
 from pyrotopics.corpus.readers.files import PARQUET, File
 from pyrotopics.corpus.readers.folder import TEXTS, read_documents
+from pyrotopics.corpus.readers.keyed import is_keyed, read_keyed, without_table
 from pyrotopics.corpus.readers.names import Fields
 from pyrotopics.corpus.readers.nexis import is_nexis, read_nexis
 from pyrotopics.corpus.readers.structured import (
@@ -24,19 +32,18 @@ from pyrotopics.corpus.readers.structured import (
 )
 from pyrotopics.corpus.readers.tagged import find_dialect, read_tagged
 from pyrotopics.corpus.text.abstracts import with_plain_abstracts
-from pyrotopics.messages import some, warn
+from pyrotopics.messages import option, some, warn
 
-_TABLES = {".csv", ".tsv", ".tab", *JSON, *PARQUET, *SPREADSHEETS}
+_BINARY = {
+    **dict.fromkeys(PARQUET, "Parquet"),
+    **dict.fromkeys(SPREADSHEETS, "spreadsheet"),
+    ".feather": "Feather",
+    ".arrow": "Feather",
+    ".dta": "Stata",
+}
+_TABLES = {".csv", ".tsv", ".tab", *JSON, *_BINARY}
 _TAGGED = {".ris", ".nbib", ".ciw"}
 _COUNTS = {".dat", ".blei", ".lda-c", ".ldac", ".uci", ".mm", ".mtx"}
-_UNSUPPORTED = {".bib", ".enw", ".xml", ".rtf", ".doc", ".docx", ".pdf"}
-# Exports that hold many records in a text file and are not read, with what to choose instead.
-_UNSUPPORTED_TEXTS = {
-    r"\s*1[.:] (?=(?s:.*)\bPMID: \d)(?s:.*?)\n2[.:] ": "PubMed's abstracts. Use the format PubMed",
-    r"\s*%0 (?s:.*?)\n%0 ": "EndNote's tagged records. Export them as RIS",
-    r"(?:.*\n){0,4}@\w+\{(?s:.*?)\n@\w+\{": "BibTeX records. Export them as RIS or CSV",
-    r"\s*_{20}(?s:.*?)\nProQuest [\w ]*ID: ": "ProQuest's records. Export them as RIS or XLS",
-}
 _NOTES = ("readme", "license", "licence")
 
 
@@ -56,6 +63,10 @@ class TableReader:
         format = detect_format(file)
         if format == "Parquet":
             chunks = read_parquet(file)
+        elif format == "Feather":
+            chunks = read_feather(file)
+        elif format == "Stata":
+            chunks = read_stata(file)
         elif format == "spreadsheet":
             chunks = read_spreadsheet(file, choices, self.sheet)
         elif format == "JSON":
@@ -66,37 +77,47 @@ class TableReader:
             chunks = as_frames(read_nexis(file))
         else:
             chunks = read_delimited(file, choices, self.delimiter, self.quotes)
-        for chunk in map(with_plain_abstracts, chunks):
+        for chunk in with_paths(map(with_plain_abstracts, chunks), choices):
             yield chunk.assign(**{name: v for name, v in fields.items() if name not in chunk})
 
     def document_frames(
         self, documents: list[File], fields: dict[File, Fields], tables: list[File]
     ) -> Iterator[pd.DataFrame]:
         """Text files as a table, joined to the one that describes them."""
+        reader = replace(self, choices=replace(self.choices, needs_text=False))
+
+        def load(file: File) -> pd.DataFrame:
+            chunks = list(reader.frames(file, {}))
+            return pd.concat(chunks, ignore_index=True) if chunks else pd.DataFrame()
+
+        first = next((file for file in documents if file.path.stat().st_size), documents[0])
+        if is_keyed(first, tables):
+            if fields:
+                raise ValueError(
+                    f"Each line of {first.name} is a document, which a table describes. Leave out "
+                    f"{option('pattern')}."
+                )
+            return as_frames(read_keyed(documents, tables, load))
         if len(tables) > 1:
             raise ValueError(
                 f"There are both text files ({_names(documents)}) and tables ({_names(tables)}). "
                 "Name just the files to read, as in 'folder/*.csv' or 'folder/*.txt'."
             )
-        reader = replace(self, choices=replace(self.choices, needs_text=False))
-        chunks = [chunk for file in tables for chunk in reader.frames(file, {})]
-        table = pd.concat(chunks, ignore_index=True) if chunks else None
+        table = load(tables[0]) if tables else None
         return as_frames(read_documents(documents, fields, table, self.choices))
 
 
 def detect_format(file: File) -> str:
     """The format of a file of records, by its suffix or its first lines."""
-    if file.suffix in PARQUET | SPREADSHEETS:
-        return "Parquet" if file.suffix in PARQUET else "spreadsheet"
+    if file.suffix in _BINARY:
+        return _BINARY[file.suffix]
     if export := _export_format(file):
         return export
-    if file.suffix in _UNSUPPORTED:
-        raise ValueError(
-            f"{file.name} is in a format that is not read. Export the records as CSV or RIS, or "
-            "save each document as plain text. From Nexis, download the full documents as Word."
-        )
+    refused.refuse_format(file)
     if not file.first_line:
         raise ValueError(f"{file.name} is empty. It needs a record for each document.")
+    if file.suffix in TEXTS and is_keyed(file, []):
+        raise without_table(file)
     return "JSON" if is_json(file) else "CSV"
 
 
@@ -104,15 +125,13 @@ def _export_format(file: File) -> str | None:
     """The format of a text or Word file that holds a database's records, and not one document."""
     if file.suffix == ".docx":
         return "Nexis download" if is_nexis(file) else None
-    if file.suffix in _UNSUPPORTED:
+    if file.suffix in refused.SUFFIXES:
         return None
     if find_dialect(file):
         return "tagged text"
     if file.suffix in _TABLES or file.suffix == ".md":
         return None
-    for start, advice in _UNSUPPORTED_TEXTS.items():
-        if re.match(start, file.sample):
-            raise ValueError(f"{file.name} is not read, as it holds {advice}.")
+    refused.refuse_text_export(file)
     return "Nexis download" if is_nexis(file) else None
 
 
@@ -123,7 +142,7 @@ def _partition_fields(file: File) -> Fields:
 
 
 def is_binary(file: File) -> bool:
-    return file.suffix in {*PARQUET, *SPREADSHEETS, ".docx"}
+    return file.suffix in {*_BINARY, ".docx"}
 
 
 def find_counts(files: list[File]) -> File | None:
@@ -132,7 +151,7 @@ def find_counts(files: list[File]) -> File | None:
         name = files[0].path.name.replace("-seq.dat", "-mult.dat")
         return replace(files[0], path=files[0].path.with_name(name), name=name)
     likely = [f for f in files if f.suffix in _COUNTS or f.path.name.startswith("docword")]
-    candidates = files if len(files) == 1 and files[0].suffix not in _UNSUPPORTED else likely
+    candidates = files if len(files) == 1 and files[0].suffix not in refused.SUFFIXES else likely
     found = next((f for f in candidates if f.suffix not in _TABLES and counts_format(f)), None)
     if found is None:
         return None
@@ -167,6 +186,9 @@ def sort_files(
             (documents if file.suffix in TEXTS else skipped).append(file)
         file.release()
     if not tables and not documents:
+        for file in skipped:
+            if file.suffix in refused.SUFFIXES:
+                refused.refuse_format(file)
         raise ValueError(
             f"None of the files is a table or plain text: {_names(skipped)}. Convert them to "
             ".txt, or gather their texts in a table."
@@ -186,7 +208,7 @@ def _holds_records(file: File, choices: ColumnOptions) -> bool:
 
 
 def _is_note(file: File) -> bool:
-    return file.plain_path.stem.lower() in _NOTES
+    return file.plain_path.stem.lower().lstrip("0_") in _NOTES
 
 
 def _names(files: list[File]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from statistics import median_low
 
 import pandas as pd
@@ -13,6 +13,7 @@ from pyrotopics.corpus.building.columns import (
     count_known_names,
     find_columns,
     normalize_name,
+    recognise,
 )
 from pyrotopics.corpus.dtypes import NULLS
 from pyrotopics.messages import counted, some, warn
@@ -54,6 +55,7 @@ def frames(
     header = [cell.strip() for cell in header]
     while header and not header[-1]:
         header.pop()
+    header, rows = _past_further_headers(header, rows)
     columns = find_columns(header, choices, name)
     repair = _RaggedRows(header, columns)
     is_metadata = [column not in columns.used() for column in header]
@@ -68,6 +70,29 @@ def frames(
             chunk, size = [], 0
     yield pd.DataFrame(chunk, columns=_distinct(header))
     repair.report(name)
+
+
+def _past_further_headers(
+    header: Row, rows: Iterable[tuple[int, Row]]
+) -> tuple[Row, Iterable[tuple[int, Row]]]:
+    """The header, and the rows after those that a survey's export puts under it.
+
+    Qualtrics has a row of questions and, but in Excel, one of ids. SurveyMonkey has one of options.
+    """
+    rows = iter(rows)
+    first = list(islice(rows, 2))
+    if first and header[:1] == ["V1"] and recognise(first[0][1]).name == "survey":
+        pairs = zip_longest(header, first[0][1][: len(header)], fillvalue="")
+        header = [label if re.fullmatch(r"V\d+", name) else name for name, label in pairs]
+    is_survey = recognise(header).name == "survey"
+    dates = [n for n, name in enumerate(header) if normalize_name(name).endswith("date")]
+    skipped = 0
+    for number, (_, row) in enumerate(first, 1):
+        has_ids = any(re.match(r"""\s*\{["']ImportId["']""", cell) for cell in row)
+        has_date = any(re.search(r"\d", row[n]) for n in dates if n < len(row))
+        if has_ids or (is_survey and number == 1 and not has_date):
+            skipped = number
+    return header, chain(first[skipped:], rows)
 
 
 def _blank_null(cell: str, is_metadata: bool) -> str:

@@ -12,6 +12,7 @@ from pyrotopics.corpus.building.columns import (
     ColumnOptions,
     count_known_names,
     normalize_name,
+    recognise,
 )
 from pyrotopics.corpus.readers.files import File
 from pyrotopics.corpus.readers.rows import CHUNK_CHARACTERS
@@ -20,6 +21,13 @@ from pyrotopics.corpus.text.abstracts import INVERTED_ABSTRACT, as_abstract
 Record = dict[str, Any]
 
 JSON = {".json", ".jsonl", ".ndjson"}
+
+# The fields in which the pages of web services wrap their records.
+_WRAPPERS = (
+    *("message", "response", "results", "resultList", "result", "items", "data", "docs", "hits"),
+    *("children", "records", "articles", "works", "_source", "tweet"),
+)
+_TEXT_NAMES = frozenset(f"{TABLE.title} {TABLE.body} displayname selftext".split())
 
 
 def as_frames(records: Iterable[Record]) -> Iterator[pd.DataFrame]:
@@ -59,7 +67,7 @@ def read_json(file: File, choices: ColumnOptions) -> Iterator[Record]:
         except (TypeError, ValueError) as error:
             raise file.damaged(error) from None
     for value in values:
-        for record in _records(value):
+        for record in _records(value, choices):
             if not isinstance(record, dict):
                 raise ValueError(
                     f"{file.name} holds {str(record)[:40]!r} where a record should be. Each "
@@ -91,7 +99,10 @@ def _unwrap_table(value: Any, choices: ColumnOptions) -> Any:
     lists = [
         part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)
     ]
-    if len(lists) == 1 and value.keys().isdisjoint({"text", "abstract", INVERTED_ABSTRACT}):
+    is_record = recognise(value) is not TABLE or {"text", "abstract"} & value.keys()
+    if _wrapped(value, choices) is not None:
+        return value
+    if len(lists) == 1 and not is_record:
         return lists[0]
     nested = all(isinstance(part, dict) for part in parts)
     if nested and count_known_names(list(parts[0]), choices) > count_known_names(
@@ -104,12 +115,30 @@ def _unwrap_table(value: Any, choices: ColumnOptions) -> Any:
     return value
 
 
-def _records(value: Any) -> Iterator[Any]:
+def _records(value: Any, choices: ColumnOptions) -> Iterator[Any]:
+    """The records in a list or a page, however often they are wrapped."""
     for item in value if isinstance(value, list) else [value]:
-        is_page = (
-            isinstance(item, dict) and "meta" in item and isinstance(item.get("results"), list)
-        )
-        yield from item["results"] if is_page else [item]
+        if isinstance(item, dict) and (content := _wrapped(item, choices)) is not None:
+            yield from _records(content, choices)
+        else:
+            yield item
+
+
+def _wrapped(value: Record, choices: ColumnOptions) -> Any:
+    """What a wrapper holds, or None if this has a text and so is a record itself."""
+    wrappers = [name for name in _WRAPPERS if name in value and _holds_fields(value[name])]
+    if not wrappers:
+        return None
+    named = {re.split(r"[.\[]", str(text))[0] for text in choices.named_texts()}
+    others = {normalize_name(name) for name in value if name not in wrappers}
+    is_record = named & value.keys() or others & (_TEXT_NAMES | set(map(normalize_name, named)))
+    return None if is_record else value[wrappers[0]]
+
+
+def _holds_fields(value: Any) -> bool:
+    if isinstance(value, list):
+        return not value or isinstance(value[0], dict)
+    return isinstance(value, dict)
 
 
 def _flatten(record: Record, prefix: str = "") -> Record:

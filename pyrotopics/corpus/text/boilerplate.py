@@ -7,18 +7,21 @@ paragraph is a run of sentences that each occur in many different texts.
 import math
 import re
 from array import array
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from itertools import accumulate, compress, count, islice
 
 import numpy as np
 import pandas as pd
+import regex
 
 MIN_BYTES = 50
 """A shorter run, such as "Thank you very much.", is ordinary language."""
 MIN_OWN_SHARE = 0.2
-"""A text with less than this that is its own is a near copy, such as a signed form letter."""
+"""A text with less than this that is its own is a near copy if its own part is a signature."""
 
+_SAMPLED_TEXTS = 25  # of those that share the same sentences, to see what most of them add
+_PLAIN_WORD = regex.compile(r"(?<![\w@.])\p{Ll}{2,}\b(?![@.]\w)|\p{Lo}{4}")  # not in an address
 _FEW_SENTENCES = 8  # searching a text for these is faster than cutting it into sentences
 _ENDS = {f"{end} ": f"{end}\n" for end in (".", "?", "!", '."', ".)", "”", "|")}
 _UNSPACED_ENDS = "。！？।؟۔"
@@ -55,46 +58,76 @@ class ParagraphFinder:
         self._texts.append(hash(text))
         self._ends.append(len(self._hashes))
 
-    def find(self, texts: Iterable[str]) -> list[str]:
+    def find(self, texts: Callable[[], Iterable[str]]) -> list[str]:
         """The repeated paragraphs, with a sentence on each line.
 
-        `texts` are those that were added. They are gone through only if there is a paragraph.
+        `texts` gives those that were added. They are gone through only if sentences repeat.
         """
-        runs = self._frequent_runs()
+        runs = _frequent_runs(*self._frequent_sentences(texts))
         wanted, spans = runs.groupby("text").indices, runs[["first", "last"]].to_numpy()
         paragraphs = []
-        for number, text in enumerate(islice(texts, max(wanted, default=-1) + 1)):
-            if number in wanted:
-                own = _stripped(text)
-                paragraphs += ["\n".join(own[a : b + 1]) for a, b in spans[wanted[number]]]
+        for number, own in _sentences_of(wanted, texts):
+            paragraphs += ["\n".join(own[a : b + 1]) for a, b in spans[wanted[number]]]
         return sorted(filter(_is_long, paragraphs))
 
-    def _frequent_runs(self) -> pd.DataFrame:
-        """For each run of frequent sentences that is frequent itself, one place where it stands."""
-        rows, least = self._frequent_sentences()
-        is_first = (rows["text"].diff() != 0) | (rows["place"].diff() != 1)
-        runs = rows.groupby(is_first.cumsum()).agg(
-            hash=("hash", "sum"),
-            text=("text", "first"),
-            first=("place", "min"),
-            last=("place", "max"),
-        )
-        return _in_many_texts(runs, least).drop_duplicates("hash")
-
-    def _frequent_sentences(self) -> tuple[pd.DataFrame, int]:
+    def _frequent_sentences(self, texts: Callable[[], Iterable[str]]) -> tuple[pd.DataFrame, int]:
         """Their hash, text and place in it, apart from copies, and how many texts make frequent."""
         hashes, lengths, ends = map(np.asarray, (self._hashes, self._lengths, self._ends))
         is_distinct = ~pd.Index(np.asarray(self._texts)).duplicated()
         least = min_repeats(int(is_distinct.sum()))
         values, counts = np.unique(hashes, return_counts=True)
         found = np.flatnonzero(pd.Index(hashes).isin(values[counts >= least]))
-        texts = np.searchsorted(ends, found, side="right")
-        places = found - np.r_[0, ends][texts]
-        rows = pd.DataFrame({"hash": hashes[found], "text": texts, "place": places}, found)
-        rows = _in_many_texts(rows[is_distinct[texts]], least)
+        numbers = np.searchsorted(ends, found, side="right")
+        places = found - np.r_[0, ends][numbers]
+        rows = pd.DataFrame({"hash": hashes[found], "text": numbers, "place": places}, found)
+        rows = _in_many_texts(rows[is_distinct[numbers]], least)
         shared = np.bincount(rows["text"], lengths[rows.index], len(ends))
         total = np.diff(np.r_[0, np.cumsum(lengths)][ends], prepend=0)
-        return rows[(shared <= (1 - MIN_OWN_SHARE) * total)[rows["text"]]], least
+        has_little_else = (shared > (1 - MIN_OWN_SHARE) * total)[rows["text"]]
+        return rows[~rows["text"].isin(_near_copies(rows[has_little_else], texts))], least
+
+
+def _near_copies(rows: pd.DataFrame, texts: Callable[[], Iterable[str]]) -> pd.Index:
+    """Of the texts that are mostly these sentences, the form letters.
+
+    The others are short texts with a long footer. Texts with the same sentences are judged
+    together, by whether most of them have something of their own to say.
+    """
+    forms = rows.groupby("text")["hash"].sum()
+    sample = forms.groupby(forms).head(_SAMPLED_TEXTS)
+    repeated = set(rows["hash"])
+    says_more = {
+        number: _is_prose(" ".join(line for line in own if hash(line) not in repeated))
+        for number, own in _sentences_of(set(sample.index), texts)
+    }
+    votes = pd.Series(says_more, dtype=float).groupby(sample).mean()
+    return forms.index[forms.map(votes) <= 0.5]
+
+
+def _is_prose(text: str) -> bool:
+    """Unlike a name and an address, it has words in lower case or, as a headline, no number."""
+    is_headline = len(text.split()) >= 6 and not any(map(str.isdigit, text))
+    return is_headline or len(_PLAIN_WORD.findall(text)) >= 4
+
+
+def _sentences_of(
+    numbers: Collection[int], texts: Callable[[], Iterable[str]]
+) -> Iterable[tuple[int, list[str]]]:
+    for number, text in enumerate(islice(texts(), max(numbers, default=-1) + 1)):
+        if number in numbers:
+            yield number, _stripped(text)
+
+
+def _frequent_runs(rows: pd.DataFrame, least: int) -> pd.DataFrame:
+    """For each run of frequent sentences that is frequent itself, one place where it stands."""
+    is_first = (rows["text"].diff() != 0) | (rows["place"].diff() != 1)
+    runs = rows.groupby(is_first.cumsum()).agg(
+        hash=("hash", "sum"),
+        text=("text", "first"),
+        first=("place", "min"),
+        last=("place", "max"),
+    )
+    return _in_many_texts(runs, least).drop_duplicates("hash")
 
 
 def _in_many_texts(rows: pd.DataFrame, least: int) -> pd.DataFrame:

@@ -8,11 +8,12 @@ from itertools import dropwhile
 
 EXCERPT_CHARACTERS = 300
 
-RULES = 3
+RULES = 4
 """The version of the rules that turn text into words. A saved corpus keeps to its own version.
 
 Version 2 joins words that are broken at a line's end, and takes "[removed]" for no text.
 Version 3 leaves out repeated paragraphs, and cuts French, Italian and Catalan at every apostrophe.
+Version 4 leaves out mentions and a heading "Abstract" in JATS, and joins lists of sentences.
 """
 
 _PLACEHOLDER = re.compile(
@@ -25,6 +26,7 @@ _REMOVED = re.compile(r"\s*\\?\[ ?(?:removed|deleted)(?: by \w+)? ?\\?\]\s*", re
 _ENTITY = re.compile(r"&(?:amp;)*(#?\w{1,30};)")
 _HIDDEN = re.compile(r"<(script|style)\b[^<>]*>[^<]*</\1>|<!--[^<>]*-->|<!DOCTYPE[^<>]*>", re.I)
 _TAG = re.compile(r"""</?([A-Za-z][\w:-]*)(?:\s+[\w:-]+=(?:"[^"<]*"|'[^'<]*'|[^\s<>"']+))*\s*/?>""")
+_ABSTRACT_HEADING = re.compile(r"^\s*<((?:jats:)?title)>\s*(?:abstract|summary)\W*</\1>", re.I)
 _TAGS_INSIDE_WORDS = {"b", "em", "i", "inf", "italic", "scp", "strong", "sub", "sup", "u"}
 _BLOCK_TAG = re.compile(r"p|br|hr|div|li|tr|h[1-6]|blockquote|footer|header|section")
 
@@ -85,6 +87,7 @@ def clean(text: str, rules: int = RULES) -> str:
     if "&" in text:
         text = _ENTITY.sub(lambda match: html.unescape(f"&{match[1]}"), text)
     if "<" in text:
+        text = _ABSTRACT_HEADING.sub("", text) if rules > 3 else text
         text = _TAG.sub(partial(_replace_tag, rules=rules), _HIDDEN.sub(" ", text))
     if "\\" in text or "$" in text:
         text = _without_latex(text)

@@ -1,5 +1,6 @@
 """Batches of documents to one sparse matrix."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -10,18 +11,20 @@ from scipy import sparse
 
 from pyrotopics.corpus.limits import MAX_CHARACTERS
 from pyrotopics.corpus.text.cleaning import clean
+from pyrotopics.corpus.text.mentions import without_mentions
 from pyrotopics.corpus.text.phrases import Phrase, find_phrases, merge_phrases
 from pyrotopics.corpus.text.preprocessing import Preprocessing
+from pyrotopics.corpus.text.segmenters import Tokenizer, as_function
 from pyrotopics.corpus.text.tokens import (
     LINE_HYPHEN,
     Document,
     Encoder,
-    Tokenizer,
     is_too_short,
     mark_broken_words,
     split_words,
 )
-from pyrotopics.corpus.values import as_text
+from pyrotopics.corpus.values import LISTS, as_text
+from pyrotopics.messages import some
 
 Item = TypeVar("Item")
 
@@ -30,8 +33,12 @@ BATCH_CHARACTERS = 4_000_000
 
 def as_document(value: Any, preprocessing: Preprocessing) -> Document:
     """A cell as a cleaned text or a token list. A missing one is an empty text."""
-    if isinstance(value, dict):
-        raise TypeError("A document must be a string or a list of tokens, not a dict.")
+    first = value[0] if isinstance(value, LISTS) and len(value) else value
+    if isinstance(first, dict):
+        raise TypeError(
+            f"A document must be a string or a list of tokens, but one has fields ({some([*first])}"
+            f"). In a table, name the field with the text by its path, as in 'column.field'."
+        )
     is_tokens = not isinstance(value, str | bytes) and isinstance(value, Iterable)
     document = list(value) if is_tokens else as_text(value)
     if len(document) > MAX_CHARACTERS:
@@ -74,6 +81,7 @@ class WordCounter:
         )
         self.preprocessing, self.tokens_given, self._find = preprocessing, tokens_given, find
         self._joins_lines = preprocessing.rules > 1 and preprocessing.tokenizer is None
+        self.left_out: Counter[str] = Counter()  # how many mentions and web addresses
         self._usable = bytearray([False])  # for each word, starting with BOUNDARY
         self._pending: list[tuple[np.ndarray, np.ndarray]] = []
         self._blocks: list[sparse.csr_matrix] = []
@@ -83,6 +91,10 @@ class WordCounter:
         return self.encoder.lexicon.words
 
     def add(self, documents: Iterable[Document]) -> None:
+        if self.preprocessing.clean and self.preprocessing.rules > 3:
+            documents = (
+                without_mentions(d, self.left_out) if isinstance(d, str) else d for d in documents
+            )
         if self._joins_lines:
             documents = (mark_broken_words(d) if isinstance(d, str) else d for d in documents)
         for batch in batches(documents):
@@ -147,7 +159,7 @@ class WordCounter:
 
 
 def parse_phrases(
-    phrases: Iterable[Any], tokenizer: Tokenizer | None, language: str | None
+    phrases: Iterable[Any], tokenizer: Tokenizer | str | None, language: str | None
 ) -> tuple[Phrase, ...]:
     """The user's phrases as runs of words, the longest first."""
     parsed = set()
@@ -155,7 +167,7 @@ def parse_phrases(
         if not isinstance(phrase, str):
             words = list(phrase)
         elif tokenizer:
-            words = [token for token in tokenizer(phrase) if token.strip()]
+            words = [token for token in as_function(tokenizer)(phrase) if token.strip()]
         else:
             words = [word for piece in phrase.split() for word in split_words(piece, language)]
         if len(words) < 2 or not all(words):

@@ -8,9 +8,10 @@ from typing import Any
 from pyrotopics.corpus.limits import MAX_WORDS
 from pyrotopics.corpus.text.cleaning import RULES
 from pyrotopics.corpus.text.phrases import Phrase
+from pyrotopics.corpus.text.segmenters import Tokenizer, as_function
 from pyrotopics.corpus.text.stems import stems_of
 from pyrotopics.corpus.text.stop_words import normalize_word, stop_list
-from pyrotopics.corpus.text.tokens import Tokenizer, is_too_short
+from pyrotopics.corpus.text.tokens import is_too_short
 from pyrotopics.corpus.values import is_whole
 from pyrotopics.corpus.vectors import Encoder
 from pyrotopics.messages import option
@@ -27,7 +28,7 @@ class TextOptions:
     max_words: int | None = None
     phrases: bool | Iterable[str] | None = False
     stem: str | None = None
-    tokenizer: Tokenizer | None = None
+    tokenizer: Tokenizer | str | None = None
     passage_words: int | str | None = None
     clean: bool = True
     document_vectors: Any = None
@@ -65,8 +66,8 @@ class TextOptions:
         extra = self.extra_stop_words
         if isinstance(extra, str) or not isinstance(extra, Iterable | None):
             raise TypeError("`extra_stop_words` must be a list such as ['paper', 'results'].")
-        if self.tokenizer is not None and not callable(self.tokenizer):
-            raise TypeError("`tokenizer` must be a function from a text to a list of strings.")
+        if self.tokenizer is not None and not self.recipe:
+            as_function(self.tokenizer)
         if isinstance(self.phrases, str) or not isinstance(self.phrases, bool | Iterable | None):
             raise TypeError("`phrases` must be True, False or a list such as ['climate change'].")
 
@@ -87,8 +88,8 @@ class Preprocessing:
     rules: int = RULES
     """The version of the rules for cutting text into words."""
     custom_tokenizer: bool = False
-    tokenizer: Tokenizer | None = field(default=None, compare=False)
-    """None after loading, as a function cannot be saved."""
+    tokenizer: Tokenizer | str | None = field(default=None, compare=False)
+    """A language's code, or a function. That cannot be saved, so it is None after loading."""
     stop_language: str | None = None
     """The code of the built-in stop list, such as "en" or "en+fr"; None for the user's own.
 

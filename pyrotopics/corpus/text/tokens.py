@@ -13,11 +13,11 @@ import regex
 
 from pyrotopics.corpus.limits import MAX_WORD_TYPES
 from pyrotopics.corpus.text.cleaning import RULES
+from pyrotopics.corpus.text.segmenters import Tokenizer, as_function
 from pyrotopics.corpus.text.stop_words import normalize_word, special_letters
 from pyrotopics.corpus.values import strings
 from pyrotopics.messages import option
 
-Tokenizer = Callable[[str], Iterable[str]]
 Document = str | Sequence[str]
 
 BOUNDARY = 0
@@ -139,8 +139,9 @@ class _TokenCache(dict[str, bytes]):
 class Encoder:
     """Turns texts and token lists into word numbers."""
 
-    def __init__(self, tokenizer: Tokenizer | None, language: str | None, rules: int) -> None:
-        self.tokenizer, self.language = tokenizer, language
+    def __init__(self, tokenizer: Tokenizer | str | None, language: str | None, rules: int) -> None:
+        self.tokenizer = None if tokenizer is None else as_function(tokenizer)
+        self.language = language
         self.lexicon = Lexicon()
         split = _keep_token if tokenizer else partial(split_words, language=language, rules=rules)
         self._pieces = _TokenCache(self.lexicon, split)

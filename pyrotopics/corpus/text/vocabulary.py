@@ -9,6 +9,7 @@ import regex
 
 from pyrotopics.corpus.limits import MAX_WORDS
 from pyrotopics.corpus.text.preprocessing import TextOptions
+from pyrotopics.corpus.text.segmenters import advice
 from pyrotopics.corpus.text.stop_words import LANGUAGES, stop_list
 from pyrotopics.corpus.vectors import ENGLISH_MODEL, MULTILINGUAL_MODEL
 from pyrotopics.messages import option, warn
@@ -20,6 +21,8 @@ MIN_TOKENS_TO_FILTER = 10_000
 """In a smaller corpus most words are rare, so the default `min_df` would empty documents."""
 
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー]{7}|[\p{Thai}\p{Lao}\p{Khmer}]{20}")
+_KANA = regex.compile(r"\p{Hiragana}")
+_HAN = regex.compile(r"\p{Han}")
 _HANGUL = regex.compile(r"\p{Hangul}")
 _KATAKANA = regex.compile(r"[\p{Katakana}ー]+")
 
@@ -89,28 +92,23 @@ def check_spacing(words: Sequence[str], frequency: np.ndarray) -> None:
         if not word.isascii() and _UNSPACED.search(word) and not _KATAKANA.fullmatch(word)
     ]
     share = letters[clauses].sum() / max(1, letters.sum())
-    jieba = option("tokenizer", "jieba.lcut").replace("'", "")  # a function, and no string
+    if share <= 0.02:
+        return
+    sample = "".join(words[index] for index in clauses[:1000])
+    if _KANA.search(sample):
+        language, fix = "Japanese", advice("ja")
+    elif _HAN.search(sample):
+        language, fix = "Chinese", advice("zh")
+    else:
+        function = option("tokenizer", "pythainlp.word_tokenize").replace("'", "")  # no string
+        language, fix = "Thai, Lao or Khmer", f"For Thai, install pythainlp and pass {function}."
     message = (
-        f"{share:.0%} of the text is in a script without spaces between words, such as Chinese or "
-        "Japanese, and needs a tokenizer. For Chinese: `import jieba`, then pass "
-        f"{jieba}, {option('stop_words', 'zh')}. For Japanese: `tagger = "
-        "fugashi.Tagger()`, then pass tokenizer=lambda text: [word.surface for word in "
-        f"tagger(text)], {option('stop_words', 'ja')}."
+        f"{share:.0%} of the text looks {language}, which has no spaces between its words, and "
+        f"needs a tokenizer. {fix}"
     )
     if share > 0.5:
         raise ValueError(message)
-    if share > 0.02:
-        warn(message)
-
-
-def check_tokens(words: Sequence[str]) -> None:
-    """Warn if lists that were taken for tokens hold sentences or paragraphs."""
-    long = [word for word in words if word.count(" ") > 5]
-    if 2 * len(long) >= len(words):
-        warn(
-            f"A list is taken as a document's words, but most here are like {long[0][:60]!r}. "
-            "Join each document's sentences or paragraphs into one string."
-        )
+    warn(message)
 
 
 def check_korean(words: Sequence[str], frequency: np.ndarray) -> bool:
@@ -119,10 +117,9 @@ def check_korean(words: Sequence[str], frequency: np.ndarray) -> bool:
     if 2 * frequency[is_korean].sum() <= frequency.sum():
         return False
     warn(
-        "The text looks Korean, in which particles and endings make many words of one. Install "
-        "kiwipiepy, write `kiwi = kiwipiepy.Kiwi()`, and pass tokenizer=lambda text: [token.form "
-        f"for token in kiwi.tokenize(text)], {option('stop_words', 'ko')}. For document vectors, "
-        f"take a multilingual model such as '{MULTILINGUAL_MODEL}'."
+        "The text looks Korean, in which particles and endings make many words of one. "
+        f"{advice('ko')} For document vectors, take a multilingual model such as "
+        f"'{MULTILINGUAL_MODEL}'."
     )
     return True
 

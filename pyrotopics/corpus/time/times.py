@@ -109,7 +109,10 @@ def parse_times(values: pd.Series, day_first: bool | None = None) -> tuple[Times
     try:
         codes, distinct = pd.factorize(values)
     except TypeError:
-        raise TypeError("Each time must be one year, date or date string, not a list.") from None
+        raise TypeError(
+            "Each time must be one year, date or date string, not a list. In a table, name one by "
+            "its path, as in 'versions.0.created'."
+        ) from None
     if isinstance(distinct, pd.PeriodIndex):
         distinct = distinct.to_timestamp()
     is_dates = isinstance(distinct, pd.DatetimeIndex)
