@@ -62,12 +62,18 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         if path.exists():
-            shutil.copymode(path, partial)
+            keep_permissions(path, partial)
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def keep_permissions(old: Path, new: Path) -> None:
+    """A file system that has one mode for all files may refuse even to set that one."""
+    if old.stat().st_mode != new.stat().st_mode:
+        shutil.copymode(old, new)
 
 
 def read(path: str | os.PathLike[str], *, kind: str, version: int) -> tuple[Tree, int]:

@@ -1,5 +1,6 @@
 """Warnings, and the wording of lists and numbers in messages."""
 
+import re
 import shlex
 import sys
 import warnings
@@ -31,7 +32,18 @@ def option(name: str, value: Any = _NO_VALUE) -> str:
         return as_flag(name)
     if value is False or value is None:
         return _SWITCHES_OFF.get(name, f"{as_flag(name)} none")
-    return f"{as_flag(name)} {'...' if value is ... else shlex.quote(str(value))}"
+    return f"{as_flag(name)} {'...' if value is ... else quoted(value)}"
+
+
+def quoted(value: object) -> str:
+    """A word of a command, as this system's shell takes it. cmd.exe knows no single quotes."""
+    text = str(value)
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    if re.fullmatch(r"[\w.:/\\+-]+", text):
+        return text
+    # A program on Windows reads a backslash before a quotation mark as an escape.
+    return '"' + re.sub(r'(\\*)("|\Z)', lambda m: m[1] * 2 + m[2] * 2, text) + '"'
 
 
 def method_option(name: str, **settings: Any) -> str:

@@ -1,9 +1,11 @@
 """`report` and `extend`, and what no command may lose."""
 
 import errno
+import io
 import os
 import re
 import shutil
+import sys
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -15,6 +17,7 @@ from matplotlib.figure import Figure
 import pyrotopics as pt
 from pyrotopics.cli import main
 from pyrotopics.cli.folder import Folder
+from pyrotopics.messages import quoted
 from pyrotopics.reporting import figures
 from tests.plot.fits import SHORT, undated
 from tests.reporting.fits import THEMES, grown, papers
@@ -56,7 +59,7 @@ def test_an_edited_table_of_topics_gives_the_labels(no_figures):
     assert report("--labels", "labels.csv", "--overwrite", fit="out") == 0
     assert pt.load("out/fit.zip").labels == [undated().labels[0], "Mine; all mine", "=x"]
     assert "Mine; all mine" in Path("out/report.html").read_text("utf-8")
-    assert Path("out/tables/topics.csv").stat().st_mode & 0o777 == 0o600
+    assert os.name == "nt" or Path("out/tables/topics.csv").stat().st_mode & 0o777 == 0o600
     assert Path("out/tables/notes.txt").exists() and not Path("out/tables/groups.csv").exists()
     assert {path.name for path in Path("out").iterdir()} == {"fit.zip", "report.html", "tables"}
 
@@ -106,6 +109,60 @@ def test_a_fit_that_cannot_be_saved_in_its_folder_is_saved_elsewhere(tmp_path, m
     assert report() == 1
     kept = re.search(r"pyrotopics report (.*)`", capsys.readouterr().err)[1]
     assert pt.load(kept).labels == undated().labels
+
+
+class Failing(io.StringIO):
+    def __init__(self, number):
+        super().__init__()
+        self.number = number
+
+    def write(self, text):
+        raise OSError(self.number, os.strerror(self.number))
+
+
+@pytest.mark.parametrize(("number", "status"), [(errno.EPIPE, 0), (errno.ENOSPC, 1)])
+def test_results_are_written_when_nothing_can_be_printed(number, status, no_figures, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", Failing(number))
+    monkeypatch.setattr(sys, "stderr", Failing(number))
+    assert report() == status
+    assert {path.name for path in Path("out").iterdir()} == {"fit.zip", "report.html", "tables"}
+
+
+@pytest.mark.parametrize("number", [errno.ENOLCK, errno.ENOTSUP, errno.ENOSYS])
+def test_results_are_written_without_locks_or_permissions(number, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    monkeypatch.setattr(shutil, "copymode", refuse)
+    for content in (b"first", b"second"):
+        folder = Folder("out", overwrite=True)
+        ((draft := folder.new_draft()) / "fit.zip").write_bytes(content)
+        folder.take(draft)
+        assert contents() == {Path("out/fit.zip"): content}
+
+
+def test_an_unwritable_folder_is_tried_once(monkeypatch):
+    attempts = []
+
+    def refuse(path, *_, **__):
+        attempts.append(path)
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    with monkeypatch.context() as patched, pytest.raises(ValueError, match="Cannot write in"):
+        patched.setattr(os, "open", refuse)
+        Folder("out", overwrite=False)
+    assert len(attempts) == 1
+
+
+def test_on_windows_no_draft_is_private_and_advice_has_double_quotes(monkeypatch):
+    Path("out").mkdir()
+    Path("out/fit.zip").touch()
+    folder = Folder("out", overwrite=True)
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert folder.new_draft().stat().st_mode == Path("out").stat().st_mode
+    words = ["C:\\a\\fit.zip", "C:\\my files\\", "a&b", 'C(x, "y")']
+    assert " ".join(map(quoted, words)) == r'C:\a\fit.zip "C:\my files\\" "a&b" "C(x, ""y"")"'
 
 
 def test_an_error_while_results_are_replaced_undoes_it(monkeypatch):

@@ -14,10 +14,10 @@ from pyrotopics import archive
 from pyrotopics.inference.mcmc.chain import Chain
 from pyrotopics.inference.svi.trainer import Trainer
 from pyrotopics.storage.upgrades import FORMAT_VERSION
-from tests.formats.write import FOLDER, INTERRUPTED, JOBS, answers, corpus, jobs
+from tests.formats.write import FOLDER, INTERRUPTED, JOBS, answers, corpus, further_fits, jobs
 
 VERSIONS = sorted(int(folder.name[1:]) for folder in FOLDER.glob("v*"))
-FITS = [*((v, name) for v in VERSIONS for name in jobs(v)), *((v, "edited") for v in VERSIONS[1:])]
+FITS = [(version, name) for version in VERSIONS for name in jobs(version) | further_fits(version)]
 CHECKPOINTS = [(version, name) for version in VERSIONS for name in jobs(version, INTERRUPTED)]
 # These are computed anew from the saved arrays, by an estimator that a later release may mend.
 ESTIMATES = ("prevalence", "trends", "reruns")

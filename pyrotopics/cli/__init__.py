@@ -8,7 +8,6 @@ Under `torchrun`, only the first process calls `run`. The others call `assist`, 
 import argparse
 import atexit
 import gc
-import io
 import os
 import sys
 import warnings
@@ -16,28 +15,46 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import partial
-from typing import Any, NoReturn
+from pathlib import Path
+from typing import Any
 
 from pyrotopics import __version__
 from pyrotopics.cli import fit, inspect, saved
+from pyrotopics.cli.streams import steady_streams
 from pyrotopics.messages import IS_COMMAND_LINE
 
 _USER_ERRORS = (ValueError, OSError, MemoryError, FloatingPointError, ImportError)
 
 
-def program() -> NoReturn:
-    """The command as a process, which ends without the second that torch takes to be unloaded."""
+def program() -> None:
+    """The command as a program. As a process of its own, it skips the second of unloading torch."""
     status = [1]
-    atexit.register(_leave, status)  # it runs after those of the libraries that `main` imports
+    if _owns_the_process():
+        _fill_closed_streams()
+        atexit.register(_leave, status)  # it runs after those of the libraries that `main` imports
     try:
         status[0] = main()
     except SystemExit as stop:  # from argparse
         status[0] = int(stop.code or 0)
-    sys.exit(status[0])
+    if status[0]:
+        sys.exit(status[0])
+
+
+def _owns_the_process() -> bool:
+    """Whether Python was started to run this command, and not a program that runs it in turn."""
+    started = next((word for word in sys.orig_argv[1:] if not word.startswith("-")), "")
+    return Path(started).name in ("pyrotopics", "pyrotopics.exe") and not sys.flags.inspect
+
+
+def _fill_closed_streams() -> None:
+    """Otherwise a file of results could get the number of one, and with it a library's prints."""
+    while (number := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(number)
 
 
 def _leave(status: list[int]) -> None:
-    for stream in sys.stdout, sys.stderr:
+    for stream in filter(None, (sys.stdout, sys.stderr)):
         with suppress(OSError):
             stream.flush()
     os._exit(status[0])
@@ -72,27 +89,27 @@ def _rare_garbage_collection() -> Iterator[None]:
 
 def _run(arguments: argparse.Namespace) -> int:
     IS_COMMAND_LINE.set(True)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # words may be in any script
     try:
-        with warnings.catch_warnings():
+        with steady_streams(), warnings.catch_warnings():
             warnings.showwarning = partial(_show_warning, set())
             if os.environ.get("RANK", "0") in ("0", ""):
                 arguments.run(arguments)
             elif "assist" in arguments:
                 warnings.simplefilter("ignore")  # the first process gives the same ones
                 arguments.assist(arguments)
-        sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
     except _USER_ERRORS as error:
-        print(f"error: {_describe(error)}", *_notes(error), sep="\n", file=sys.stderr)
+        _complain(f"error: {_describe(error)}", error)
         return 1
     except KeyboardInterrupt as error:
-        print("interrupted", *_notes(error), sep="\n", file=sys.stderr)
+        _complain("interrupted", error)
         return 130
     return 0
+
+
+def _complain(message: str, error: BaseException) -> None:
+    """The error's notes say such things as where the fit was saved."""
+    with suppress(OSError):
+        print(message, *getattr(error, "__notes__", []), sep="\n", file=sys.stderr)
 
 
 def _show_warning(shown: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
@@ -101,11 +118,6 @@ def _show_warning(shown: set[str], message: Warning | str, *_: Any, **__: Any) -
     if gist not in shown:
         shown.add(gist)
         print(f"warning: {message}", file=sys.stderr)
-
-
-def _notes(error: BaseException) -> list[str]:
-    """Such as where the fit was saved."""
-    return getattr(error, "__notes__", [])
 
 
 def _describe(error: Exception) -> str:

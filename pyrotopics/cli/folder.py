@@ -1,8 +1,10 @@
 """The folder for the results. They enter it all together, or not at all."""
 
+import errno
 import os
 import shutil
-import tempfile
+import sys
+import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -12,6 +14,8 @@ from filelock import FileLock
 NAMES = ("report.html", "trends.png", "prevalence.png", "topics.png", "tables", "fit.zip")
 
 _LOCK_SECONDS = 20
+# What a file system without locks answers, as some network drives and clusters do.
+_NO_LOCKS = (errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL)
 
 
 class Folder:
@@ -27,8 +31,10 @@ class Folder:
         nearest = next(place for place in places if os.path.lexists(place))
         if not nearest.is_dir():
             raise ValueError(f"{nearest} is not a folder. Give --out a folder, new or existing.")
-        try:
-            tempfile.TemporaryFile(dir=nearest).close()
+        try:  # not by tempfile, which on Windows takes a refusal for a taken name, and tries again
+            probe = nearest / f".pyrotopics-{uuid.uuid4().hex[:8]}"
+            probe.touch(exist_ok=False)
+            probe.unlink()
         except OSError as error:
             raise ValueError(
                 f"Cannot write in {nearest}: {error.strerror}. Choose another --out."
@@ -52,15 +58,23 @@ class Folder:
         return not self._seen
 
     def new_draft(self) -> Path:
-        """A private folder inside this one, in which results are written before `take`."""
+        """A folder inside this one, in which results are written before `take`.
+
+        It is private if they replace results, which may be private themselves. On Windows it never
+        is, since a file there keeps the rights of the folder that it was made in.
+        """
         self.path.mkdir(parents=True, exist_ok=True)
-        return Path(tempfile.mkdtemp(prefix=f"{self.prefix}new-", dir=self.path))
+        draft = self / f"new-{uuid.uuid4().hex[:8]}"
+        draft.mkdir(0o777 if self.was_empty or sys.platform == "win32" else 0o700)
+        return draft
 
     def take(self, draft: Path) -> None:
         """Move the draft's files in, and remove the earlier results, also those that it lacks.
 
         After an error, both folders are as they were.
         """
+        from pyrotopics.archive import keep_permissions  # and with it pandas, which is slow
+
         with self._locked(), ExitStack() as undo:
             if self._versions() != self._seen:
                 raise ValueError(
@@ -71,7 +85,7 @@ class Folder:
                 new, place = draft / name, (self / name).resolve()
                 if place.exists():
                     if new.exists():
-                        shutil.copymode(place, new)
+                        keep_permissions(place, new)
                     undo.callback(shutil.move, shutil.move(place, draft / f".{number}"), place)
                 if new.exists():
                     place.parent.mkdir(exist_ok=True)
@@ -85,8 +99,17 @@ class Folder:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        """The system frees the lock of a killed process, and a waiter sees that its file went."""
-        with FileLock(path := self.path / ".pyrotopics-lock", _LOCK_SECONDS):
+        """The system frees the lock of a killed process, and a waiter sees that its file went.
+
+        Where there are no locks, `take` still notices any command that has ended before it begins.
+        """
+        path = self.path / ".pyrotopics-lock"
+        with ExitStack() as held:
+            try:
+                held.enter_context(FileLock(path, _LOCK_SECONDS))
+            except OSError as error:
+                if error.errno not in _NO_LOCKS:
+                    raise
             try:
                 yield
             finally:

@@ -1,7 +1,6 @@
 """From a fit to the files and the lines that a command gives. No error on the way loses the fit."""
 
 import argparse
-import shlex
 import shutil
 import tempfile
 from contextlib import suppress
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pyrotopics.cli.folder import Folder
+from pyrotopics.messages import quoted
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
-    units = "the independent units, such as author, or 'none' (default: chosen from the columns)"
+    units = "the independent units, such as author, or none (default: chosen from the columns)"
     add("--cluster", metavar="COLUMN", help=units)
     add("--by", metavar="COLUMN", help="compare the groups of this column, such as party")
-    add("--effects", metavar="FORMULA", help="regress the shares on this, such as 'party + time'")
+    add("--effects", metavar="FORMULA", help='regress the shares on this, such as "party + time"')
     add("--labels", metavar="FILE", help="your names for topics: a table of topic and label")
     add("--title", metavar="TEXT", help="the report's heading")
     add("--out", default="pyrotopics-results", metavar="DIR", help="default: %(default)s")
@@ -40,7 +40,7 @@ def check_formula(flag: str, formula: str) -> None:
     from pyrotopics import formulas
 
     if not formula.strip():
-        raise ValueError(f"{flag} is empty. Give a formula, such as 'party + time'.")
+        raise ValueError(f'{flag} is empty. Give a formula, such as "party + time".')
     formulas.check(formula)
 
 
@@ -121,5 +121,5 @@ def _only_the_fit(draft: Path, folder: Folder) -> Path:
 
 
 def _advice(path: Path) -> str:
-    command = f"pyrotopics report {shlex.quote(str(path))}"
+    command = f"pyrotopics report {quoted(path)}"
     return f"The fit is saved, and nothing was replaced. To go on from it, use `{command}`."

@@ -18,7 +18,7 @@ def _column(value: str) -> str | bool:
 
 def _size(value: str) -> int | bool:
     if value != "none" and not value.isdecimal():
-        raise argparse.ArgumentTypeError(f"{value!r} is neither a whole number nor 'none'")
+        raise argparse.ArgumentTypeError(f"{value!r} is neither a whole number nor none")
     return False if value == "none" else int(value)
 
 
@@ -57,15 +57,15 @@ def _tokenizer(name: str) -> Any:
 _OPTIONS: dict[str, dict[str, tuple[Any, str, str]]] = {
     "columns (those with usual names are found)": {
         "text": (str, "COLUMN", "the text; repeat the option to join several columns"),
-        "time": (_column, "COLUMN", "the year or date, or 'none'"),
-        "id": (_column, "COLUMN", "the id, or 'none' to number the rows"),
-        "references": (_column, "COLUMN", "the ids or DOIs that a document cites, or 'none'"),
+        "time": (_column, "COLUMN", "the year or date, or none"),
+        "id": (_column, "COLUMN", "the id, or none to number the rows"),
+        "references": (_column, "COLUMN", "the ids or DOIs that a document cites, or none"),
     },
     "time": {
         "period": (_period, "STEP", "N years, quarter, month, week, day, or edges: 2000,2010,2020"),
     },
     "words": {
-        "stop_words": (str, "LIST", "a language such as de or en+fr, a file of words, or 'none'"),
+        "stop_words": (str, "LIST", "a language such as de or en+fr, a file of words, or none"),
         "extra_stop_words": (str, "LIST", "more words to drop: paper,results, or a file"),
         "min_df": (_number, "N", "drop words in fewer documents than this number or share"),
         "max_df": (_number, "N", "drop words in more documents than this number or share"),
@@ -74,7 +74,7 @@ _OPTIONS: dict[str, dict[str, tuple[Any, str, str]]] = {
         "passage_words": (
             _size,
             "N",
-            "words in a passage, or 'none'; default: 150 if texts are few and long",
+            "words in a passage, or none; default: 150 if texts are few and long",
         ),
         "tokenizer": (_tokenizer, "NAME", "ja, ko, zh, or a module.function from text to tokens"),
         "document_vectors": (str, "MODEL", "a sentence-transformers model, or a .npy file of rows"),
@@ -84,7 +84,7 @@ _OPTIONS: dict[str, dict[str, tuple[Any, str, str]]] = {
         "delimiter": (_delimiter, "CHARACTER", "if not a comma, semicolon, tab or bar"),
         "sheet": (str, "NAME", "the sheet of a spreadsheet"),
         "table": (str, "FILE", "a table that gives the dates of text files"),
-        "pattern": (str, "PATTERN", "how the files are named, such as '{country}_{year}'"),
+        "pattern": (str, "PATTERN", 'how the files are named, such as "{country}_{year}"'),
         "vocabulary": (str, "FILE", "the words of a file of counts, one a line"),
     },
 }

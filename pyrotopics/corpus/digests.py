@@ -30,5 +30,5 @@ def digest_of_documents(content: Iterable[Any], ids: list[Any], times: Times | N
         digest.update(buffer)
     digest.update(json.dumps(ids, default=str).encode())
     if times is not None:
-        digest.update(times.timestamps.astype(np.int64))
+        digest.update(times.timestamps.astype(np.int64).data)
     return digest.hexdigest()

@@ -34,10 +34,12 @@ _CHOICES = r"[1-9]\d?(?:,[1-9]\d?)?"  # the answers 1 and 5 to a question, as a 
 _WITH_SEPARATORS = r"-?(?:\d+,\d+|\d{1,3}(?:[,. ]\d{3})+(?:[.,]\d+)?)"
 _AMOUNT = r"[-+]?[$€£]? ?\d[\d,. ]*[%$€£]?"
 _MANY_VALUES = 12  # fewer, as on a scale from 0 to 10, make good categories
+_MAX_GROUPS = 30  # more values are names or free text, in which spellings often differ
 _TRUTH = "(?i:true|false)"
 _YEAR = r"(?:1[5-9]|2[01])\d\d"
 _DATE = (
     rf"{_YEAR}-\d\d|\d\d?/\d\d?/\d\d|(?:\d\d?\.?[ -])?[^\s\d.,:/-]{{3,}}\.?[ -](?:\d\d?,? )?{_YEAR}"
+    r"(?:,? \d\d?:\d\d.*)?"
     rf"|(?:{_YEAR}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]{_YEAR})(?:[T ]\d\d?:.*)?"
 )
 
@@ -181,8 +183,9 @@ def _from_text(
             return numbers
         if not typed:
             _warn_of_separators(values)
-        # Normalised, so that a group has one name.
-        return cells.str.normalize("NFC").mask(cells == "")
+        names = cells.str.normalize("NFC").mask(cells == "")  # so that a group has one name
+        _warn_of_spellings(names)
+        return names
     return column
 
 
@@ -199,6 +202,8 @@ def _are_measures(numbers: pd.Series) -> bool:
 
 def _as_numbers(values: pd.Series, decimal_comma: bool) -> pd.Series | None:
     """Numbers or truth values, if every value is one. "007" is not a number."""
+    if values.str.contains("[０-９]").any():  # full-width digits
+        values = values.str.normalize("NFKC")
     if _all_match(values, _NUMBER):
         return pd.to_numeric(values)
     marks = [mark for mark, pattern in _BY_MARK.items() if _all_match(values, pattern)]
@@ -234,6 +239,20 @@ def _warn_of_separators(values: pd.Series) -> None:
             f"The column {values.name!r} is kept as text, because a value such as "
             f"{_odd_value(values)!r} can be read in several ways. If it holds numbers, write "
             "them with a decimal point and no other separator."
+        )
+
+
+def _warn_of_spellings(names: pd.Series) -> None:
+    """Warn if a few groups have names such as "Red" and "RED.", which are probably one."""
+    distinct = pd.Series(names.dropna().unique())
+    if len(distinct) > _MAX_GROUPS:
+        return
+    plain = distinct.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    if len(repeated := plain[plain.duplicated()]):
+        first, second = distinct[plain == repeated.iloc[0]].iloc[:2]
+        warn(
+            f"The column {names.name!r} has both {first!r} and {second!r}, which count as "
+            "different values. If they are the same, spell them alike."
         )
 
 

@@ -20,7 +20,7 @@ ANSWERS = [
 ]
 SURVEYS = {
     "qualtrics.csv": [NAMES, LABELS, IDS],
-    "qualtrics.tsv": [NAMES, LABELS, IDS],
+    "qualtrics.tsv": [NAMES, LABELS, [""] * 5, IDS],
     "qualtrics.xlsx": [NAMES, LABELS],
     "german.xlsx": [NAMES, ["Startdatum", "Enddatum", "Antwort-ID", "Alter", "Warum?"]],
     "legacy.csv": [["V1", "V8", "V9", "age", "Q1"], ["StartDate", "EndDate", "ResponseID", "", ""]],
@@ -198,7 +198,7 @@ def test_polite_forms_are_stop_words():
         (";", ["3076,93", "-2,5", "7"], [3076.93, -2.5, 7]),
         (";", ["1,5", "2", "n/a"], [1.5, 2, np.nan]),
         (";", ["1.234,5", "12", "1 000"], [1234.5, 12, 1000]),
-        (";", ["1.5", "2"], [1.5, 2]),
+        (";", ["1.5", "２"], [1.5, 2]),
         ("\t", ["0,125", "1,250"], [0.125, 1.25]),
         ("\t", ["1,234.5", "1,000", "1'000"], [1234.5, 1000, 1000]),
         ("\t", ["1,234,567", "12"], [1234567, 12]),
@@ -228,3 +228,13 @@ def test_quoted_numbers_and_padded_names_in_any_format(save):
     ):
         assert corpus.metadata["x"].tolist() == list(map(float, amounts))
         assert corpus.metadata["party"].tolist() == ["Red", "Red", "Blue"] * 4
+
+
+def test_two_spellings_of_a_group_are_named(write):
+    with pytest.warns(UserWarning, match=r"'party' has both 'Red' and 'RED\.'"):
+        read_corpus(write("a.csv", "text,party\noak,Red\nelm,Blue\nash,RED.\n"))
+
+
+def test_ris_from_a_word_processor(write):
+    text = "TY  – JOUR\nTI\u00a0\u00a0-\u00a0Oak\nAB  – Elm\nER  - \n"
+    assert read_corpus(write("a.ris", text)).vocabulary == ["elm", "oak"]

@@ -57,7 +57,27 @@ def edited():
     return result.combine({"both": [1, 2]})
 
 
+def stemmed():
+    """A fit with stems, passages and mentions, and a formula that the first rules misread."""
+    frame = texts().assign(text=lambda frame: "@a_user floods " + frame["text"] + " rivers genes")
+    frame["pages"] = frame.index % 7
+    options = {"text": "text", "period": 1, "stem": "en", "passage_words": 9}
+    model = pt.LDA(2, covariates="I(pages > 1 & pages < 4) + s(time, df=4)")
+    return pt.fit(model, pt.Corpus.from_frame(frame, **options), method=SAMPLE, reruns=2)
+
+
+def further_fits(version):
+    """The fits that have no checkpoint, by name, each as the function that makes it."""
+    return ({"edited": edited} if version >= 2 else {}) | (
+        {"stemmed": stemmed} if version >= 4 else {}
+    )
+
+
 def corpus(**options):
+    return pt.Corpus.from_frame(texts(), text="text", period=1, phrases=["river delta"], **options)
+
+
+def texts():
     """Text with dates, phrases, references, metadata, an empty period and a dropped record."""
     rng = np.random.default_rng(0)
     themes = ["river delta", "rain", "flood", "café"], ["gene", "cell", "virus", "protein"]
@@ -72,13 +92,12 @@ def corpus(**options):
         }
         for row in range(36)
     ]
-    frame = pd.DataFrame([*rows, {"id": "undated", "text": "rain"}])
-    return pt.Corpus.from_frame(frame, text="text", period=1, phrases=["river delta"], **options)
+    return pd.DataFrame([*rows, {"id": "undated", "text": "rain"}])
 
 
 def answers(result):
     """What a user reads from a fit, as plain lists. A later release may give more."""
-    known = {"metadata": {"venue": ["A"]}, "document_vectors": [[1, 0]]}
+    known = {"metadata": {"venue": ["A"], "pages": [2]}, "document_vectors": [[1, 0]]}
     found = {
         "settings": result.settings,
         "labels": result.labels,
@@ -98,6 +117,12 @@ def answers(result):
         "forecast": result.forecast().topic_word(),
         "seconds": result.history["seconds"],
     }
+    if "digest" in result.corpus.source:
+        found["digest"] = result.corpus.source["digest"]
+    if result.corpus.passages is not None:
+        found["passages"] = result.corpus.passages
+        new = result.corpus.conform("@river flooding genes")
+        found["stems"] = [result.corpus.vocabulary[word] for word in new.counts.indices]
     if result.settings.get("reruns"):
         found["reruns"] = result.trends()[["rerun_lower", "rerun_upper"]]
     further = {"UTM": "stability", "CUTM": "confusability", "DSNTM": "attention"}
@@ -118,7 +143,8 @@ def main():
     fits = {
         name: pt.fit(corpus=corpus(), **job, reruns=2) for name, job in jobs(FORMAT_VERSION).items()
     }
-    for name, result in (fits | {"edited": edited()}).items():
+    fits |= {name: make() for name, make in further_fits(FORMAT_VERSION).items()}
+    for name, result in fits.items():
         result = result.with_labels({1: "mine"})
         result.save(folder / f"{name}.fit")
         (folder / f"{name}.json").write_text(json.dumps(answers(result)) + "\n")

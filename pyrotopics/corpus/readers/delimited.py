@@ -24,7 +24,7 @@ def read_delimited(
 ) -> Iterator[pd.DataFrame]:
     if delimiter is not None and len(delimiter) != 1:
         raise ValueError(
-            f"{option('delimiter')} must be one character, such as ';': got {delimiter!r}."
+            f"Give one character, as in {option('delimiter', ';')}: got {delimiter!r}."
         )
     names = _split_head(file, delimiter or DELIMITERS)
     start = find_header(names, choices)

@@ -64,7 +64,7 @@ def _rows_by_id(table: pd.DataFrame, ids: list[str]) -> dict[str, dict[str, Any]
     if known.keys().isdisjoint(names[column]):
         raise ValueError(
             f"No column of the table names any of the text files ({some(ids, 3)}). Give it a "
-            "column of file names, or name just the files to read, as in 'folder/*.csv'."
+            'column of file names, or name just the files to read, as in "folder/*.csv".'
         )
     keys = pd.Index(names[column])
     if keys.has_duplicates:

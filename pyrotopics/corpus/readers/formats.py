@@ -101,7 +101,7 @@ class TableReader:
         if len(tables) > 1:
             raise ValueError(
                 f"There are both text files ({_names(documents)}) and tables ({_names(tables)}). "
-                "Name just the files to read, as in 'folder/*.csv' or 'folder/*.txt'."
+                'Name just the files to read, as in "folder/*.csv" or "folder/*.txt".'
             )
         table = load(tables[0]) if tables else None
         return as_frames(read_documents(documents, fields, table, self.choices))

@@ -22,12 +22,13 @@ _TRANSCRIBERS_NOTE = re.compile(r"\[\[.*?\]\]")
 
 
 def is_keyed(file: File, tables: Sequence[File]) -> bool:
-    """Whether each line opens with an id. Beside a table of its own, any word may be one."""
+    """Whether most lines open with distinct ids. Beside its own table, any word may be an id."""
     key = _KEY if _own_table(file, tables) else _PLAIN_ID
     lines = [line for line in file.head[:-1] or file.head if line.strip()]  # the last may be cut
     file.release()
-    keys = {line.partition("\t")[0] for line in lines}
-    return len(keys) == len(lines) > 0 and all(map(key.match, lines))
+    has_id = [line for line in lines if key.match(line)]
+    keys = {line.partition("\t")[0] for line in has_id}
+    return 2 * len(keys) > len(lines)
 
 
 def without_table(file: File) -> ValueError:
@@ -44,8 +45,8 @@ def read_keyed(
 ) -> Iterator[Record]:
     """A record for each line, with its row of the file's own table or else of the only one."""
     by_stem: dict[str, list[File]] = {}
-    for table in tables:
-        by_stem.setdefault(_stem(table).partition("-meta")[0], []).append(table)
+    for each in tables:
+        by_stem.setdefault(_stem(each).partition("-meta")[0], []).append(each)
     rows: dict[str, Record] = {}
     last_table = None
     for file in files:

@@ -10,7 +10,7 @@ from pyrotopics.messages import option, some, warn
 
 Fields = dict[str, str]
 
-_EXAMPLE = "such as '{country}_{session}_{year}'"
+_EXAMPLE = 'such as "{country}_{session}_{year}"'
 _DATE_PARTS = {"year": r"[12]\d{3}", "month": r"\d\d?|[^\W\d_]+", "day": r"\d\d?"}
 
 _YEAR, _MONTH, _DAY = r"(1\d{3}|20\d\d)", r"(0[1-9]|1[0-2])", r"([0-2]\d|3[01])"
@@ -111,7 +111,7 @@ def _find(pattern: re.Pattern[str], name: str) -> set[str]:
 def _check_years(years: dict[str, set[str]], names: list[str]) -> None:
     """Refuse four-digit numbers that may be serial numbers rather than years."""
     fix = (
-        f"Say where the year stands with {option('pattern', ...)}, as in '{{number}}_{{year}}', or "
+        f"Say where the year stands as in {option('pattern', '{number}_{year}')}, or "
         f"pass {option('table', ...)} with a column of file names and one of dates, or "
         f"{option('time', False)} for no times."
     )

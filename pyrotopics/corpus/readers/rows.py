@@ -75,11 +75,11 @@ def frames(
 def _past_further_headers(
     header: Row, rows: Iterable[tuple[int, Row]]
 ) -> tuple[Row, Iterable[tuple[int, Row]]]:
-    """The header, and the rows after those that a survey's export puts under it.
+    """The header, and the filled rows after those that a survey's export puts under it.
 
     Qualtrics has a row of questions and, but in Excel, one of ids. SurveyMonkey has one of options.
     """
-    rows = iter(rows)
+    rows = ((line, row) for line, row in rows if any(map(str.strip, row)))
     first = list(islice(rows, 2))
     if first and header[:1] == ["V1"] and recognise(first[0][1]).name == "survey":
         pairs = zip_longest(header, first[0][1][: len(header)], fillvalue="")
@@ -125,12 +125,12 @@ class _RaggedRows:
         self.short: list[int] = []
 
     def records(self, rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[int, Row]]:
-        """Without empty rows, repeats of the header, or empty cells that end most rows."""
+        """Without repeats of the header, or empty cells that end most rows."""
         width = len(self.header)
-        filled = ((line, row) for line, row in rows if any(map(str.strip, row)))
-        first = list(islice(filled, 20))
+        rows = iter(rows)
+        first = list(islice(rows, 20))
         padding = median_low([_count_trailing_empty(row[width:]) for _, row in first] or [0])
-        for line, row in chain(first, filled):
+        for line, row in chain(first, rows):
             if padding:
                 del row[len(row) - min(padding, _count_trailing_empty(row[width:])) :]
             if row[0].strip() != self.header[0] or [c.strip() for c in row[:width]] != self.header:

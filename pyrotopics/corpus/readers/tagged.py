@@ -24,7 +24,12 @@ WEB_OF_SCIENCE = Dialect(
     r"\A\s*(?:FN \w.*(?:Science|Knowledge|Export)|PT [A-Z] *$)", r"([A-Z][A-Z0-9])(?:\s(.*))?", "PT"
 )
 PUBMED = Dialect(r"\A\s*PMID- ", r"(?=.{4}-)([A-Z]+) *-(.*)", "PMID", last_tag="")
-RIS = Dialect(r"\A(?:.*\n){0,12}TY  ?- .*\n+[A-Z][A-Z0-9]  ?-", r"([A-Z][A-Z0-9])  ?-( .*)?", "TY")
+# A word processor may have put in no-break spaces and dashes.
+RIS = Dialect(
+    r"\A(?:.*\n){0,12}TY\s\s?[-–]\s.*\n+[A-Z][A-Z0-9]\s\s?[-–]",
+    r"([A-Z][A-Z0-9])\s\s?[-–](\s.*)?",
+    "TY",
+)
 
 _ONE_ITEM_A_LINE = {"AU", "AF", "BA", "BE", "BF", "CA", "GP", "C1", "CR"}
 _RIS_SYNONYMS = {"T1": "TI", "N2": "AB", "Y1": "PY"}

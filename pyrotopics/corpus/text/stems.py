@@ -71,5 +71,5 @@ def other_forms(
     """Each word that occurs and is counted as another of the `kept` words, with that word."""
     kept = set(kept)
     is_merged = (shown != np.arange(len(words))) & (tokens > 0)
-    pairs = ((words[place], words[shown[place]]) for place in np.flatnonzero(is_merged))
+    pairs = ((words[place], words[shown[place]]) for place in np.flatnonzero(is_merged).tolist())
     return dict(sorted(pair for pair in pairs if pair[1] in kept))
