@@ -15,10 +15,9 @@ theme:
 
 markdown_extensions:
   - admonition
+  - pymdownx.snippets: { check_paths: true, dedent_subsections: true }
   - pymdownx.superfences
   - toc: { permalink: true }
-
-hooks: [tools/model_pages.py]
 
 # The plugin `offline` would fetch a script of this name from the network.
 extra:

@@ -1,27 +1,9 @@
-"""The source and the graph on each model's page.
+"""Draw the graph on each model's page anew: `python tools/model_pages.py`. It needs Graphviz."""
 
-MkDocs loads this file as a hook, which puts a model's `model` function in place of the comment
-`<!-- source: lda -->`. `python tools/model_pages.py` draws the graphs anew, and needs Graphviz.
-"""
-
-import ast
-import re
-import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 MODELS = ["LDA", "UTM", "CUTM", "ToT", "DTM", "ETM", "DETM", "DSNTM"]
-
-
-def on_page_markdown(markdown, **_):
-    return re.sub(r"<!-- source: (\w+) -->", lambda found: source(found[1]), markdown)
-
-
-def source(name):
-    text = (ROOT / "pyrotopics" / "models" / f"{name}.py").read_text("utf-8")
-    functions = (node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef))
-    (model,) = (function for function in functions if function.name == "model")
-    return f"```python\n{textwrap.dedent(ast.get_source_segment(text, model, padded=True))}\n```"
 
 
 def graph(name):

@@ -98,6 +98,7 @@ class CUTMProgram(DirichletProgram):
         self.register_buffer("mixing_prior", torch.tensor(self.priors.mixing), persistent=False)
         self.guides["confusability"] = DirichletRows(self.mixing_prior, self.num_periods)
 
+    # --8<-- [start:model]
     def model(self, batch: Batch) -> None:
         self.register()
         priors, shape = self.priors, self.priors.alpha_shape
@@ -135,6 +136,7 @@ class CUTMProgram(DirichletProgram):
             )
             words = BagOfWords(theta, phi, batch.lengths)  # with z summed out
             pyro.sample("words", words, obs=batch.words)
+        # --8<-- [end:model]
 
     def guide(self, batch: Batch) -> None:
         """LogNormals for alpha, Dirichlets for B, a point for phi, and local steps for theta*.

@@ -60,6 +60,7 @@ class DETMProgram(DynamicProgram):
         alpha_guide = TopicMeanField(len(corpus.timeline), options.num_topics, len(start))
         super().__init__(options, corpus, rho, alpha_guide, start, EMBEDDED_STEP_VARIANCE)
 
+    # --8<-- [start:model]
     def model(self, batch: Batch) -> None:
         self.register()
         sigma = self.topic_scale.sample("topic_scale")  # a site, unless it is fixed as in the paper
@@ -85,6 +86,7 @@ class DETMProgram(DynamicProgram):
             pyro.factor("separation", self.separation(mean_beta))
         if self.anchoring_weight:
             pyro.factor("anchoring", self.anchoring(beta, mean_beta, batch))
+        # --8<-- [end:model]
 
     def guide(self, batch: Batch) -> None:
         """Eq. 24. The networks of Eq. 25 and 26 are in `nn/encoders.py`."""

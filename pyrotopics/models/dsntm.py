@@ -153,6 +153,7 @@ class DSNTMProgram(DynamicProgram):
         super().__init__(options, corpus, rho, alpha_guide, start, EMBEDDED_STEP_VARIANCE)
         self.links = Links(links, corpus, self.num_topics) if len(links) else None
 
+    # --8<-- [start:model]
     def model(self, batch: Batch) -> None:
         self.register()
         sigma = self.topic_scale.sample("topic_scale")  # a site, unless it is fixed as in the paper
@@ -188,6 +189,7 @@ class DSNTMProgram(DynamicProgram):
             pyro.factor("separation", self.separation(mean_beta))
         if self.anchoring_weight:
             pyro.factor("anchoring", self.anchoring(beta, mean_beta, batch))
+        # --8<-- [end:model]
 
     def guide(self, batch: Batch) -> None:
         """Eq. 24: q(alpha) q(eta) q(theta | eta, words)."""

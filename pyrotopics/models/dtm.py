@@ -67,6 +67,7 @@ class DTMProgram(DynamicProgram):
         alpha_guide = TopicMeanField(len(corpus.timeline), options.num_topics, len(start))
         super().__init__(options, corpus, None, alpha_guide, start, _STEP_VARIANCE)
 
+    # --8<-- [start:model]
     def model(self, batch: Batch) -> None:
         self.register()
         sigma = self.topic_scale.sample("topic_scale")  # a site, unless it is fixed as in the paper
@@ -92,6 +93,7 @@ class DTMProgram(DynamicProgram):
             pyro.factor("separation", self.separation(mean_beta))
         if self.anchoring_weight:
             pyro.factor("anchoring", self.anchoring(beta, mean_beta, batch))
+        # --8<-- [end:model]
 
     def guide(self, batch: Batch) -> None:
         """Mean-field walks in place of the paper's Kalman filter, and local steps for logits."""

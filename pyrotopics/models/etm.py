@@ -52,6 +52,7 @@ class ETMProgram(LogisticNormalProgram):
         self.origin = self.random_origin(torch.zeros(self.rho.vectors.shape[-1]))
         self.eta = (nn.Buffer if options.published else nn.Parameter)(torch.zeros(self.num_topics))
 
+    # --8<-- [start:model]
     def model(self, batch: Batch) -> None:
         self.register()
         # Not in the paper, which gives alpha no prior. Its site has the name that it has in D-ETM.
@@ -69,6 +70,7 @@ class ETMProgram(LogisticNormalProgram):
         pyro.factor("parameter_prior", self.rho.log_prior() + self.share_precision.log_prior())
         if self.options.separation:
             pyro.factor("separation", self.separation(self.mean_beta(alpha)))
+        # --8<-- [end:model]
 
     def guide(self, batch: Batch) -> None:
         """A point for alpha. The logits are normal, from a network or by default local steps."""

@@ -53,6 +53,7 @@ class LDA(RegressionModel):
 
 
 class LDAProgram(DirichletProgram):
+    # --8<-- [start:model]
     def model(self, batch: Batch) -> None:
         self.register()
         priors, size = self.priors, self.num_topics
@@ -81,6 +82,7 @@ class LDAProgram(DirichletProgram):
             theta = pyro.sample("theta", dist.Dirichlet(alpha, validate_args=False))
             words = BagOfWords(theta, phi, batch.lengths)  # with z summed out
             pyro.sample("words", words, obs=batch.words)
+        # --8<-- [end:model]
 
     def guide(self, batch: Batch) -> None:
         """LogNormals for alpha and the scales, a point for phi, and local steps for theta.

@@ -82,6 +82,7 @@ class ToTProgram(DirichletProgram):
         self.time_weight = cast(float, self.priors.time_weight)
         self.time_range = ends
 
+    # --8<-- [start:model]
     def model(self, batch: Batch) -> None:
         self.register()
         priors, size = self.priors, self.num_topics
@@ -110,6 +111,7 @@ class ToTProgram(DirichletProgram):
             joint = theta.log() + log_density
             pyro.factor("times", batch.lengths * joint.logsumexp(-1))
             pyro.sample("words", BagOfWords(joint.softmax(-1), phi, batch.lengths), obs=batch.words)
+        # --8<-- [end:model]
 
     def guide(self, batch: Batch) -> None:
         """LogNormals for alpha, its scale and psi, a point for phi, and local steps for theta.

@@ -70,6 +70,7 @@ class UTM(RegressionModel):
 
 
 class UTMProgram(DirichletProgram):
+    # --8<-- [start:model]
     def model(self, batch: Batch) -> None:
         self.register()
         priors, shape = self.priors, self.priors.alpha_shape
@@ -101,6 +102,7 @@ class UTMProgram(DirichletProgram):
             theta = pyro.sample("theta", dist.Dirichlet(alpha, validate_args=False))
             words = BagOfWords(theta, phi, batch.lengths)  # with z summed out
             pyro.sample("words", words, obs=batch.words)
+        # --8<-- [end:model]
 
     def guide(self, batch: Batch) -> None:
         """LogNormals for alpha and the scales, a point for phi, and local steps for theta.
