@@ -31,6 +31,7 @@ from pyrotopics.shares.batch import Batch
 from pyrotopics.shares.dirichlet import DirichletShares
 from pyrotopics.shares.features import CorpusFeatures, features_of
 from pyrotopics.shares.hyperpriors import Priors
+from pyrotopics.shares.vector_clusters import VECTOR_TOKENS
 
 if TYPE_CHECKING:
     from pyrotopics.inference.mcmc.base import Kernel
@@ -151,7 +152,14 @@ class RegressionModel(DirichletModel):
             formulas.check(self.covariates)
 
     def features(self, corpus: Corpus) -> CorpusFeatures | None:
-        return features_of(corpus, self.covariates, self.num_topics)
+        """Vectors may lead unless the user has said something of alpha or of the topics."""
+        has_default_alpha = (
+            self.alpha is None
+            and self.alpha_scale == type(self).alpha_scale
+            and not self.priors(corpus).markov
+        )
+        may_lead = has_default_alpha and not self.keywords
+        return features_of(corpus, self.covariates, self.num_topics, may_lead)
 
     def inputs(self, corpus: Corpus) -> list[np.ndarray]:
         return [features.values] if (features := self.derived(corpus).features) else []
@@ -178,8 +186,12 @@ class DirichletProgram(Program):
     ) -> None:
         priors, (_, features, keywords) = options.priors(corpus), options.derived(corpus)
         if features:
-            priors = replace(priors, num_features=features.values.shape[1])
             extras = {"features": features.values}
+            if features.recipe.vectors_lead:
+                scale = hyperpriors.TYPICAL_ALPHA_SCALE  # not learned, as there is no alpha to fit
+                priors = replace(priors, alpha=VECTOR_TOKENS, alpha_scale=scale, vectors_lead=True)
+            else:
+                priors = replace(priors, num_features=features.values.shape[1])
         if keywords:
             priors = replace(priors, seeds=sp.csr_matrix(keywords.counts))
         super().__init__(corpus, priors.num_topics, extras)
@@ -308,10 +320,13 @@ class DirichletProgram(Program):
     def _share_prior_at(self, sites: dict[str, Tensor]) -> DirichletShares:
         alpha = sites["alpha"] if self.priors.alpha is None else self.constant(self.priors.alpha)
         weight = self.priors.time_weight
+        coefficients = sites.get("coefficients")
+        if self.priors.vectors_lead:
+            coefficients = torch.eye(self.num_topics, device=self.device)
         return DirichletShares(
             self.by_period(alpha),
             sites.get("confusability"),
-            sites.get("coefficients"),
+            coefficients,
             sites.get("psi"),
             None if weight is None else self.constant(weight),
         )

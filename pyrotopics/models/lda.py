@@ -71,6 +71,8 @@ class LDAProgram(DirichletProgram):
             prior = dist.Normal(self.constant(0), sd.reshape(-1, 1).expand(-1, self.num_topics))
             coefficients = pyro.sample("coefficients", prior.to_event(2))
             alpha = with_features(alpha, batch.extras["features"], coefficients)
+        if priors.vectors_lead:  # not in the paper: the features are log memberships
+            alpha = alpha * batch.extras["features"].exp()
         eta = self.eta_estimate()
         if priors.eta is None:
             eta = pyro.sample("eta", self.eta_prior())

@@ -40,6 +40,7 @@ class UTM(RegressionModel):
             words get pseudo-counts in the prior of phi, and the other topics stay free.
         covariates: a formula over the metadata. With its terms x, and with the corpus's document
             vectors if it has any, theta's concentration is multiplied by `exp(x @ coefficients)`.
+            Over decades, good vectors take alpha's place: see `docs/short-texts.md`.
     """
 
     _: KW_ONLY
@@ -91,6 +92,8 @@ class UTMProgram(DirichletProgram):
             prior = dist.Normal(self.constant(0), sd.reshape(-1, 1).expand(-1, self.num_topics))
             coefficients = pyro.sample("coefficients", prior.to_event(2))
             alpha = with_features(alpha, batch.extras["features"], coefficients)
+        if priors.vectors_lead:  # not in the paper: the features are log memberships
+            alpha = alpha * batch.extras["features"].exp()
         eta = self.eta_estimate()
         if priors.eta is None:
             eta = pyro.sample("eta", self.eta_prior())

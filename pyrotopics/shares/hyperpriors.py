@@ -36,6 +36,8 @@ class Priors:
         markov: whether a period's alpha, and B, depend on those of the period before.
         mixing: the Dirichlet prior of B's rows, (K, K), for a model that has B.
         num_features: how many covariates enter the prior of a document's shares.
+        vectors_lead: whether the features are instead log memberships in K clusters of vectors,
+            whose coefficients are fixed at the identity matrix.
         seeds: pseudo-counts of keywords, which add to eta, as a sparse (K, V).
         time_weight: the power of the density of a token's time, in a model that has one.
         min_eta: where the prior of a learned eta begins.
@@ -54,6 +56,7 @@ class Priors:
     time_weight: float | None = None
     min_eta: float = 0.0
     min_alpha: float = 0.0
+    vectors_lead: bool = False
 
     @property
     def alpha_shape(self) -> tuple[int, int]:

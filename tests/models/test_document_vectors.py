@@ -98,3 +98,46 @@ def test_few_long_texts_are_diagnosed_before_anything_else():
     findings = pt.fit(pt.LDA(3), corpus, reruns=0).diagnose()
     assert findings[0].kind == "long texts"
     assert "passage_words=150" in findings[0].advice
+
+
+def eras(noise=0.15, years=60):
+    """Three themes of constant size. Most words of a text are those of its era, and not of it."""
+    rng = np.random.default_rng(0)
+    theme, step = np.arange(480) % 3, np.arange(480) // 120
+    words = 0.45 * np.kron(np.eye(5)[theme], np.full(40, 1 / 40))
+    words += 0.55 * np.kron(np.eye(5)[3 + step // 2], np.full(40, 1 / 40))
+    counts, vectors = (
+        rng.multinomial(8, words),
+        np.eye(8)[theme] + noise * rng.normal(size=(480, 8)),
+    )
+    given = {"times": 1950 + step * years // 3, "document_vectors": vectors, "period": years // 3}
+    return pt.Corpus.from_counts(counts, [f"w{n}" for n in range(200)], **given), theme
+
+
+@pytest.mark.parametrize(("name", "method"), [("UTM", "gibbs"), ("LDA", "svi")])
+def test_over_decades_good_vectors_keep_topics_from_becoming_eras(name, method, tmp_path):
+    corpus, theme = eras()
+    train, test = corpus.split()
+    pt.fit(getattr(pt, name)(3), train, method=method, reruns=4).save(tmp_path / "fit.zip")
+    result = pt.load(tmp_path / "fit.zip")
+    assert result.details.vectors_lead and "alpha" not in result.details.learned
+    assert agreement(result.doc_topics(), theme[train.ids]) > 0.95
+    assert agreement(result.transform(test), theme[test.ids]) > 0.95
+    assert agreement(result.extend(test).doc_topics().loc[test.ids], theme[test.ids]) > 0.95
+    assert not result.trends()["robust"].any()
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        ({"noise": 3.0}, {}),
+        ({"years": 9}, {}),
+        ({}, {"alpha": 0.1}),
+        ({}, {"markov": True}),
+        ({}, {"keywords": {"first": ["w1"]}}),
+        ({}, {"covariates": "time"}),
+    ],
+)
+def test_vectors_lead_only_if_they_are_good_and_nothing_else_was_asked_for(data, options):
+    assert pt.UTM(3).features(eras()[0]).recipe.vectors_lead
+    assert not pt.UTM(3, **options).features(eras(**data)[0]).recipe.vectors_lead

@@ -117,7 +117,7 @@ class GibbsKernel(Kernel):
     def _concentrations(self) -> tuple[np.ndarray, np.ndarray]:
         """The priors of the shares, and the row of each document among them."""
         alpha, period = self.values["alpha"], self.tokens.period
-        if not self.priors.num_features:
+        if "coefficients" not in self.values:
             return alpha, period
         logs = regression.log_ratios(self.extras["features"], self.values["coefficients"])
         return alpha.astype(np.float32)[period] * np.exp(logs, out=logs), np.arange(len(period))

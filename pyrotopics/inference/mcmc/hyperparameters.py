@@ -41,6 +41,8 @@ def initial_values(priors: Priors) -> Values:
     if priors.num_features:
         values["feature_scale"] = np.full(priors.num_features, hyperpriors.START_FEATURE_SCALE)
         values["coefficients"] = np.zeros((priors.num_features, priors.num_topics))
+    if priors.vectors_lead:
+        values["coefficients"] = np.eye(priors.num_topics)
     if priors.time_weight is not None:
         values["psi"] = np.ones((priors.num_topics, 2))
     return values

@@ -13,7 +13,7 @@ from pyrotopics.storage.upgrades import checkpoints, covariates, fits
 
 FORMAT_VERSION = 4
 # What `resumed_job` notes in an old checkpoint, and a fit passes on to those that it writes.
-BEGAN_WITH = ("has_first_design", "has_first_rules", "has_fixed_scale")
+BEGAN_WITH = ("has_first_design", "has_first_rules", "has_fixed_scale", "learns_from_vectors")
 
 Steps = dict[int, list[Callable[..., None]]]
 
@@ -64,8 +64,11 @@ def resumed_job(job: Job, checkpoint: Tree, version: int) -> Job:
     if version < 4:
         checkpoint["has_first_rules"] = True
         checkpoint["has_fixed_scale"] = checkpoints.has_default_scale(checkpoint)
+        checkpoint["learns_from_vectors"] = True
     if checkpoint.get("has_fixed_scale"):
         job = checkpoints.with_fixed_scale(job)
+    if checkpoint.get("learns_from_vectors"):
+        job = checkpoints.without_leading_vectors(job)
     if checkpoint.get("has_first_design"):
         return covariates.with_design_of_format(job, 2)
     if checkpoint.get("has_first_rules"):

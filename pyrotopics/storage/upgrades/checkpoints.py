@@ -10,8 +10,10 @@ from pyrotopics.archive import Tree
 from pyrotopics.inference.job import Job
 from pyrotopics.inference.protocol import Program
 from pyrotopics.inference.provenance import describe
+from pyrotopics.models.dirichlet import RegressionModel
 from pyrotopics.models.utm import UTM
 from pyrotopics.runtime.isolation import own_random_state
+from pyrotopics.shares.features import features_of
 
 _FIRST_ALPHA_SCALE = 0.1
 # The defaults of the releases' models, but for those that were None.
@@ -95,3 +97,12 @@ def built(job: Job) -> Program:
     with own_random_state():
         torch.default_generator.manual_seed(0)
         return job.model.build(job.corpus)
+
+
+def without_leading_vectors(job: Job) -> Job:
+    """Before format 4, the coefficients of document vectors were always learned."""
+    model = job.model
+    if not isinstance(model, RegressionModel) or job.corpus.document_vectors is None:
+        return job
+    features = features_of(job.corpus, model.covariates, model.num_topics)
+    return replace(job, model=model.with_features(job.corpus, features))
