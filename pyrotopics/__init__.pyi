@@ -22,6 +22,7 @@ from .models.utm import UTM as UTM
 from .reporting.page import report as report
 from .result import Fit as Fit
 from .result import load as load
+from .sensitivity import refits as refits
 from .sensitivity import robustness as robustness
 from .shares.batch import Batch as Batch
 from .shares.dirichlet import DirichletShares as DirichletShares

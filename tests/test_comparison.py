@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import pyrotopics as pt
+from pyrotopics.comparison import halves
 from tests.analysis.panels import draw_shares, planted
 
 SHORT = pt.Gibbs(warmup=40, draws=20, thin=1)
@@ -88,3 +89,31 @@ def test_a_backtest_scores_the_shares_and_the_emerging_words():
     assert (row["num_emerging"], row["num_stayed"]) == (2, 1)
     assert row["share_error"] == pytest.approx(2 * (0.6 - 1 / 3) / 3, abs=0.03)
     assert row["shares_inside"] == row["vs_last"] == row["vs_last_se"] == 0
+
+
+def test_the_planted_number_of_topics_stands_out_among_halves(corpus):
+    table = pt.compare([pt.LDA(size) for size in (3, 4, 8)], corpus, method=SHORT, reruns=0)
+    assert table["replicated"].tolist()[1:] == [4, 4]
+    assert table["supported"].tolist() == [False, True, False]
+    assert "4 topics stand out" in table.attrs["notes"][0]
+
+
+def test_no_topic_of_pure_noise_replicates():
+    rng = np.random.default_rng(0)
+    counts = rng.multinomial(40, rng.dirichlet(np.ones(200)), 300)
+    noise = pt.Corpus.from_counts(counts, [f"w{n}" for n in range(200)])
+    assert not halves.replicated(noise, 4, 0).any()
+
+
+@pytest.mark.parametrize(
+    ("found", "sizes", "words"),
+    [
+        ([9.7, 15, 24], [10, 20, 40], "a range, from 10 to 40"),
+        ([10, 13, 14], [10, 20], "a range, from 10 to 20"),
+        ([10, 20, 40], [10, 20, 40], "No number of topics stands out"),
+        ([3, 4, 4], [], "Try fewer"),
+    ],
+)
+def test_no_best_number_is_named_without_a_clear_peak(found, sizes, words):
+    chosen, note = halves.supported(pd.DataFrame({"num_topics": [10, 20, 40], "replicated": found}))
+    assert chosen == sizes and words in note and "robustness" in note

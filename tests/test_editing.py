@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import pyrotopics as pt
-from tests.analysis.handmade import handmade
 
 
 @pytest.fixture(scope="module")
@@ -89,15 +88,6 @@ def test_metadata_joins_by_id_or_by_a_column(fit, corpus, tmp_path):
         result.with_metadata(pd.DataFrame({"country": [0, 0], "x": [1, 2]}), on="country")
 
 
-def test_robustness_finds_each_trend_under_another_number_of_topics(fit, corpus):
-    table = pt.robustness([fit, pt.fit(pt.LDA(4), corpus, seed=1), pt.fit(pt.UTM(3), corpus)])
-    assert table.groupby("fit").size().tolist() == [4, 4, 4]
-    same = table[table["fit"] == "LDA(4), seed 1"]
-    assert (same["overlap"] > 0.98).all() and same["same_verdict"].all()
-    assert same["change"].values == pytest.approx(fit.trends()["change"].values, abs=0.03)
-    assert table[table["fit"] == "UTM(3), seed 0"]["overlap"].min() < 0.9
-
-
 def test_quality_and_intruders(fit):
     quality = fit.topic_quality()
     assert (quality["exclusivity"] > 0.9).all() and (quality["coherence"] > 0.1).all()
@@ -107,15 +97,3 @@ def test_quality_and_intruders(fit):
         assert set(item) - top[answer.topic] == {answer.intruder}
     assert sorted(key["topic"]) == [0, 1, 2, 3]
     pd.testing.assert_frame_equal(sheet, fit.intrusion_test(seed=3)[0])
-
-
-def test_robustness_gives_no_verdict_on_unrelated_topics():
-    """All topics have most of their words in common, so that any two overlap by 0.7."""
-    corpus = pt.Corpus.from_counts(np.ones((40, 5)), list("abcde"), times=[2000, 2001] * 20)
-    themes = 0.3 * np.eye(5) + 0.7 * np.eye(5)[4]
-    shares = np.random.default_rng(0).dirichlet(np.ones(3), 40)
-    first, other = (handmade(corpus, shares, themes[None, own]) for own in ([0, 1, 2], [0, 1, 3]))
-    table = pt.robustness({"first": first, "other": other}).set_index(["fit", "topic"])
-    assert table.loc[("other", 2), "overlap"] == pytest.approx(0.7)
-    assert table.loc["other", "same_verdict"].tolist() == [True, True, pd.NA]
-    assert table.loc["first", "same_verdict"].tolist() == [True] * 3

@@ -11,6 +11,7 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
+from pyrotopics.messages import shorten
 from pyrotopics.plot import style
 
 BAND_ROOM = 2  # times a curve's peak, past which a band is cut off so as not to flatten it
@@ -18,6 +19,7 @@ BAND_ROOM = 2  # times a curve's peak, past which a band is cut off so as not to
 _MAX_MARKED_PERIODS = 30
 _COUNTS_HEIGHT = 0.13  # of an axes that holds the curves as well
 _HALF_YEAR = 182  # days
+_TITLE_LETTERS_AN_INCH = 14  # of a narrow panel with its ticks
 
 
 @dataclass(frozen=True)
@@ -137,8 +139,10 @@ def panels_size(count: int) -> tuple[float, float]:
     return (6.4, 3.7) if count == 1 else (0.4 + 2.7 * columns, 1.1 + 1.6 * rows)
 
 
-def _grid(count: int) -> tuple[int, int]:
+def _grid(count: int, is_narrow: bool = False) -> tuple[int, int]:
     columns = 2 if count == 4 else min(count, 3 if count <= 12 else 4 if count <= 24 else 5)
+    if is_narrow:
+        columns = min(columns, 2)
     return math.ceil(count / columns), columns
 
 
@@ -147,23 +151,31 @@ def _draw_panels(
 ) -> Any:
     """A panel for each name, and beneath each column the number of documents."""
     names = list(dict.fromkeys(curve.name for curve in curves))
-    figure, (rows, columns) = style.figure_or_new(fig, *panels_size(len(names))), _grid(len(names))
+    figure = style.figure_or_new(fig, *panels_size(len(names)))
+    is_narrow = style.is_narrow(figure)
+    rows, columns = _grid(len(names), is_narrow)
+    font = "x-small" if is_narrow else "small"
+    letters = int(_TITLE_LETTERS_AN_INCH * style.room(figure) / columns)
     heights = [1] * rows + [0.15 if len(names) == 1 else 0.28]
     grid = figure.add_gridspec(rows + 1, columns, height_ratios=heights)
     for place, name in enumerate(names):
         ax = figure.add_subplot(grid[divmod(place, columns)])
         own = [curve for curve in curves if curve.name == name]
         _draw_together(ax, time, own, [style.MARKERS[curve.group] for curve in own])
-        ax.set_title(name, **style.literal(loc="left", pad=4, y=1))
+        title = shorten(name, letters) if is_narrow else name
+        ax.set_title(title, **style.literal(loc="left", pad=4, y=1, size=font))
         ax.xaxis.set_label_coords(0.5, 0)  # with this and `y`, no tick is measured to place them
-        ax.set_ylabel(label if place % columns == 0 else "", size="small")
-        ax.tick_params(labelbottom=rows > 2 and place // columns < rows - 1)
+        ax.set_ylabel(label if place % columns == 0 and not is_narrow else "", size=font)
+        ax.tick_params(labelbottom=rows > 2 and place // columns < rows - 1, labelsize=font)
     for column in range(columns):
         ax = figure.add_subplot(grid[rows, column])
         time.apply(ax)
         time.draw_counts(ax)
         style.frame(ax, "bottom")
+        ax.tick_params("x", labelsize=font)
         ax.tick_params("y", labelsize="x-small", labelcolor=style.MUTED)
+    if is_narrow:
+        notes = [f"Each panel shows the {label}.", *notes]
     own_scales = "Each panel has its own scale." if len(names) > 1 else ""
     style.add_note(figure, [*notes, own_scales, "Grey bars count all documents.", time.note])
     return figure

@@ -1,23 +1,36 @@
 """Estimates with their intervals, a row for each topic or word."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter
+from matplotlib.text import Text
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pyrotopics import wording
+from pyrotopics.messages import shorten
 from pyrotopics.plot import style
 
 _KEY_MARGIN = 4  # points
+_NAME_LETTERS_AN_INCH = 7  # of a narrow figure, of which the names then take two fifths
+_BRIEF_INCHES = 0.8  # that the brief remarks take
 _FILLS = {
     wording.ROBUST: {},
     wording.NOT_ROBUST: {"fillstyle": "left", "mfcalt": "white"},
     wording.UNCLEAR: {"mfc": "white"},
 }
+
+
+class Remarks(NamedTuple):
+    """A heading, and then a text for the right of each row. A narrow figure has the brief ones."""
+
+    full: list[str]
+    brief: list[str]
 
 
 def size(num_rows: int, num_groups: int = 1, has_remarks: bool = False) -> tuple[float, float]:
@@ -46,13 +59,12 @@ def draw(
     caption: str,
     *,
     groups: Sequence[str] = (),
-    remarks: tuple[str, list[str]] | None = None,
+    remarks: Remarks | None = None,
 ) -> Axes:
     """Draw `column` of each table, whose rows have these `names`.
 
     Args:
         groups: the names of several tables.
-        remarks: a heading, and a text for the right of each row.
     """
     ax = style.axes_or_new(ax, *size(len(names), len(tables), bool(remarks)))
     offsets = 0.8 * ((np.arange(len(tables)) + 0.5) / len(tables) - 0.5)
@@ -60,17 +72,67 @@ def draw(
     for place, (table, offset) in enumerate(zip(tables, offsets, strict=True)):
         marker = style.MARKERS[place % len(style.MARKERS)] if groups else None
         _draw_rows(ax, table, column, offset + np.arange(len(names)), marker)
+    style.frame(ax, "bottom", grid="both")
+    ax.axvline(0, color=style.MUTED, linewidth=0.8, zorder=1)
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{100 * x:+.4g}" if x else "0"))
+    ax.tick_params(labeltop=len(names) > 30)
     thin = "The thin line also allows for the topics coming out otherwise." if has_reruns else ""
-    lines = [caption.strip(), thin, wording.clustering(*tables)]
-    ax.set_xlabel("\n".join(filter(None, lines)), **style.literal())
-    font = _label(ax, names, groups)
-    if remarks:
-        heading, texts = remarks
-        by_row = ax.get_yaxis_transform()
-        ax.text(1.02, 1.0, heading, **style.literal(weight="bold", transform=ax.transAxes))
-        for row, text in enumerate(texts):
-            ax.text(1.02, row, text, **style.literal(size=font, va="center", transform=by_row))
+    lines = [*caption.strip().splitlines(), thin, wording.clustering(*tables)]
+    style.now_and_after_resizing(ax, _Text(ax, names, lines, groups, remarks).arrange)
     return ax
+
+
+@dataclass
+class _Text:
+    """All the text around the rows, which is shorter where the figure is narrow."""
+
+    ax: Axes
+    names: list[str]
+    caption: list[str]
+    groups: Sequence[str]
+    remarks: Remarks | None
+    written: list[Text] = field(default_factory=list)
+    label: str = ""
+
+    def arrange(self) -> None:
+        ax, is_narrow = self.ax, style.is_narrow(self.ax)
+        names, font = self.names, "small"
+        if is_narrow:
+            letters = int(_NAME_LETTERS_AN_INCH * style.room(ax))
+            names, font = [shorten(name, letters) for name in names], "x-small"
+        ax.tick_params("x", labelsize=font)
+        ax.xaxis.set_major_locator(MaxNLocator(3 if is_narrow else "auto", steps=[1, 2, 5, 10]))
+        self._write_caption(is_narrow)
+
+        height = style.size_in_points(ax)[1]
+        row_height = max(height - _add_key(ax, self.groups), height / 3) / max(len(names), 1)
+        size = min(FontProperties(size=font).get_size_in_points(), row_height)
+        ax.set_yticks(range(len(names)), names, **style.literal(size=size))
+        ax.set_ylim(height / row_height - 0.4, -0.6)
+        if self.remarks:
+            self._write_remarks(self.remarks, is_narrow, size)
+
+    def _write_caption(self, is_narrow: bool) -> None:
+        if self.label and self.ax.get_xlabel() != self.label:  # the user has written another
+            return
+        if is_narrow:  # centred on the axes, it would run past the edge
+            inches = style.room(self.ax) - (_BRIEF_INCHES if self.remarks else 0)
+            sentences = " ".join(self.caption).replace(") ", "). ")
+            self.label = style.wrapped([sentences], inches)
+            self.ax.set_xlabel(self.label, loc="right", **style.literal(size="x-small", ma="left"))
+        else:
+            self.label = "\n".join(filter(None, self.caption))
+            self.ax.set_xlabel(self.label, loc="center", **style.literal(ma="center"))
+
+    def _write_remarks(self, remarks: Remarks, is_narrow: bool, size: float) -> None:
+        for text in self.written:
+            text.remove()
+        ax = self.ax
+        heading, *texts = remarks.brief if is_narrow else remarks.full
+        look = style.literal(size=size if is_narrow else "small", weight="bold")
+        self.written = [ax.text(1.02, 1.0, heading, transform=ax.transAxes, **look)]
+        look = style.literal(size=size, va="center", transform=ax.get_yaxis_transform())
+        self.written += [ax.text(1.02, row, text, **look) for row, text in enumerate(texts)]
 
 
 def _draw_rows(
@@ -89,20 +151,6 @@ def _look(standing: str) -> dict[str, Any]:
     return {"markersize": 7, "linestyle": "", **_FILLS[standing]}
 
 
-def _label(ax: Axes, names: list[str], groups: Sequence[str]) -> str | float:
-    """Returns the size of font for which the rows have room."""
-    style.frame(ax, "bottom", grid="both")
-    ax.axvline(0, color=style.MUTED, linewidth=0.8, zorder=1)
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{100 * x:+.4g}" if x else "0"))
-    ax.tick_params(labeltop=len(names) > 30)
-    height = style.size_in_points(ax)[1]
-    row_height = max(height - _add_key(ax, groups), height / 3) / max(len(names), 1)
-    font = "small" if row_height > 9 else row_height
-    ax.set_yticks(range(len(names)), names, **style.literal(size=font))
-    ax.set_ylim(height / row_height - 0.4, -0.6)
-    return font
-
-
 def _add_key(ax: Axes, groups: Sequence[str]) -> float:
     """Returns its height in points, which must be kept free at the bottom."""
     markers = [style.MARKERS[place % len(style.MARKERS)] for place in range(len(groups))]
@@ -111,7 +159,9 @@ def _add_key(ax: Axes, groups: Sequence[str]) -> float:
         *(("o" if groups or kind == wording.UNCLEAR else "^", kind) for kind in _FILLS),
     ]
     handles = [Line2D([], [], color=style.INK, marker=m, **_look(kind)) for m, kind in entries]
-    layout = {"loc": "lower right", "ncols": 2 if groups else 3, "handletextpad": 0.1}
+    columns = 1 if style.is_narrow(ax) else 2 if groups else 3
+    layout = {"loc": "lower right", "ncols": columns, "handletextpad": 0.1}
     key = style.add_legend(ax, handles, [*groups, *_FILLS], **layout)
+    key.set_in_layout(False)  # it lies within the figure, whatever the width of the axes
     key.set_frame_on(True)  # or its markers would pass for data
     return 72 * key.get_window_extent().height / ax.figure.dpi + _KEY_MARGIN

@@ -9,6 +9,7 @@ from matplotlib.figure import FigureBase
 from matplotlib.ticker import MaxNLocator
 
 from pyrotopics.checks import check_choice
+from pyrotopics.comparison.halves import supported
 from pyrotopics.messages import shorten
 from pyrotopics.plot import selection, style
 
@@ -25,6 +26,7 @@ _SCORE_NAMES = {
     "vs_lda": "perplexity less LDA's\n(lower is better)",
     "npmi": "coherence, NPMI\n(higher is better)",
     "diversity": "diversity\n(higher is better)",
+    "replicated": "topics found\nin both halves",
     "seconds": "seconds\nto fit",
 }
 
@@ -75,10 +77,15 @@ def comparison(table: pd.DataFrame, *, fig: FigureBase | None = None) -> Any:
     for ax, score in zip(axes, scores, strict=True):
         _draw_scores(ax, table, score, np.arange(len(table)))
         ax.set_title(_SCORE_NAMES[score], size="small")
+        if score == "replicated":
+            ax.barh(np.arange(len(table)), table["num_topics"], 0.6, color=style.FAINT)
         if score in ("vs_lda", "seconds"):
             ax.axvline(0, color=style.MUTED, linewidth=0.8)
     _name_rows(axes[0], table["model"])
-    style.add_note(figure, ["Scores on held-out documents. Bars span one standard error each way."])
+    notes = ["Scores on held-out documents. Lines span one standard error each way."]
+    if "replicated" in scores:
+        notes += ["A grey bar counts all of a model's topics.", supported(table)[1]]
+    style.add_note(figure, notes)
     return figure
 
 

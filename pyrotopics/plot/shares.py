@@ -156,8 +156,11 @@ def trends(
 def draw_trends(table: pd.DataFrame, topics: list[int], prob: float, ax: Axes | None) -> Axes:
     """`trends`, from the table of `Fit.trends`."""
     order = selection.ranked(table, topics, "change")
-    courses = list(map(_course, table.set_index("topic").loc[order].itertuples()))
-    remarks = "finding, between early and late periods", courses
+    rows = list(table.set_index("topic").loc[order].itertuples())
+    remarks = forest.Remarks(
+        full=["finding, between early and late periods", *map(_course, rows)],
+        brief=["robust finding", *(str(row.course) if row.course_robust else "–" for row in rows)],
+    )
     return forest.by_topic(ax, order, [table], "change", _caption(table, prob), remarks=remarks)
 
 

@@ -1,6 +1,6 @@
-"""Figures for a paper: effects, events, and whether the findings hold under other fits."""
+"""Figures for a paper: effects, events, and the quality of the topics."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 _MAX_TERMS = 4
 _MAX_PANELS = 12
-_MAX_FITS = len(style.MARKERS)
-_WEAK_MATCH = 0.6
 
 
 def effects(
@@ -131,27 +129,6 @@ def predicted(
         notes.append(f"The {len(chosen)} of {result.num_topics} topics that vary most.")
     style.add_note(figure, notes)
     return figure
-
-
-def robustness(
-    fits: "pd.DataFrame | Iterable[Fit] | Mapping[str, Fit]", *, ax: Axes | None = None
-) -> Axes:
-    """The table of `pt.robustness`, or that of these fits: each trend beside its matches."""
-    from pyrotopics import sensitivity
-
-    table = fits if isinstance(fits, pd.DataFrame) else sensitivity.robustness(fits)
-    if not {"fit", "topic", "label", "overlap", "change"} <= set(table):
-        raise ValueError("robustness draws the table that pt.robustness returns.")
-    tables = dict(iter(table.groupby("fit", sort=False)))
-    if len(tables) > _MAX_FITS:
-        raise ValueError(f"At most {_MAX_FITS} fits can be told apart. Draw fewer at a time.")
-    first, weakest = next(iter(tables.values())), table.groupby("topic")["overlap"].min()
-    is_weak, order = weakest < _WEAK_MATCH, selection.ranked(first, list(first["topic"]), "change")
-    labels = first["label"].mask(first["topic"].map(is_weak), "* " + first["label"])
-    parts = [first.assign(label=labels), *list(tables.values())[1:]]
-    caption = "change in share of the most alike topic in each fit\n(percentage points)"
-    caption += "\n* In some fit, no topic is much like it." if is_weak.any() else ""
-    return forest.by_topic(ax, order, parts, "change", caption, groups=list(tables))
 
 
 def topic_quality(result: "Fit", *, ax: Axes | None = None) -> Axes:

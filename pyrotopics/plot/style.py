@@ -1,7 +1,7 @@
 """The look that all figures share: colours, text and frames."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -11,6 +11,7 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure, FigureBase
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
@@ -30,7 +31,27 @@ _FALLBACK_FONTS = (
     *("WenQuanYi Zen Hei", "Droid Sans Fallback", "PingFang SC", "Hiragino Sans"),
     *("Arial Unicode MS", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Nirmala UI"),
 )
+COLUMN_INCHES = 3.4  # the width of a journal's column
+
 _NOTE_LETTERS_AN_INCH = 16
+_NARROW_INCHES = 5.5  # below it, full labels would leave no room for the data
+
+
+class _Layout(ConstrainedLayoutEngine):
+    """A constrained layout that first lets a plot fit its text to a figure that was resized."""
+
+    def __init__(self, size: tuple[float, float]) -> None:
+        super().__init__()
+        self.size = size
+        self.arrangements: list[Callable[[], None]] = []
+
+    def execute(self, fig: Figure) -> Any:
+        # While a figure is saved with a tight box, its size changes, but no layout is executed.
+        if (size := tuple(fig.get_size_inches())) != self.size:
+            self.size = size
+            for arrange in self.arrangements:
+                arrange()
+        return super().execute(fig)
 
 
 def topic_color(topic: int) -> str:
@@ -98,7 +119,35 @@ def figure_or_new(fig: FigureBase | None, width: float, height: float) -> Any:
 def _new_figure(width: float, height: float) -> Figure:
     from matplotlib import pyplot  # picks a backend, which callers with a figure do not need
 
-    return pyplot.figure(figsize=(width, height), layout="constrained")
+    return pyplot.figure(figsize=(width, height), layout=_Layout((width, height)))
+
+
+def now_and_after_resizing(ax: Axes, arrange: Callable[[], None]) -> None:
+    """Call `arrange`, and again whenever a figure that we made is drawn at a new size."""
+    arrange()
+    if isinstance(engine := ax.figure.get_layout_engine(), _Layout):
+        engine.arrangements.append(arrange)
+
+
+def room(target: Any) -> float:
+    """The width in inches of a figure, or of an axes together with its labels."""
+    figure = target.figure if isinstance(target, Axes) else target
+    width = figure.bbox.width / figure.dpi
+    if not isinstance(target, Axes):
+        return width
+    if (place := target.get_subplotspec()) is None:
+        return width * target.get_position().width
+    return width * len(place.colspan) / place.get_gridspec().ncols
+
+
+def is_narrow(target: Any) -> bool:
+    return room(target) < _NARROW_INCHES
+
+
+def wrapped(sentences: Iterable[str], inches: float) -> str:
+    """As one paragraph of this width, in the font of a note."""
+    letters = max(int(inches * _NOTE_LETTERS_AN_INCH), 20)
+    return textwrap.fill(" ".join(filter(None, sentences)), letters)
 
 
 def frame(ax: Axes, *sides: str, grid: Any = None) -> None:
@@ -125,19 +174,17 @@ def size_in_points(ax: Axes) -> tuple[float, float]:
 
 def add_note(target: Any, sentences: Iterable[str]) -> None:
     """Say beneath a figure, or an axes without an x label, how to read it."""
-    letters = int(target.bbox.width / target.figure.dpi * _NOTE_LETTERS_AN_INCH)
-    text = textwrap.fill(" ".join(filter(None, sentences)), max(letters, 20))
+    text = wrapped(sentences, target.bbox.width / target.figure.dpi)
     write = target.set_xlabel if isinstance(target, Axes) else target.supxlabel
     write(text, **literal(color=MUTED, size="x-small"))
 
 
 def add_legend(target: Any, handles: list[Any], labels: Iterable[object], **options: Any) -> Any:
     """A legend whose labels may be a user's text."""
-    legend = target.legend(
-        handles, ["."] * len(handles), frameon=False, fontsize="small", **options
-    )
+    size = "x-small" if is_narrow(target) else "small"
+    legend = target.legend(handles, ["."] * len(handles), frameon=False, fontsize=size, **options)
     for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=shorten(label, 44), **literal())
+        text.set(text=shorten(label, 44), **literal(size=size))
     return legend
 
 
@@ -146,4 +193,5 @@ def add_groups(target: Any, groups: Sequence[Any], where: str) -> None:
     if groups:
         looks = zip(DASHES[: len(groups)], MARKERS, strict=False)
         handles = [Line2D([], [], color=INK, ls=dashes, marker=m, ms=4) for dashes, m in looks]
-        add_legend(target, handles, groups, loc=where, ncols=4, handlelength=3)
+        columns = 2 if is_narrow(target) else 4
+        add_legend(target, handles, groups, loc=where, ncols=columns, handlelength=3)

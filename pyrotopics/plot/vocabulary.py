@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _MAX_PERIODS = 7
 _LONGEST_WORD = 17
+_LETTERS_AN_INCH = 14  # of a narrow figure, which leaves a quarter of it for the bars
 
 
 def top_words(
@@ -94,15 +95,21 @@ def _overview(result: "Fit", n: int, ax: Axes | None) -> Axes:
     ax = style.axes_or_new(ax, *overview_size(len(lists)))
     colors = [style.topic_color(topic) for topic in lists.index]
     ax.barh(lists.index, shares, 0.7, color=colors)
-    names = [shorten(f"{topic}: {words}", 85) for topic, words in lists.items()]
+    letters, font = 85, "small"
+    if style.is_narrow(ax):
+        letters, font = int(_LETTERS_AN_INCH * style.room(ax)), "x-small"
+    names = [shorten(f"{topic}: {words}", letters) for topic, words in lists.items()]
     style.frame(ax, "bottom", grid="x")
-    ax.set_yticks(lists.index, names, **style.literal())
+    ax.set_yticks(lists.index, names, **style.literal(size=font))
     ax.yaxis.tick_right()
     ax.tick_params(right=False)
     ax.set_ylim(len(lists) - 0.4, -0.6)
     ax.invert_xaxis()
     style.as_percent(ax.xaxis)
-    ax.set_xlabel("share of documents", size="small")
+    if style.is_narrow(ax):
+        ax.locator_params("x", nbins=2)
+        ax.tick_params("x", labelsize=font)
+    ax.set_xlabel("share of documents", size=font, loc="left" if style.is_narrow(ax) else None)
     return ax
 
 

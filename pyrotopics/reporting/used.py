@@ -4,6 +4,7 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import pyrotopics as pt
+from pyrotopics.sensitivity.choices import is_built_in
 
 if TYPE_CHECKING:
     from pyrotopics.result import Fit
@@ -30,17 +31,6 @@ MEANINGS = {
 }
 
 _TOLD_APART = ("num_topics", "keywords", "covariates", "window", "time_weight")
-
-
-def is_built_in(settings: dict[str, Any]) -> bool:
-    """A model of one's own may bear the name of one of ours, but hardly our settings."""
-    if settings["model"] not in MODELS:
-        return False
-    names, given = (
-        {item.name for item in fields(getattr(pt, settings["model"]))},
-        settings["settings"],
-    )
-    return set(given) <= names and ("eta" in given or "separation" in given)
 
 
 def chosen_settings(settings: dict[str, Any]) -> dict[str, Any]:

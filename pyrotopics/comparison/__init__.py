@@ -14,6 +14,7 @@ from pyrotopics.analysis.new_documents.fold_in import FoldIn, without_features
 from pyrotopics.analysis.quality import metrics
 from pyrotopics.analysis.topics.emerging import MIN_RATIO
 from pyrotopics.checks import check_count
+from pyrotopics.comparison import halves
 from pyrotopics.corpus import Corpus
 from pyrotopics.fitting import fit
 from pyrotopics.inference.job import check_job, choose_method
@@ -42,6 +43,10 @@ def compare(
     LDA's: below zero, the model predicts better. Each `_se` column is a standard error: over the
     held-out documents for perplexities, and over topics for `npmi` and `diversity`.
 
+    `replicated` is how many of that number of topics are found in both of two disjoint halves of
+    the texts, by quick fits of LDA, as the mean of three splits. `supported` marks the one number
+    that stands out, or else all at which most topics replicate, and `attrs["notes"]` says which.
+
     Args:
         models: a list, or a mapping from your names to models.
         test: the share of documents to hold out.
@@ -63,11 +68,21 @@ def compare(
         for name, model in named.items()
     }
     baselines = {m.num_topics: scores[n] for n, m in named.items() if m == LDA(m.num_topics)}
-    rows = [
+    table = pd.DataFrame(
         {"model": name, "num_topics": m.num_topics, **_row(scores[name], baselines[m.num_topics])}
         for name, m in named.items()
-    ]
-    return pd.DataFrame(rows)
+    )
+
+    quick = {"threads": options.get("threads"), "progress": False}
+    quick["device"] = "cpu" if str(options.get("device")) == "cpu" else "auto"
+    found = {
+        size: _mean_and_error(halves.replicated(corpus, size, seed, **quick)) for size in baselines
+    }
+    table[["replicated", "replicated_se"]] = [found[size] for size in table["num_topics"]]
+    sizes, note = halves.supported(table)
+    table["supported"] = table["num_topics"].isin(sizes)
+    table.attrs["notes"] = [note]
+    return table
 
 
 def _with_baselines(models: Any) -> tuple[dict[str, TopicModel], list[str]]:
