@@ -61,7 +61,12 @@ def test_an_edited_table_of_topics_gives_the_labels(no_figures):
     assert "Mine; all mine" in Path("out/report.html").read_text("utf-8")
     assert os.name == "nt" or Path("out/tables/topics.csv").stat().st_mode & 0o777 == 0o600
     assert Path("out/tables/notes.txt").exists() and not Path("out/tables/groups.csv").exists()
-    assert {path.name for path in Path("out").iterdir()} == {"fit.zip", "report.html", "tables"}
+    assert {path.name for path in Path("out").iterdir()} == {
+        "fit.zip",
+        "replication.json",
+        "report.html",
+        "tables",
+    }
 
 
 @pytest.mark.slow
@@ -125,7 +130,12 @@ def test_results_are_written_when_nothing_can_be_printed(number, status, no_figu
     monkeypatch.setattr(sys, "stdout", Failing(number))
     monkeypatch.setattr(sys, "stderr", Failing(number))
     assert report() == status
-    assert {path.name for path in Path("out").iterdir()} == {"fit.zip", "report.html", "tables"}
+    assert {path.name for path in Path("out").iterdir()} == {
+        "fit.zip",
+        "replication.json",
+        "report.html",
+        "tables",
+    }
 
 
 @pytest.mark.parametrize("number", [errno.ENOLCK, errno.ENOTSUP, errno.ENOSYS])

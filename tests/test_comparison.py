@@ -91,7 +91,8 @@ def test_a_backtest_scores_the_shares_and_the_emerging_words():
     assert row["shares_inside"] == row["vs_last"] == row["vs_last_se"] == 0
 
 
-def test_the_planted_number_of_topics_stands_out_among_halves(corpus):
+def test_the_planted_number_of_topics_stands_out_among_halves():
+    corpus = pt.datasets.simulate(4, 4, 80, 80, 30)[0]
     table = pt.compare([pt.LDA(size) for size in (3, 4, 8)], corpus, method=SHORT, reruns=0)
     assert table["replicated"].tolist()[1:] == [4, 4]
     assert table["supported"].tolist() == [False, True, False]

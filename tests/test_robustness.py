@@ -102,7 +102,7 @@ def test_unrelated_shares_have_no_counterpart(parts):
 
 def test_the_same_sign_of_a_line_is_not_the_same_course():
     rng, step = np.random.default_rng(0), np.arange(1200) // 200
-    corpus, noise = dated(2000 + step), 0.3 * rng.random(1200)
+    corpus, noise = dated(2000 + step), 0.6 * rng.random(1200)
     curves = [[0, 4, 8, 12, 16, 20], [0, 8, 24, 28, 16, 10]]
     first = [noise + np.array(curve)[step] / 100 for curve in curves]
     row = pt.robustness([handmade(corpus, np.column_stack([s, 1 - s])) for s in first]).iloc[1]

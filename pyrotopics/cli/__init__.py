@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from pyrotopics import __version__
-from pyrotopics.cli import fit, inspect, saved
+from pyrotopics.cli import check, fit, inspect, saved
 from pyrotopics.cli.streams import steady_streams
 from pyrotopics.messages import IS_COMMAND_LINE
 
@@ -70,6 +70,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     fit.add_parser(subparsers)
     inspect.add_parser(subparsers)
     saved.add_parser(subparsers)
+    check.add_parser(subparsers)
+    parser.set_defaults(words=sys.argv[1:] if argv is None else list(argv))
     # Arrow's own allocator would keep the 60 MB that reading took from the fit.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     with _rare_garbage_collection():

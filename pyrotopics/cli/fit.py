@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 import pyrotopics as pt
 from pyrotopics.checks import check_choice, check_count
 from pyrotopics.cli import output, reading
+from pyrotopics.cli.commands import note_command
 from pyrotopics.cli.folder import NAMES, Folder
 from pyrotopics.messages import as_flag, some
 
 if TYPE_CHECKING:
     from pyrotopics.corpus import Corpus
+    from pyrotopics.result import Fit
 
 MODELS = ("lda", "utm", "cutm", "tot", "dtm", "etm", "detm", "dsntm")
 
@@ -104,6 +106,7 @@ def run(arguments: argparse.Namespace) -> None:
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
     print(f"Fitting {type(model).__name__} with {model.num_topics} topics.", flush=True)
     result = pt.fit(model, corpus, **options).with_labels(labels)
+    _note_fit(result, arguments)
     output.present(result, folder, asked, arguments.title)
 
 
@@ -123,8 +126,16 @@ def run_demo(arguments: argparse.Namespace) -> None:
     corpus = pt.datasets.state_of_the_union()
     print(f"{corpus}\nFitting. The first run also compiles the sampler.", flush=True)
     result = pt.fit(pt.UTM(_DEMO_TOPICS), corpus)
+    _note_fit(result, arguments)
     shown = result.topic_word()[0].sel(word=list(_DEMO_WORDS)).argmax("topic").values.tolist()
     output.present(result, folder, None, "The State of the Union", _DEMO_CREDIT, shown)
+
+
+def _note_fit(result: "Fit", arguments: argparse.Namespace) -> None:
+    from pyrotopics.reporting.used import device
+
+    print(f"Fitted on {device(result.settings)}.", flush=True)
+    note_command(result, arguments)
 
 
 def _job(arguments: argparse.Namespace) -> tuple[Any, dict[str, Any]]:

@@ -5,13 +5,24 @@ import os
 import shutil
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
-NAMES = ("report.html", "trends.png", "prevalence.png", "topics.png", "tables", "fit.zip")
+_FIGURES = [
+    f"{name}.{kind}" for kind in ("png", "pdf") for name in ("trends", "prevalence", "topics")
+]
+_CHECK_FIGURES = [
+    f"robustness-{name}.{kind}"
+    for kind in ("png", "pdf")
+    for name in ("courses", "effects", "tree")
+]
+_CHECK_TABLES = ["tables/robustness.csv", "tables/robustness_effects.csv"]
+
+NAMES = ("report.html", *_FIGURES, *_CHECK_FIGURES, "tables", "fit.zip", "replication.json")
+OF_THE_CHECK = (*_CHECK_FIGURES, *_CHECK_TABLES)
 
 _LOCK_SECONDS = 20
 # What a file system without locks answers, as some network drives and clusters do.
@@ -68,10 +79,10 @@ class Folder:
         draft.mkdir(0o777 if self.was_empty or sys.platform == "win32" else 0o700)
         return draft
 
-    def take(self, draft: Path) -> None:
+    def take(self, draft: Path, only: Sequence[str] | None = None) -> None:
         """Move the draft's files in, and remove the earlier results, also those that it lacks.
 
-        After an error, both folders are as they were.
+        If `only` names some files, the others stay. After an error, both folders are as they were.
         """
         from pyrotopics.archive import keep_permissions  # and with it pandas, which is slow
 
@@ -81,7 +92,7 @@ class Folder:
                     f"Another command has written results to {self.path} since this one began. "
                     "They are left as they are."
                 )
-            for number, name in enumerate(_files()):
+            for number, name in enumerate(only or _files()):
                 new, place = draft / name, (self / name).resolve()
                 if place.exists():
                     if new.exists():
@@ -120,4 +131,5 @@ class Folder:
 def _files() -> list[str]:
     from pyrotopics.reporting.tables import TABLES
 
-    return [name for name in NAMES if name != "tables"] + [f"tables/{name}" for name in TABLES]
+    tables = [*(f"tables/{name}" for name in TABLES), *_CHECK_TABLES]
+    return [name for name in NAMES if name != "tables"] + tables

@@ -11,8 +11,11 @@ from pyrotopics.cli.folder import Folder
 from pyrotopics.messages import quoted
 
 if TYPE_CHECKING:
+    from pyrotopics.reporting.check import Check
     from pyrotopics.result import Fit
     from pyrotopics.study import Questions, Study
+
+DEFAULT_FOLDER = "pyrotopics-results"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--effects", metavar="FORMULA", help='regress the shares on this, such as "party + time"')
     add("--labels", metavar="FILE", help="your names for topics: a table of topic and label")
     add("--title", metavar="TEXT", help="the report's heading")
-    add("--out", default="pyrotopics-results", metavar="DIR", help="default: %(default)s")
+    add("--out", default=DEFAULT_FOLDER, metavar="DIR", help="default: %(default)s")
     add("--overwrite", action="store_true", help="replace the results that DIR holds")
 
 
@@ -44,6 +47,12 @@ def check_formula(flag: str, formula: str) -> None:
     formulas.check(formula)
 
 
+def heading(result: "Fit", title: str | None) -> str | None:
+    if title is None and "name" in result.corpus.source:
+        return f"Topics in {result.corpus.source['name']}"
+    return title
+
+
 def present(
     result: "Fit",
     folder: Folder,
@@ -51,6 +60,7 @@ def present(
     title: str | None = None,
     note: str | None = None,
     shown: list[int] | None = None,
+    check: "Check | None" = None,
 ) -> None:
     """Write everything, and then print the findings. `shown` are the topics of the curves."""
     from pyrotopics.reporting.terminal import summary
@@ -58,11 +68,9 @@ def present(
 
     draft = _saved(result, folder)
     print("Estimating, and writing the report, the tables and the figures.", flush=True)
-    if title is None and "name" in result.corpus.source:
-        title = f"Topics in {result.corpus.source['name']}"
     try:
         study = Study(result, asked)
-        _write(study, draft, title, note, shown)
+        _write(study, draft, heading(result, title), note, shown, check)
     except BaseException as error:
         error.add_note(_advice(_only_the_fit(draft, folder)))
         raise
@@ -73,6 +81,8 @@ def present(
         raise
 
     print(summary(study))
+    if check:
+        print(f"\n{check.summary()}")
     print("\nWritten; open the first in a browser:", *folder.existing(), sep="\n  ")
 
 
@@ -97,15 +107,24 @@ def _saved(result: "Fit", folder: Folder) -> Path:
 
 
 def _write(
-    study: "Study", draft: Path, title: str | None, note: str | None, shown: list[int] | None
+    study: "Study",
+    draft: Path,
+    title: str | None,
+    note: str | None,
+    shown: list[int] | None,
+    check: "Check | None",
 ) -> None:
     from pyrotopics.reporting.figures import write_figures
     from pyrotopics.reporting.page import write_page
+    from pyrotopics.reporting.replication import write_record
     from pyrotopics.reporting.tables import write_tables
 
     write_figures(study, draft, shown)  # first, since the other tables can then have its memory
-    write_page(study, draft / "report.html", title, note)
+    write_page(study, draft / "report.html", title, note, check)
     write_tables(study, draft / "tables")
+    write_record(study, draft / "replication.json", title, note, check and check.fits)
+    if check:
+        check.write(draft)
 
 
 def _only_the_fit(draft: Path, folder: Folder) -> Path:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pyrotopics as pt
 from pyrotopics.checks import check_count
 from pyrotopics.cli import output, reading
+from pyrotopics.cli.commands import note_command
 from pyrotopics.cli.folder import Folder
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ def run_report(arguments: argparse.Namespace) -> None:
     folder, asked = Folder(arguments.out, arguments.overwrite), output.questions(arguments)
     result = _labelled(_load(arguments.fit), arguments.labels)
     asked.check(result.corpus)
+    note_command(result, arguments)
     output.present(result, folder, asked, arguments.title)
 
 
@@ -59,6 +61,7 @@ def run_extend(arguments: argparse.Namespace) -> None:
     more = additions.read(arguments, result)
     print(more, flush=True)
     extended = result.extend(more, new_topics=arguments.new_topics).with_labels(labels)
+    note_command(extended, arguments)
     output.present(extended, folder, asked, arguments.title)
 
 

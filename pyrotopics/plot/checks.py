@@ -52,7 +52,7 @@ def robustness(
 
     keys = ["topic", "term"] if "term" in table else ["topic"]
     by_claim = table.groupby(keys)
-    ticks = {}
+    ticks: dict[float, str] = {}
     for row, claim in enumerate(claims.itertuples()):
         rows = by_claim.get_group(tuple(getattr(claim, key) for key in keys))
         ticks |= _draw_claim(ax, row, rows, names.get_indexer(rows["fit"]))
@@ -81,11 +81,7 @@ def claims_size(num_claims: int, num_fits: int) -> tuple[float, float]:
 
 def shown_claims(table: pd.DataFrame, topics: Topics = None) -> tuple[pd.DataFrame, str]:
     """The rows of `tally` to draw, the strongest first, and a sentence if we left any out."""
-    claims = tally(table)
-    if "term" not in claims:
-        course = {"verdict": "course", "robust": "course_robust", "effect": "course_change"}
-        claims = claims.assign(**{name: claims[column] for name, column in course.items()})
-    claims = selection.strongest(claims, "effect")
+    claims = selection.strongest(as_effects(tally(table)), "effect")
     if topics is not None:
         labels = table.groupby("topic")["label"].first()
         labels = labels.reindex(range(labels.index.max() + 1), fill_value="").tolist()
@@ -99,6 +95,14 @@ def shown_claims(table: pd.DataFrame, topics: Topics = None) -> tuple[pd.DataFra
     if len(claims) <= _MAX_CLAIMS:
         return claims, ""
     return claims.head(_MAX_CLAIMS), f"These are the {_MAX_CLAIMS} strongest of {len(claims):,}."
+
+
+def as_effects(claims: pd.DataFrame) -> pd.DataFrame:
+    """Courses under the names that the columns of effects have."""
+    if "term" in claims:
+        return claims
+    course = {"verdict": "course", "robust": "course_robust", "effect": "course_change"}
+    return claims.assign(**{name: claims[column] for name, column in course.items()})
 
 
 def _claim_name(claim: Any, letters: int) -> str:

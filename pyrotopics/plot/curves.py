@@ -134,8 +134,10 @@ class _MidYears(ticker.Locator):
         return dates.date2num((years - 1970).astype("datetime64[Y]")) + _HALF_YEAR
 
 
-def panels_size(count: int) -> tuple[float, float]:
-    rows, columns = _grid(count)
+def panels_size(count: int, in_a_column: bool = False) -> tuple[float, float]:
+    rows, columns = _grid(count, in_a_column)
+    if in_a_column:
+        return style.COLUMN_INCHES, 1.5 + 1.0 * rows
     return (6.4, 3.7) if count == 1 else (0.4 + 2.7 * columns, 1.1 + 1.6 * rows)
 
 

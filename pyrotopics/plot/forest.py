@@ -18,6 +18,7 @@ from pyrotopics.plot import style
 
 _KEY_MARGIN = 4  # points
 _NAME_LETTERS_AN_INCH = 7  # of a narrow figure, of which the names then take two fifths
+_CAPTION_POINTS = 90  # that the caption, the ticks and the heading of a narrow figure take
 _BRIEF_INCHES = 0.8  # that the brief remarks take
 _FILLS = {
     wording.ROBUST: {},
@@ -35,6 +36,10 @@ class Remarks(NamedTuple):
 
 def size(num_rows: int, num_groups: int = 1, has_remarks: bool = False) -> tuple[float, float]:
     return 10 if has_remarks else 7.5, 1.7 + (num_rows + 1) * (0.1 + 0.11 * num_groups)
+
+
+def column_size(num_rows: int) -> tuple[float, float]:
+    return style.COLUMN_INCHES, 1.9 + 0.15 * num_rows
 
 
 def by_topic(
@@ -105,6 +110,9 @@ class _Text:
         self._write_caption(is_narrow)
 
         height = style.size_in_points(ax)[1]
+        if is_narrow:  # the layout has yet to make room for the long caption
+            figure = 72 * ax.figure.bbox.height / ax.figure.dpi
+            height = min(height, max(figure - _CAPTION_POINTS, height / 2))
         row_height = max(height - _add_key(ax, self.groups), height / 3) / max(len(names), 1)
         size = min(FontProperties(size=font).get_size_in_points(), row_height)
         ax.set_yticks(range(len(names)), names, **style.literal(size=size))

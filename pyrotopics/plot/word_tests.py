@@ -104,7 +104,8 @@ def _draw(
     sign = " → " if column == "change" else " vs "
     remarks = [sign.join(map(wording.rate, pair)) for pair in table[rates].to_numpy()]
     caption += f"\n(percentage points, {100 * prob:g}% interval)"
-    ax = forest.draw(ax, names, [table], column, caption, remarks=(heading, remarks))
+    beside = forest.Remarks(full=[heading, *remarks], brief=["rates", *remarks])
+    ax = forest.draw(ax, names, [table], column, caption, remarks=beside)
     if table.empty:
         ax.text(0.5, 0.7, "No word is clear.", ha="center", transform=ax.transAxes)
         ax.set_xticks([])

@@ -11,6 +11,7 @@ from pyrotopics.shares.vector_clusters import VECTOR_TOKENS
 from pyrotopics.study import Study
 
 if TYPE_CHECKING:
+    from pyrotopics.reporting.check import Check
     from pyrotopics.result import Fit
 
 _SAMPLERS = {"gibbs": "Gibbs sampling", "mh": "Metropolis-Hastings sampling"}
@@ -19,7 +20,7 @@ _WANDERING = "The slow wandering of the topics in one chain is left to the rerun
 _CHAINS = "The estimates average the most typical run and any others that found the same topics."
 
 
-def paragraph(study: Study) -> str:
+def paragraph(study: Study, check: "Check | None" = None) -> str:
     result, settings = study.result, study.result.settings
     sentences = [
         sources.describe(result.corpus),
@@ -34,6 +35,7 @@ def paragraph(study: Study) -> str:
         _extensions(result),
         _combined(result),
         *estimation.sentences(study),
+        check.method if check else "",
         _software(settings),
     ]
     return " ".join(filter(None, sentences))
@@ -46,11 +48,18 @@ def facts(result: "Fit") -> dict[str, str]:
     method = dict(settings["method_settings"])
     if method.get("epochs", 0) is None:
         method["epochs"] = f"{_epochs(result)} (by a stopping rule)"
+    source = result.corpus.source
+    repeated = {
+        "Commands": "; ".join(source.get("commands", [])),
+        "Call": settings.get("call", ""),
+        "SHA-256 of the input": source.get("digest", ""),
+    }
     return read | {
         "Model": f"{settings['model']}: {_assignments(used.model_settings(result))}",
         "Method": f"{settings['method']}: {_assignments(method)}",
         "Run": _assignments({name: settings[name] for name in run if name in settings})
         + f", {settings['seconds']:.0f} seconds",
+        **{name: line for name, line in repeated.items() if line},
     }
 
 
@@ -238,4 +247,4 @@ def _combined(result: "Fit") -> str:
 
 def _software(settings: dict[str, Any]) -> str:
     own, *others = (f"{name} {version}" for name, version in settings["versions"].items())
-    return f"We used {own}, with {listed(others)}."
+    return f"We used {own}, with {listed(others)}, on {used.device(settings)}."

@@ -1,7 +1,7 @@
 """The report: one HTML file that needs nothing else."""
 
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,8 @@ from pyrotopics.archive import replacing
 from pyrotopics.messages import counted, shorten
 from pyrotopics.plot import selection
 from pyrotopics.reporting import charts, comparisons, findings, methods, relations, sources, topics
+from pyrotopics.reporting.check import Check
+from pyrotopics.sensitivity import beside
 from pyrotopics.study import Questions, Study
 
 if TYPE_CHECKING:
@@ -29,6 +31,7 @@ def report(
     cluster: Hashable | None = None,
     by: Hashable | None = None,
     effects: str | None = None,
+    refits: "Iterable[Fit] | Mapping[str, Fit] | None" = None,
 ) -> Path:
     """Write a fit as one HTML file that opens offline, and return its path.
 
@@ -42,6 +45,7 @@ def report(
         cluster: as in `Fit.trends`. By default it is chosen from the metadata.
         by: a metadata column, whose groups are set side by side.
         effects: a formula, as in `Fit.effects`.
+        refits: other fits, such as `pt.refits(result)`, in which each finding is looked for.
     """
     selection.check_fit(result)
     target = Path(path).expanduser()
@@ -56,17 +60,20 @@ def report(
         raise ValueError(f"There is no folder {target.parent}. Make it, or write elsewhere.")
     questions = Questions(prob, cluster, by, effects)
     questions.check(result.corpus)
-    write_page(Study(result, questions), target, title, note)
+    check = None if refits is None else Check.of(beside(result, refits).items(), questions)
+    write_page(Study(result, questions), target, title, note, check)
     return target
 
 
-def write_page(study: Study, path: Path, title: str | None, note: str | None) -> None:
-    page = _template().render(_contents(study), title=title, note=note)
+def write_page(
+    study: Study, path: Path, title: str | None, note: str | None, check: Check | None = None
+) -> None:
+    page = _template().render(_contents(study, check), title=title, note=note)
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
 
 
-def _contents(study: Study) -> dict[str, Any]:
+def _contents(study: Study, check: Check | None) -> dict[str, Any]:
     result, corpus = study.result, study.result.corpus
     axis = charts.Axis(corpus.periods) if study.is_over_time else None
     return {
@@ -85,7 +92,8 @@ def _contents(study: Study) -> dict[str, Any]:
         "lineage": relations.lineage(study),
         "pairs": findings.pairs(study),
         "confusability": relations.confusability(study),
-        "methods": methods.paragraph(study),
+        "methods": methods.paragraph(study, check),
+        "check": check,
         "facts": methods.facts(result),
     }
 

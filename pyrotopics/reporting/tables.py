@@ -47,12 +47,16 @@ def write_tables(study: Study, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     for name, make in TABLES.items():
         if (table := make(study)) is not None:
-            with replacing(folder / name) as file:
-                file.write(codecs.BOM_UTF8)
-                if name in _LONG:
-                    csv.write_csv(pa.Table.from_pandas(_guarded(table), preserve_index=False), file)
-                else:
-                    file.write(as_csv(table).encode(errors="replace"))
+            write_csv(table, folder / name)
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    with replacing(path) as file:
+        file.write(codecs.BOM_UTF8)
+        if path.name in _LONG:
+            csv.write_csv(pa.Table.from_pandas(_guarded(table), preserve_index=False), file)
+        else:
+            file.write(as_csv(table).encode(errors="replace"))
 
 
 def as_csv(table: pd.DataFrame) -> str:

@@ -66,3 +66,7 @@ def model_settings(result: "Fit") -> dict[str, Any]:
         filled["time_weight"] = f"{details.time_weight:.3g}"
     values = {name: filled.get(name) if value is None else value for name, value in given.items()}
     return {name: value for name, value in values.items() if value is not None}
+
+
+def device(settings: dict[str, Any]) -> str:
+    return "the CPU" if settings["device"] == "cpu" else f"a GPU ({settings['device']})"

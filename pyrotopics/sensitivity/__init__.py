@@ -7,12 +7,14 @@ from typing import Any
 import pandas as pd
 
 from pyrotopics.result import Fit
-from pyrotopics.sensitivity.choices import each_refit, refits
+from pyrotopics.sensitivity.choices import ORIGINAL, each_refit, refits
 from pyrotopics.sensitivity.claims import Claims
 
-__all__ = ["named_fits", "refits", "robustness"]
+__all__ = ["beside", "named_fits", "refits", "robustness"]
 
 Fits = Iterable[Fit] | Mapping[str, Fit]
+
+_NOT_FITS = "fits must be two or more fits, such as those of pt.refits(result)."
 
 
 def robustness(
@@ -56,14 +58,27 @@ def robustness(
 
 def named_fits(fits: Fits) -> dict[str, Fit]:
     """Two or more fits, each under a name of its own."""
-    listed = []
-    if isinstance(fits, Iterable):
-        listed = list(fits.values() if isinstance(fits, Mapping) else fits)
-    if len(listed) < 2 or not all(isinstance(fit, Fit) for fit in listed):
-        raise TypeError("fits must be two or more fits, such as those of pt.refits(result).")
+    named = _named(fits) if isinstance(fits, Iterable) else {}
+    if len(named) < 2:
+        raise TypeError(_NOT_FITS)
+    return named
+
+
+def _named(fits: Fits) -> dict[str, Fit]:
+    listed = list(fits.values() if isinstance(fits, Mapping) else fits)
+    if not all(isinstance(fit, Fit) for fit in listed):
+        raise TypeError(_NOT_FITS)
     names = list(map(str, fits)) if isinstance(fits, Mapping) else list(map(_name, listed))
     names = [f"{name} #{i + 1}" if name in names[:i] else name for i, name in enumerate(names)]
     return dict(zip(names, listed, strict=True))
+
+
+def beside(result: Fit, others: Fits) -> dict[str, Fit]:
+    """`result` first, and then the others. A copy of it among them, as with labels, is left out."""
+    named = _named([others] if isinstance(others, Fit) else others)
+    named = {name: fit for name, fit in named.items() if fit._fitted is not result._fitted}
+    named.pop(ORIGINAL, None)  # of `refits`, where `result` has since been loaded again
+    return named_fits({ORIGINAL: result} | named)
 
 
 def _name(fit: Fit) -> str:

@@ -82,7 +82,7 @@ def each_refit(
     choices = _choices(result, model or _model_of(result))
     yield ORIGINAL, result
 
-    options = {"method": _method_of(result), "reruns": _reruns_of(result), "device": device}
+    method, reruns = _method_of(result), _reruns_of(result)
     at_once = 1
     if _runs_on_one_core(result, device):
         cores = threads or torch.get_num_threads()
@@ -90,8 +90,16 @@ def each_refit(
         threads = cores // at_once
 
     def refit(choice: Choice) -> Fit:
-        own: dict[str, Any] = {"seed": choice.seed, "threads": threads, "progress": False}
-        return fit(choice.model, choice.corpus, **own, **options)
+        return fit(
+            choice.model,
+            choice.corpus,
+            method=method,
+            seed=choice.seed,
+            threads=threads,
+            device=device,
+            progress=False,
+            reruns=reruns,
+        )
 
     # Each fit limits the threads of BLAS while it runs. Side by side, they would restore one
     # another's limits, and so this one restores the user's.
@@ -190,7 +198,7 @@ def _vocabularies(corpus: Corpus, kept_words: list[str]) -> dict[str, Corpus]:
     tokens = corpus.period_counts.sum(0).A1[order].cumsum()
     common = order[: np.searchsorted(tokens, _COMMON_PART * corpus.lengths.sum()) + 1]
     is_common = np.isin(np.arange(len(frequency)), common)
-    add(f"without {counted(len(common), 'common word')}", ~is_common)
+    add(f"{counted(len(common), 'common word')} removed", ~is_common)
 
     if (stemmed := _stemmed(corpus)) is not None:
         found["stems"] = stemmed

@@ -125,7 +125,7 @@ def _at(places: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
 def _matches(first: Fit, name: str, other: Fit) -> pd.DataFrame:
     topics = np.arange(first.num_topics)
     if other is first:
-        sets = [(topic,) for topic in topics.tolist()]
+        sets: list[tuple[int, ...]] = [(topic,) for topic in topics.tolist()]
         nearest, similarity = topics, np.ones(len(topics))
     else:
         found = JointShares.of(first, other).counterparts()

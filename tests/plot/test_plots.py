@@ -345,3 +345,25 @@ def test_colour_blind_readers_can_tell_the_colours_apart(vision):
 def test_the_overview_of_words_shows_a_users_name_for_a_topic():
     ax = pt.plot.top_words(awkward().with_labels({1: "Trade"}))
     assert ax.get_yticklabels()[1].get_text().startswith("1: Trade (")
+
+
+def assert_all_text_is_inside(figure):
+    figure.draw_without_rendering()
+    for ax in figure.axes:
+        for text in [*ax.get_yticklabels(), *ax.texts, ax.xaxis.label, ax.title]:
+            box = text.get_window_extent()
+            assert not text.get_text() or 0 <= box.x0 < box.x1 <= figure.bbox.width, text
+            assert text.get_fontsize() > 6
+
+
+@pytest.mark.parametrize("name", ["trends", "effects", "shift", "robustness", "overview"])
+def test_a_plot_fits_a_journals_column(name):
+    ax = Figure((3.4, 4), layout="constrained").add_subplot()
+    assert_all_text_is_inside(ON_AXES[name](ax=ax).figure)
+    assert ax.get_position().width > 0.2
+
+
+def test_trends_that_are_resized_to_a_column_fit_it():
+    figure = pt.plot.trends(awkward()).figure
+    figure.set_size_inches(3.4, 3)
+    assert_all_text_is_inside(figure)
