@@ -9,9 +9,9 @@ import task as tasks
 import torch
 
 import pyrotopics as pt
-from pyrotopics.compiled.lanes import WIDTH, lane, load, running_sum, splat
 from pyrotopics.distributions import BagOfWords
 from pyrotopics.distributions.bag_of_words import cell_likelihood
+from pyrotopics.ops.cpu.lanes import WIDTH, lane, load, running_sum, splat
 
 
 @numba.njit

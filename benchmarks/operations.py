@@ -2,13 +2,12 @@
 
 import argparse
 from collections import Counter
-from unittest.mock import patch
 
 import pyro
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import pyrotopics as pt
-from pyrotopics.distributions import cells
+from pyrotopics import ops
 
 
 class Operations(TorchDispatchMode):
@@ -39,7 +38,7 @@ def main():
     parser.add_argument("--most", type=int, default=0, help="also list this many operations")
     arguments = parser.parse_args()
     for name in arguments.models:
-        with patch.object(cells, "FUSED_DEVICES", ()):
+        with ops.reference_only():
             counts = count(name)
         print(f"{name}: {counts.total()} as on a GPU, {count(name).total()} with the CPU's loops")
         for operation, number in counts.most_common(arguments.most):

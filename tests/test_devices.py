@@ -16,13 +16,12 @@ from torch.utils._pytree import tree_map_only
 
 import pyrotopics as pt
 from pyrotopics import fitting
-from pyrotopics.distributions import CorrelatedDirichlet, cells
-from pyrotopics.inference import resources
+from pyrotopics.distributions import CorrelatedDirichlet
 from pyrotopics.inference.svi import cuda_graphs, self_test
 from pyrotopics.inference.svi import trainer as svi
 from pyrotopics.inference.svi.elbo import negative_elbo
+from pyrotopics.ops import devices
 from pyrotopics.reruns.consensus import find_consensus
-from pyrotopics.runtime import isolation
 from pyrotopics.runtime.distributed import ProcessGroup
 from pyrotopics.runtime.run import Run
 
@@ -41,11 +40,15 @@ def planted():
     return pt.datasets.simulate(3, 4, 100, 90, 40, citations=2)
 
 
+def without_kernels(monkeypatch):
+    monkeypatch.setattr(devices, "has_kernels", lambda _: False)
+
+
 def take_step(model, corpus, device, resident):
     program = model.build(corpus).to(device)
     program.uses_param_store = False
     if resident:
-        program.documents.counts.move(torch.device(device))
+        program.documents.counts = program.documents.counts.to(torch.device(device))
     return program, lambda: svi.backward(program, np.arange(0, len(corpus), 7), ProcessGroup())
 
 
@@ -98,9 +101,9 @@ def test_a_step_is_the_same_by_compiled_loops_by_tensors_in_chunks_and_padded(
     batch = program.batch(np.arange(0, 300, 7))
     fused = loss_and_gradient(program, batch)
     with monkeypatch.context() as patch:
-        patch.setattr("pyrotopics.shares.logistic_normal.chunk_cells", lambda *_: 100)
+        patch.setattr("pyrotopics.ops.chunk_cells", lambda *_: 100)
         assert_alike(loss_and_gradient(program, batch), fused)
-    monkeypatch.setattr(cells, "FUSED_DEVICES", ())
+    without_kernels(monkeypatch)
     plain, longer = loss_and_gradient(program, batch), cuda_graphs.padded(batch)
     assert longer.words.shape[1] > batch.words.shape[1] and len(longer.periods) == 4
     assert_alike(fused, plain)
@@ -110,7 +113,7 @@ def test_a_step_is_the_same_by_compiled_loops_by_tensors_in_chunks_and_padded(
 @pytest.mark.parametrize("model", MODELS, ids=IDS)
 def test_batches_of_one_shape_run_the_same_operations(model, planted, monkeypatch):
     """That is what a CUDA graph needs, along with no copy from or to the host."""
-    monkeypatch.setattr(cells, "FUSED_DEVICES", ())
+    without_kernels(monkeypatch)
     program, _ = take_step(model, planted[0], "cpu", resident=False)
     by_shape, rng = {}, np.random.default_rng(0)
     for _ in range(6):
@@ -151,8 +154,8 @@ def test_the_reruns_are_the_same_in_batches_of_tensors_as_by_compiled_loops(
         return find_consensus(corpus, 4, 5, Run(np.random.SeedSequence(0)), side)
 
     compiled = consensus()
-    monkeypatch.setattr(cells, "FUSED_DEVICES", ())
-    monkeypatch.setattr(cells, "chunk_cells", lambda *_: 1000)
+    without_kernels(monkeypatch)
+    monkeypatch.setattr(devices, "chunk_cells", lambda *_: 1000)
     monkeypatch.setattr("pyrotopics.reruns.consensus._batch_size", lambda *_: 3)
     np.testing.assert_allclose(consensus().reruns, compiled.reruns, atol=0.13)  # kept in eighths
 
@@ -182,16 +185,16 @@ def test_a_gpu_that_the_build_has_no_kernels_for_is_not_used(built, capability, 
         monkeypatch.setattr(torch.cuda, name, lambda *_, answer=answer: answer)
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     if works:
-        assert resources.choose_device("auto", pt.SVI()).type == "cuda"
+        assert devices.choose_device("auto", True).type == "cuda"
         return
     with pytest.warns(UserWarning, match="no kernels for GPU 0"):
-        assert resources.choose_device("auto", pt.SVI()).type == "cpu"
+        assert devices.choose_device("auto", True).type == "cpu"
     with pytest.raises(ValueError, match="no kernels for GPU 0"):
-        resources.choose_device("cuda", pt.SVI())
+        devices.choose_device("cuda", True)
 
 
 def test_the_settings_for_cuda_are_put_back():
-    with isolation.repeatable():
+    with devices.repeatable():
         assert torch.are_deterministic_algorithms_enabled() and not torch.backends.cudnn.enabled
     assert not torch.are_deterministic_algorithms_enabled() and torch.backends.cudnn.enabled
 
@@ -199,12 +202,12 @@ def test_the_settings_for_cuda_are_put_back():
 @pytest.mark.parametrize("by_older_setting", [True, False])
 def test_tf32_is_off_during_a_fit_and_then_as_the_user_set_it(by_older_setting):
     matmul = torch.backends.cuda.matmul
-    with isolation.without_tf32():  # which also cleans up after this test
+    with devices.without_tf32():  # which also cleans up after this test
         if by_older_setting:
             torch.set_float32_matmul_precision("high")
         else:
             matmul.fp32_precision = "tf32"
-        with isolation.without_tf32():
+        with devices.without_tf32():
             assert matmul.fp32_precision == "ieee" and not matmul.allow_tf32
         assert matmul.fp32_precision == "tf32"
         assert not by_older_setting or torch.get_float32_matmul_precision() == "high"
@@ -226,7 +229,7 @@ def test_the_first_loss_is_compared_under_the_same_draws(model, planted, monkeyp
 
     def then_without_compiled_loops(*arguments):
         loss = negative_elbo(*arguments)
-        monkeypatch.setattr(cells, "FUSED_DEVICES", ())
+        without_kernels(monkeypatch)
         return loss
 
     monkeypatch.setattr(self_test, "_TOLERANCE", 1e-5)
@@ -281,9 +284,9 @@ def test_more_processes_than_gpus_all_take_the_cpu(rank, monkeypatch):
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
     monkeypatch.setenv("LOCAL_RANK", rank)
     with pytest.warns(UserWarning, match="2 processes on this machine needs a GPU"):
-        assert resources.choose_device("auto", pt.SVI()).type == "cpu"
+        assert devices.choose_device("auto", True).type == "cpu"
     with pytest.raises(ValueError, match="Start fewer processes"):
-        resources.choose_device("cuda", pt.SVI())
+        devices.choose_device("cuda", True)
 
 
 def test_running_out_of_device_memory_gives_advice(planted, monkeypatch):

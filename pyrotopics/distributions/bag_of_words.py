@@ -7,7 +7,7 @@ import torch
 from pyro.distributions import TorchDistribution, constraints
 from torch import Tensor
 
-from pyrotopics.distributions.cells import cell_products
+from pyrotopics import ops
 
 
 class BagOfWords(TorchDistribution):
@@ -52,7 +52,7 @@ class BagOfWords(TorchDistribution):
         """The log probability of each document's tokens in one fixed order."""
         document, _, count = value
         table, row = _word_rows(self.topics, value, self.period)
-        probability = cell_products(self.shares, document, table, row)
+        probability = ops.cell_products(self.shares, document, table, row)
         totals = probability.new_zeros(self.batch_shape)
         return totals.index_add(0, document, torch.xlogy(count, probability))
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 
+from pyrotopics import ops
 from pyrotopics.corpus import Corpus
 from pyrotopics.fitting.chains import Finished, run_chains
 from pyrotopics.fitting.progress import Progress
 from pyrotopics.inference.job import Job
 from pyrotopics.inference.methods import SVI, Method
 from pyrotopics.inference.protocol import TopicModel
-from pyrotopics.inference.provenance import Provenance
+from pyrotopics.inference.provenance import Provenance, describe_call
 from pyrotopics.inference.start import Start
 from pyrotopics.messages import warn
 from pyrotopics.posterior.deviations import with_reruns
@@ -22,7 +22,7 @@ from pyrotopics.reruns.consensus import find_consensus
 from pyrotopics.result import Fit
 from pyrotopics.runtime.checkpoint import Checkpoint
 from pyrotopics.runtime.distributed import ProcessGroup
-from pyrotopics.runtime.isolation import computing_on, keep_freed_memory
+from pyrotopics.runtime.isolation import keep_freed_memory
 from pyrotopics.runtime.run import Run
 from pyrotopics.storage.checkpoints import open_checkpoints
 
@@ -73,6 +73,9 @@ def fit(
         posterior = posterior.with_documents(job.order.argsort())
     seconds = time.perf_counter() - started
     provenance = Provenance.of(model, used, seed, chains, job.device, seconds, job.num_reruns)
+    provenance = replace(
+        provenance, call=describe_call(model, method, seed, chains, device, reruns)
+    )
     names = {} if posterior.keywords is None else posterior.keywords.labels
     return Fit(corpus, posterior, provenance, names, program=program)
 
@@ -92,19 +95,19 @@ def _run(job: Job, checkpoints: list[Checkpoint | None], progress: bool | None) 
     common = Run(np.random.SeedSequence(job.seed), job.threads, job.device, processes=processes)
     model, corpus, consensus = job.model, job.corpus, None
     if job.num_reruns:
-        with Progress("Reruns", 1, progress) as bar, threadpool_limits(1), computing_on(job.device):
+        with Progress("Reruns", 1, progress) as bar, ops.computing_on(job.device):
             run = replace(common, report=bar.reporter(0), checkpoint=checkpoints[0])
             side = model.side_information(corpus)
             consensus = find_consensus(corpus, model.num_topics, job.num_reruns, run, side)
 
-    common = replace(common, threads=job.threads // job.chains_at_once)
+    each = replace(common, threads=job.threads // job.chains_at_once)
     with Progress(type(model).__name__, job.chains, progress) as bar:
         runs = [
-            replace(common, seed=stream, report=bar.reporter(chain), checkpoint=checkpoints[chain])
+            replace(each, seed=stream, report=bar.reporter(chain), checkpoint=checkpoints[chain])
             for chain, stream in enumerate(common.seed.spawn(job.chains))
         ]
         posterior, used, program = run_chains(job, Start(consensus), runs)
     if consensus is not None:
-        with threadpool_limits(1), computing_on(job.device):
-            posterior = with_reruns(posterior, corpus, consensus, job.threads, job.device)
-    return Finished(posterior, used, program)
+        with ops.computing_on(job.device):
+            posterior = with_reruns(posterior, corpus, consensus, common)
+    return Finished(replace(posterior, device=str(job.device)), used, program)

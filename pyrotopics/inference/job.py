@@ -6,12 +6,14 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from pyrotopics import ops
 from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import METHODS, SVI, Method, Sampling
 from pyrotopics.inference.protocol import TopicModel, changed_model
-from pyrotopics.inference.resources import check_memory, choose_device, default_threads, free_on_gpu
+from pyrotopics.inference.resources import check_memory, default_threads
 from pyrotopics.messages import warn
+from pyrotopics.ops.devices import choose_device
 from pyrotopics.reruns.consensus import (
     MAX_RERUNS,
     MIN_RERUNS,
@@ -71,7 +73,7 @@ class Job:
         method = choose_method(model, corpus, method)
         threads = default_threads(model, corpus, method) if threads is None else threads
         check_count("threads", threads)
-        is_auto, device = device == "auto", choose_device(device, method)
+        is_auto, device = device == "auto", choose_device(device, isinstance(method, SVI))
         at_once = 1 if isinstance(method, SVI) else min(chains, threads)
         reruns = model.reruns if reruns is None else reruns
         num_reruns = _choose_reruns(model, corpus, reruns)
@@ -79,7 +81,7 @@ class Job:
         if device.type == "cuda":
             for_reruns = consensus_gpu_memory(corpus, model.num_topics, num_reruns, device)
             on_gpu = max(model.memory(corpus, method), for_reruns)
-            if may_fall_back and on_gpu > free_on_gpu(device):
+            if may_fall_back and on_gpu > ops.free_memory(device):
                 warn(f"{device} has less than {on_gpu / 1e9:,.1f} GB free. Fitting on the CPU.")
                 device = torch.device("cpu")
         for_reruns = consensus_memory(corpus, model.num_topics, num_reruns, threads, device)

@@ -30,6 +30,7 @@ class Provenance:
         extensions: for each call of `extend`, how many "documents" and "topics" it added, the part
             of those documents that is "taken" by those topics, the part of their tokens that
             stayed "unexplained", and the commonest of those "words".
+        call: the call of `fit` as it was given; None if the release that saved the fit kept none.
     """
 
     model: str
@@ -45,6 +46,7 @@ class Provenance:
     versions: dict[str, str]
     reruns: int | None = None
     extensions: list[dict[str, Any]] | None = None
+    call: str | None = None
 
     @classmethod
     def of(
@@ -86,6 +88,36 @@ def describe(model: TopicModel, *, fingerprint: bool = False) -> str:
             plain = hashlib.sha256(pickle.dumps(value)).hexdigest()  # hashed, never loaded
         parts.append(f"{item.name}={plain!r}")
     return f"{type(model).__name__}({', '.join(parts)})"
+
+
+def describe_call(
+    model: TopicModel,
+    method: str | Method | None,
+    seed: int,
+    chains: int,
+    device: Any,
+    reruns: int | None,
+) -> str:
+    """With the arguments as given: the settings that were used do not repeat an adaptive fit."""
+    arguments = [f"pt.{describe(model)}", "corpus", f"seed={seed}"]
+    if model.training is not None and method in (None, model.training.name):
+        method = model.training
+    if isinstance(method, Method):
+        if type(model.training) is type(method):
+            method = method.completed_by(model.training)  # type: ignore[arg-type]
+        given = {name: _plain(value) for name, value in asdict(method).items() if value is not None}
+        settings = ", ".join(f"{name}={value!r}" for name, value in given.items())
+        arguments.append(f"method=pt.{type(method).__name__}({settings})")
+    elif method is not None:
+        arguments.append(f"method={method!r}")
+    if chains != 1:
+        arguments.append(f"chains={chains}")
+    if device != "auto":
+        arguments.append(f"device={str(device)!r}")
+    reruns = model.reruns if reruns is None else reruns
+    if reruns is not None:
+        arguments.append(f"reruns={reruns}")
+    return f"pt.fit({', '.join(arguments)})"
 
 
 def _plain(value: Any) -> Any:

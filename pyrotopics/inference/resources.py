@@ -1,17 +1,15 @@
 """Threads, devices and memory: what a fit may use, and whether that is enough."""
 
-import os
-import re
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import torch
 
+from pyrotopics import ops
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import SVI, Method
 from pyrotopics.inference.protocol import TopicModel
-from pyrotopics.messages import option, warn
 from pyrotopics.posterior.posterior import DRAW_BUDGET
 
 _THREADS_PAY_FROM = 4_000_000  # tokens times topics
@@ -25,41 +23,6 @@ def default_threads(model: TopicModel, corpus: Corpus, method: Method) -> int:
     """torch's own number, which follows `OMP_NUM_THREADS`; but one for a small job by SVI."""
     is_small = corpus.lengths.sum() * model.num_topics < _THREADS_PAY_FROM
     return 1 if is_small and isinstance(method, SVI) else torch.get_num_threads()
-
-
-def choose_device(device: str | torch.device, method: Method) -> torch.device:
-    is_svi = isinstance(method, SVI)
-    if device == "auto":
-        device = "cuda" if is_svi and torch.cuda.is_available() else "cpu"
-        if device == "cuda" and (fault := _too_few_gpus() or _fault(_local_rank())):
-            warn(f"{fault} Fitting on the CPU.")
-            device = "cpu"
-    kind, _, number = str(device).partition(":")
-    if kind not in ("cpu", "cuda") or not (number or "0").isdigit():
-        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}.")
-    if kind == "cpu":
-        return torch.device("cpu")
-    if not is_svi:
-        raise ValueError(
-            f"{method.name!r} runs on the CPU. For a GPU, pass {option('method', 'svi')}."
-        )
-    if not number and torch.cuda.device_count() and (fault := _too_few_gpus()):
-        raise ValueError(f"{fault} Start fewer processes, or pass {option('device', 'cpu')}.")
-    index = int(number) if number else _local_rank()
-    if index >= torch.cuda.device_count():
-        raise ValueError(
-            f"{option('device', device)} is not there: torch sees {torch.cuda.device_count()} CUDA "
-            f"GPUs. Install a CUDA build of torch, or pass {option('device', 'cpu')}."
-        )
-    if fault := _fault(index):
-        raise ValueError(f"{fault} Install a build that has, or pass {option('device', 'cpu')}.")
-    return torch.device("cuda", index)
-
-
-def free_on_gpu(device: torch.device) -> int:
-    """Free bytes. CUDA counts as used what torch only keeps for later."""
-    kept = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return torch.cuda.mem_get_info(device)[0] + kept
 
 
 def available_memory(root: Path = Path("/")) -> int:
@@ -85,38 +48,6 @@ def _cached_files(folder: Path) -> int:
     return sum(int(sizes.get(f"total_{name}", sizes.get(name, 0))) for name in names)
 
 
-def _local_rank() -> int:
-    """torchrun gives each process a GPU."""
-    return int(os.environ.get("LOCAL_RANK", "0"))
-
-
-def _too_few_gpus() -> str | None:
-    """NCCL refuses two processes on one GPU, and all must agree on where they run."""
-    processes = max(int(os.environ.get("LOCAL_WORLD_SIZE", "1")), _local_rank() + 1)
-    if processes <= (gpus := torch.cuda.device_count()):
-        return None
-    return f"Each of the {processes} processes on this machine needs a GPU, and torch sees {gpus}."
-
-
-def _fault(index: int) -> str | None:
-    """Why this build of torch cannot use a GPU that it sees.
-
-    Binary code runs on later GPUs of its own major version, and PTX on all later ones.
-    """
-    if torch.version.cuda is None or index >= torch.cuda.device_count():
-        return None
-    major, minor = torch.cuda.get_device_capability(index)
-    built = torch.cuda.get_arch_list()
-    for kind, first, last in re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(built)):
-        if (int(first), int(last)) <= (major, minor) and (kind == "compute" or int(first) == major):
-            return None
-    return (
-        f"This build of torch has no kernels for GPU {index} (sm_{major}{minor})."
-        if built
-        else None
-    )
-
-
 def check_memory(
     model: TopicModel,
     corpus: Corpus,
@@ -140,7 +71,7 @@ def check_memory(
     on_host = max(on_host + for_reruns // 3, for_reruns)
     limits = [("memory", on_host, available_memory())]
     if device.type == "cuda":
-        limits.append((f"memory on {device}", on_gpu, free_on_gpu(device)))
+        limits.append((f"memory on {device}", on_gpu, ops.free_memory(device)))
     for what, needed, free in limits:
         if needed > free:
             raise MemoryError(

@@ -32,5 +32,5 @@ class Start:
             program.warm_start(corpus, rng, run.threads)
             return
         with torch.no_grad():
-            start = self.consensus.in_corpus(corpus, run.device)
+            start = self.consensus.in_corpus(corpus, run)
             program.initialise(*(torch.tensor(part, device=run.device).float() for part in start))

@@ -23,9 +23,10 @@ from pyrotopics.nn.embeddings import WordEmbeddings
 from pyrotopics.nn.encoders import Correction, PeriodEncoder, WordEncoder
 from pyrotopics.nn.guides import TrendMeanField
 from pyrotopics.nn.scales import SharePrecision, StepScale
+from pyrotopics.ops import Evidence
 from pyrotopics.posterior.parameters import Embeddings, Hyperparameters
 from pyrotopics.shares.batch import Batch
-from pyrotopics.shares.logistic_normal import Evidence, LogisticNormalShares, infer_batch_logits
+from pyrotopics.shares.logistic_normal import LogisticNormalShares, infer_batch_logits
 
 _LEARNING_RATE = 0.015
 _LOCAL_STEPS = 5

@@ -4,6 +4,7 @@ That class imports torch's compiler, which takes over a second and 75 MB.
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -45,14 +46,16 @@ class Adam:
         """Move the parameters that have a gradient."""
         for group, multiple in self.groups:
             parameters = [parameter for parameter in group if parameter.grad is not None]
-            own = [self.moments[parameter] for parameter in parameters]
+            # The fused step runs through each tensor's memory, and takes no notice of its strides.
+            moved = [_laid_out_as(p, self.moments[p]["exp_avg"]) for p in parameters]
+            states = [self.moments[parameter] for parameter in parameters]
             adam(
-                parameters,
-                grads=[parameter.grad for parameter in parameters],  # type: ignore[misc]
-                exp_avgs=[moments["exp_avg"] for moments in own],
-                exp_avg_sqs=[moments["exp_avg_sq"] for moments in own],
+                moved,
+                grads=[_laid_out_as(p.grad, self.moments[p]["exp_avg"]) for p in parameters],
+                exp_avgs=[state["exp_avg"] for state in states],
+                exp_avg_sqs=[state["exp_avg_sq"] for state in states],
                 max_exp_avg_sqs=[],
-                state_steps=[moments["step"] for moments in own],
+                state_steps=[state["step"] for state in states],
                 fused=True,
                 capturable=isinstance(self.rate, Tensor),
                 amsgrad=False,
@@ -63,3 +66,13 @@ class Adam:
                 eps=1e-8,
                 maximize=False,
             )
+            for parameter, values in zip(parameters, moved, strict=True):
+                if values is not parameter:
+                    parameter.copy_(values)
+
+
+def _laid_out_as(values: Any, moment: Tensor) -> Tensor:
+    """`values`, or a copy of a slice or a transpose, with the strides of `moment`."""
+    if values.stride() == moment.stride():
+        return values
+    return torch.empty_like(moment).copy_(values)

@@ -50,6 +50,7 @@ class Posterior:
         is_averaged: with several chains, whether each one is behind the means.
         time_range: in ToT, the seconds that the times 0 and 1 stand for.
         extras: whatever else a user's program gave in `estimates()`.
+        device: where it was fitted. Answers go over many cells there too: see `ops.device_for`.
     """
 
     topics: np.ndarray
@@ -72,6 +73,7 @@ class Posterior:
     reruns: Reruns | None = None
     calibration: Calibration | None = None
     unknown_words: UnknownWords | None = None
+    device: str = "cpu"
 
     @property
     def num_topics(self) -> int:

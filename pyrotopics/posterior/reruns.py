@@ -4,7 +4,10 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
+import torch
+from torch import Tensor
 
+from pyrotopics import ops
 from pyrotopics.parts import Part, Variable
 
 LEVELS = 127  # a deviation of one, as an int8
@@ -44,7 +47,7 @@ class Reruns(Part):
         return replace(self, deviations=self.deviations[rows], block=self.block[rows])
 
 
-def quantised(deviations: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def quantised(deviations: Tensor, rng: np.random.Generator) -> Tensor:
     """Rounded at random, so that the mean of many small ones is kept."""
-    noise = rng.random(deviations.shape, np.float32)
-    return np.floor(LEVELS * deviations + noise).clip(-LEVELS, LEVELS).astype(np.int8)
+    noise = ops.uniform(deviations.shape, rng, deviations.device)
+    return noise.add_(deviations, alpha=LEVELS).floor_().clamp_(-LEVELS, LEVELS).to(torch.int8)

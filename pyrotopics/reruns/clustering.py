@@ -2,19 +2,17 @@
 
 from functools import partial
 
-import numpy as np
-import scipy.sparse as sp
+import torch
+from torch import Tensor
 
-from pyrotopics.corpus.matrices import sum_by
+from pyrotopics import ops
 from pyrotopics.runtime.threads import Map
 
-_MAX_STEPS, _MAX_STARTS = 30, 32
-_BLOCK_ROWS = 256  # the same for any number of threads, so that none changes a sum
+_MAX_STEPS = 30  # most starts settle within half of these
+_MAX_STARTS = 32  # each from the topics of one rerun
 
 
-def cluster(
-    roots: np.ndarray, tokens: np.ndarray, num_named: int, mapped: Map
-) -> tuple[np.ndarray, np.ndarray]:
+def cluster(roots: Tensor, tokens: Tensor, num_named: int, mapped: Map) -> tuple[Tensor, Tensor]:
     """The means (K, V) and the sizes of the best clusters, from one rerun's topics after another.
 
     Args:
@@ -23,52 +21,67 @@ def cluster(
         num_named: how many of the first topics of every rerun stay together.
         mapped: a `map`, which may use threads.
     """
-    (num_reruns, num_topics), weights = tokens.shape, tokens.ravel()
-    roots = roots.reshape(len(weights), -1)
-    starts = np.split(np.arange(len(weights)), num_reruns)[:_MAX_STARTS]
-    found = mapped(partial(_k_means, _overlaps(roots, mapped), weights, num_named), starts)
-    labels = max(found, key=lambda fit: fit[0])[1]
-    totals = sum_by(labels, num_topics, weights) @ np.square(roots, out=roots)
-    return totals / totals.sum(1, keepdims=True), totals.sum(1) / totals.sum()
-
-
-def _overlaps(roots: np.ndarray, mapped: Map) -> np.ndarray:
-    """`roots @ roots.T`, of which one half is computed."""
-    overlap = np.empty((len(roots), len(roots)), np.float32)
-
-    def fill(first: int) -> None:
-        rows = slice(first, first + _BLOCK_ROWS)
-        overlap[rows, first:] = block = roots[rows] @ roots[first:].T
-        overlap[first:, rows] = block.T
-
-    list(mapped(fill, range(0, len(roots), _BLOCK_ROWS)))
-    return overlap
+    num_topics, device = tokens.shape[1], tokens.device
+    roots, weights = roots.flatten(0, 1), tokens.flatten()
+    overlap = ops.gram(roots.T[None], mapped)[0]
+    points = torch.arange(len(weights), device=device)
+    starts = points.view(-1, num_topics)[:_MAX_STARTS]
+    at_once = max(ops.chunk_cells(num_topics, device) // len(weights), 1)
+    found = mapped(partial(_k_means, overlap, weights, num_named), starts.split(at_once))
+    objectives, labels = (torch.cat(parts) for parts in zip(*found, strict=True))
+    best = labels.index_select(0, objectives.argmax()[None])[0]
+    totals = ops.times(_sparse(best, points, weights, (num_topics, len(points))), roots.square_())
+    sizes = totals.sum(1)
+    return totals / sizes[:, None], sizes / sizes.sum()
 
 
 def _k_means(
-    overlap: np.ndarray, weights: np.ndarray, num_named: int, start: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """The objective, which adds the lengths of the clusters' sums, and each topic's cluster."""
-    num_topics, points = len(start), np.arange(len(weights))
-    is_named, first_free = points % num_topics < num_named, min(num_named, num_topics - 1)
-    similarity, labels = overlap[start], np.full(len(points), -1)
-    sums = np.zeros(similarity.shape)  # the weighted overlaps of each cluster with each point
+    overlap: Tensor, weights: Tensor, num_named: int, starts: Tensor
+) -> tuple[Tensor, Tensor]:
+    """For each start, the objective and each topic's cluster.
+
+    The objective adds the lengths of the clusters' weighted sums. `sums` holds the products of
+    those with each point, (starts, K, points), and follows the few points that move in a step.
+    """
+    num_starts, num_topics = starts.shape
+    place = torch.arange(len(weights), device=weights.device) % num_topics
+    first_free = min(num_named, num_topics - 1)
+    similarity = overlap[starts]
+    sums = torch.zeros_like(similarity)
+    labels = None
     for _ in range(_MAX_STEPS):
-        nearest = similarity[first_free:].argmax(0) + first_free
-        previous, labels = labels, np.where(is_named, points % num_topics, nearest)
-        if not np.bincount(labels, minlength=num_topics).all():
-            labels[start] = np.arange(num_topics)  # each keeps the topic that it started from
-        if (labels == previous).all():
+        nearest = similarity[:, first_free:].max(1).indices + first_free
+        previous, labels = labels, torch.where(place < num_named, place, nearest)
+        # If a cluster is empty, each one keeps the topic that it started from.
+        has_empty = (_by_cluster(labels, weights.expand_as(labels), num_topics) == 0).any(1)
+        labels = torch.where(has_empty[:, None], labels.scatter(1, starts, place[starts]), labels)
+        moves = _moves(previous, labels, weights, num_topics)
+        if not len(moves.word):
             break
-        sums += _moves(previous, labels, weights, num_topics) @ overlap
-        lengths = np.sqrt(np.bincount(labels, weights * sums[labels, points]))
-        similarity = sums / lengths[:, None]
-    return lengths.sum(), labels
+        sums += ops.times(moves, overlap).unflatten(0, (num_starts, num_topics))
+        with_own_cluster = sums.gather(1, labels[:, None])[:, 0]
+        lengths = _by_cluster(labels, weights * with_own_cluster, num_topics).sqrt()
+        torch.div(sums, lengths[..., None], out=similarity)
+    assert labels is not None
+    return lengths.sum(1), labels
 
 
-def _moves(old: np.ndarray, new: np.ndarray, weights: np.ndarray, size: int) -> sp.csr_matrix:
-    """The weight that each cluster gains or loses by each point, of which few move in a step."""
-    moved = np.flatnonzero(old != new)
-    left = moved[old[moved] >= 0]
-    cells = np.r_[new[moved], old[left]], np.r_[moved, left]
-    return sp.csr_matrix((np.r_[weights[moved], -weights[left]], cells), (size, len(new)))
+def _by_cluster(labels: Tensor, values: Tensor, num_topics: int) -> Tensor:
+    """From (starts, points) to sums by (starts, K)."""
+    return values.new_zeros(len(labels), num_topics).scatter_add_(1, labels, values)
+
+
+def _moves(old: Tensor | None, new: Tensor, weights: Tensor, num_topics: int) -> ops.SparseCounts:
+    """The weight that each start's clusters gain or lose by each point, (starts x K, points)."""
+    has_moved = torch.ones_like(new, dtype=torch.bool) if old is None else old != new
+    start, point = has_moved.nonzero().unbind(1)
+    row, change = start * num_topics + new[start, point], weights[point]
+    if old is not None:
+        row = torch.cat([row, start * num_topics + old[start, point]])
+        point, change = point.repeat(2), torch.cat([change, -change])
+    return _sparse(row, point, change, (len(new) * num_topics, len(weights)))
+
+
+def _sparse(row: Tensor, column: Tensor, value: Tensor, shape: tuple[int, int]) -> ops.SparseCounts:
+    row, order = row.sort(stable=True)
+    return ops.SparseCounts.of_cells(row, column[order], value[order], shape)

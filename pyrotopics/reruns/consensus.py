@@ -6,17 +6,18 @@ then a few EM steps of LDA. The reruns' topics are pooled and clustered, and the
 clusters are the start. `posterior.deviations` uses the same fits to widen the intervals.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache
 from itertools import chain
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from pyrotopics import ops
 from pyrotopics.corpus import Corpus
-from pyrotopics.corpus.matrices import thinned
-from pyrotopics.distributions import cells
+from pyrotopics.corpus.matrices import sum_by
 from pyrotopics.reruns.clustering import cluster
 from pyrotopics.reruns.nmf import OVERSAMPLING
 from pyrotopics.reruns.quick_fit import (
@@ -41,7 +42,8 @@ _MAX_TOKENS = 3_000_000
 _POOLED_DOCUMENTS = 10
 _MIN_EVIDENCE = 5.0  # standard errors, by which vectors must predict words
 _CELL_TABLES = 5  # of cells by topics, that an E-step holds at once
-_BATCH_BYTES = 2**30  # of the reruns that a GPU takes at once
+_BATCH_BYTES = 2**32  # of the reruns that a GPU takes at once, unless it lacks twice as much
+_MIN_THINNING = 0.9  # a subsample that is hardly over its budget keeps all of its tokens
 _SHUFFLE, _QUICK_FIT = 10, 11  # the purposes of random streams
 
 
@@ -52,20 +54,22 @@ class Consensus:
     Attributes:
         topics: (K, V).
         sizes: each topic's part of the tokens, (K,).
-        reruns: the square roots of each rerun's tokens by topic and word, (R, K, V), float16.
+        reruns: the square roots of each rerun's tokens by topic and word, (R, K, V), as float16
+            on the device of the fit.
         fraction: the part of the documents that a rerun saw.
     """
 
     topics: np.ndarray
     sizes: np.ndarray
-    reruns: np.ndarray
+    reruns: Tensor
     fraction: float
 
-    def in_corpus(self, corpus: Corpus, device: torch.device) -> tuple[np.ndarray, np.ndarray]:
+    def in_corpus(self, corpus: Corpus, run: Run) -> tuple[np.ndarray, np.ndarray]:
         """Each topic's smoothed word counts (K, V), and its mean share of each period (T, K)."""
         rows = np.arange(0, len(corpus), 1 + corpus.lengths.sum() // _MAX_TOKENS)
         counts = self.topics * (corpus.lengths.sum() * self.sizes[:, None])
-        shares = fold_in(corpus.counts[rows], self.topics, device)
+        sample = run.counts(corpus.counts).take(rows).to(run.device)
+        shares = ops.to_numpy(fold_in(sample, ops.as_tensor(self.topics, run.device)))
         return counts, period_means(shares, corpus.period_index[rows], len(corpus.timeline))
 
 
@@ -80,17 +84,17 @@ def consensus_memory(
     corpus: Corpus, num_topics: int, reruns: int, threads: int, device: torch.device
 ) -> int:
     """About how many bytes `find_consensus` takes on the host."""
-    pooled, words = reruns * num_topics, len(corpus.vocabulary)
-    at_once = threads if device.type == "cpu" else _batch_size(corpus, num_topics, device)
-    fits = min(at_once, reruns) * _one_fit_memory(corpus, num_topics)
-    return 6 * pooled * words + 4 * pooled**2 + fits
+    if ops.is_gpu(device):
+        return 2 * reruns * num_topics * len(corpus.vocabulary)  # for a checkpoint
+    fits = min(threads, reruns) * _one_fit_memory(corpus, num_topics)
+    return _pool_memory(corpus, num_topics, reruns) + fits
 
 
 def consensus_gpu_memory(corpus: Corpus, num_topics: int, reruns: int, gpu: torch.device) -> int:
-    """The same on a GPU: a batch of reruns, and the E-step's tables for a chunk of cells."""
-    at_once = min(_batch_size(corpus, num_topics, gpu), reruns)
-    chunk = min(cells.chunk_cells(num_topics, gpu), at_once * corpus.counts.nnz)
-    return at_once * _one_fit_memory(corpus, num_topics) + 4 * _CELL_TABLES * chunk * num_topics
+    """The least that it takes on a GPU: one rerun at a time, and tables for a chunk of cells."""
+    chunk = min(ops.chunk_cells(num_topics, gpu), reruns * corpus.counts.nnz)
+    fit = _one_fit_memory(corpus, num_topics) if reruns else 0
+    return _pool_memory(corpus, num_topics, reruns) + fit + 4 * _CELL_TABLES * chunk * num_topics
 
 
 def find_consensus(
@@ -101,25 +105,45 @@ def find_consensus(
     if hints.coordinates is not None and not _explain_words(hints.coordinates, corpus, num_topics):
         hints = SideInformation(hints.seeds)
     parts = run.checkpoint.parts if run.checkpoint else {}
-    reruns = np.empty((num_reruns, num_topics, len(corpus.vocabulary)), np.float16)
-    saved = parts.pop("consensus", {}).get("reruns", reruns[:0])
-    reruns[: len(saved)], fraction = saved, _fraction(corpus, num_topics)
-    done = len(saved)
-    for rerun in _reruns(corpus, num_topics, fraction, range(done, num_reruns), run, hints):
-        reruns[done], done = rerun, done + 1
-        if run.checkpoint and run.processes.rank == 0:
-            state: Callable[[], dict] = partial(dict, reruns=reruns[:done])
-            run.checkpoint.save(state, "consensus", force=done == num_reruns)
-        run.report(done / num_reruns)
-    parts["consensus"] = {"reruns": reruns}
-    with threaded_map(run.threads) as mapped:
-        return Consensus(*_agreed(reruns, hints.num_named, mapped), reruns, fraction)
+    shape = num_reruns, num_topics, len(corpus.vocabulary)
+    reruns = torch.zeros(shape, dtype=torch.float16, device=run.device)
+    done, fraction = 0, _fraction(corpus, num_topics)
+    if "consensus" in parts:
+        saved = parts.pop("consensus")["reruns"]
+        done = len(saved)
+        reruns[:done] = ops.send(saved, run.device)
+
+    def state() -> dict[str, np.ndarray]:
+        return {"reruns": ops.to_numpy(reruns[:done])}
+
+    with threaded_map(run.threads, run.device) as mapped:
+        left = [number for number in range(done, num_reruns) if run.processes.owns(number)]
+        found = _reruns(corpus, num_topics, fraction, left, run, hints, mapped)
+        while done < num_reruns:
+            if run.processes.owns(done):
+                reruns[done] = next(found)
+            run.processes.sum(reruns[done])
+            done += 1
+            if run.checkpoint and run.processes.rank == 0:
+                run.checkpoint.save(state, "consensus", force=done == num_reruns)
+            run.report(done / num_reruns)
+        topics, sizes = _agreed(reruns, hints.num_named, mapped)
+    if run.checkpoint:
+        parts["consensus"] = state()
+    return Consensus(ops.to_numpy(topics), ops.to_numpy(sizes), reruns, fraction)
+
+
+def in_groups(reruns: Tensor) -> list[slice]:
+    """Runs of the reruns that are as large as their device likes a table to be."""
+    _, num_topics, num_words = reruns.shape
+    size = max(ops.chunk_cells(num_topics, reruns.device) // num_words, 1)
+    return [slice(first, first + size) for first in range(0, len(reruns), size)]
 
 
 def period_means(shares: np.ndarray, period: np.ndarray, num_periods: int) -> np.ndarray:
     """The mean shares of each period, where those of a thin one are drawn toward the overall."""
-    totals = np.tile(_POOLED_DOCUMENTS * shares.mean(0), (num_periods, 1))
-    np.add.at(totals, period, shares)
+    sums = sum_by(period, num_periods) @ shares
+    totals = sums + sums.sum(0) * (_POOLED_DOCUMENTS / len(shares))
     return totals / totals.sum(1, keepdims=True)
 
 
@@ -136,56 +160,68 @@ def _fraction(corpus: Corpus, num_topics: int) -> float:
 
 
 def _one_fit_memory(corpus: Corpus, num_topics: int) -> int:
+    """Ten dense factors, and the cells in two orders; before any are thinned away, in one."""
     fraction = _fraction(corpus, num_topics)
     rows = len(corpus.vocabulary) + fraction * len(corpus)
-    cells = min(fraction * corpus.counts.nnz, _token_budget(num_topics))
-    return int(40 * (num_topics + OVERSAMPLING) * rows + 80 * cells)
+    taken = fraction * corpus.counts.nnz
+    kept = min(taken, _token_budget(num_topics))
+    return int(40 * (num_topics + OVERSAMPLING) * rows + 24 * taken + 56 * kept)
+
+
+def _pool_memory(corpus: Corpus, num_topics: int, reruns: int) -> int:
+    """All reruns' topics in half and in single precision, and their overlaps."""
+    pooled = reruns * num_topics
+    return 6 * pooled * len(corpus.vocabulary) + 4 * pooled**2
 
 
 def _batch_size(corpus: Corpus, num_topics: int, device: torch.device) -> int:
-    """How many reruns go at once: one on each thread of a CPU, and many on a GPU."""
-    if device.type in cells.FUSED_DEVICES:
+    """How many reruns go at once: one on each thread of a CPU, and many on a GPU.
+
+    The memory is halved until it fits, so that a little more or less of it changes no rounding.
+    """
+    if not ops.is_gpu(device):
         return 1
-    return max(_BATCH_BYTES // _one_fit_memory(corpus, num_topics), 1)
+    memory, free = _BATCH_BYTES, ops.free_memory(device)
+    while memory > max(free / 2, 1):
+        memory //= 2
+    return max(memory // _one_fit_memory(corpus, num_topics), 1)
 
 
 def _reruns(
     corpus: Corpus,
     num_topics: int,
     fraction: float,
-    numbers: range,
+    numbers: list[int],
     run: Run,
     hints: SideInformation,
-) -> Iterator[np.ndarray]:
+    mapped: Map,
+) -> Iterator[Tensor]:
     """Successive reruns take disjoint parts of one shuffle, so all texts count about equally."""
-    text, num_tokens = corpus.text_index, corpus.lengths.sum()
+    counts, text, num_tokens = run.counts(corpus.counts), corpus.text_index, corpus.lengths.sum()
     num_texts = int(text.max()) + 1
     size = max(int(fraction * num_texts), 1)
 
+    @lru_cache(2)
+    def part_of_each_document(shuffle: int) -> np.ndarray:
+        place = run.generator(_SHUFFLE, shuffle).permutation(num_texts)
+        return (place // size).astype(np.int32)[text]
+
     def subsample(number: int) -> Subsample:
         shuffle, part = divmod(number, num_texts // size)
-        place = run.generator(_SHUFFLE, shuffle).permutation(num_texts)
-        rows = np.flatnonzero(place[text] // size == part)
-        counts, rng = corpus.counts[rows], run.generator(_QUICK_FIT, number)
-        if (kept := _token_budget(num_topics) / max(counts.data.sum(), 1)) < 0.9:
-            counts = thinned(counts, kept, rng)
-        seeds = None if hints.seeds is None else hints.seeds * (counts.data.sum() / num_tokens)
-        own = SideInformation(seeds, None if hints.coordinates is None else hints.coordinates[rows])
-        return Subsample(counts, own, rng)
+        rows = np.flatnonzero(part_of_each_document(shuffle) == part)
+        tokens = corpus.lengths[rows].sum()
+        kept = float(_token_budget(num_topics) / max(tokens, 1))
+        if kept >= _MIN_THINNING:
+            kept = 1.0
+        return Subsample(rows, kept, kept * tokens / num_tokens, run.generator(_QUICK_FIT, number))
 
-    def fit(batch: list[int]) -> np.ndarray:
-        tokens = quick_fits([subsample(number) for number in batch], num_topics, run.device)
-        return (np.round(8 * np.sqrt(tokens)) / 8).astype(np.float16, "C")  # eighths compress well
+    def fit(batch: list[int]) -> Tensor:
+        tokens = quick_fits(counts, list(map(subsample, batch)), num_topics, hints, run.device)
+        return tokens.sqrt().mul_(8).round_().div_(8).half().contiguous()  # eighths compress well
 
-    processes, at_once = run.processes, _batch_size(corpus, num_topics, run.device)
-    own = [number for number in numbers if processes.owns(number)]
-    batches = [own[first : first + at_once] for first in range(0, len(own), at_once)]
-    with threaded_map(run.threads, run.device) as mapped:
-        found = chain.from_iterable(mapped(fit, batches))
-        for number in numbers:
-            empty = np.zeros((num_topics, len(corpus.vocabulary)), np.float16)
-            part = torch.from_numpy(next(found) if processes.owns(number) else empty)
-            yield processes.sum(part.to(run.device)).cpu().numpy()
+    at_once = _batch_size(corpus, num_topics, run.device)
+    batches = [numbers[first : first + at_once] for first in range(0, len(numbers), at_once)]
+    return chain.from_iterable(mapped(fit, batches))
 
 
 def _explain_words(coordinates: np.ndarray, corpus: Corpus, num_topics: int) -> bool:
@@ -203,13 +239,15 @@ def _explain_words(coordinates: np.ndarray, corpus: Corpus, num_topics: int) -> 
     )
 
 
-def _agreed(reruns: np.ndarray, num_named: int, mapped: Map) -> tuple[np.ndarray, np.ndarray]:
+def _agreed(reruns: Tensor, num_named: int, mapped: Map) -> tuple[Tensor, Tensor]:
     """The consensus's topics and sizes. A rerun's topic weighs by its tokens."""
-    roots, tokens = np.empty(reruns.shape, np.float32), np.empty(reruns.shape[:2], np.float32)
+    roots = torch.empty_like(reruns, dtype=torch.float32)
+    tokens = roots.new_empty(reruns.shape[:2])
 
-    def fill(number: int) -> None:
-        counts = as_tokens(reruns[number])
-        tokens[number], roots[number] = counts.sum(1) + 1, np.sqrt(as_probabilities(counts))
+    def fill(group: slice) -> None:
+        counts = as_tokens(reruns[group])
+        tokens[group] = counts.sum(2) + 1
+        torch.sqrt(as_probabilities(counts), out=roots[group])
 
-    list(mapped(fill, range(len(reruns))))
+    list(mapped(fill, in_groups(reruns)))
     return cluster(roots, tokens, num_named, mapped)

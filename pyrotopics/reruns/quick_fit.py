@@ -1,24 +1,32 @@
-"""A quick fit of one subsample: NMF on tf-idf, and then a few EM steps of LDA."""
+"""Quick fits of subsamples: NMF on tf-idf, and then a few EM steps of LDA."""
 
 from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 import torch
+from torch import Tensor
 
-from pyrotopics.corpus.matrices import best_matching, row_sums
-from pyrotopics.reruns.on_device import CPU, block_diagonal, steps_on
+from pyrotopics import ops
+from pyrotopics.corpus.matrices import best_matching
+from pyrotopics.reruns import nmf
 from pyrotopics.shares.vector_clusters import k_means, memberships
 
-ALPHA, ETA = 0.1, 0.05  # the priors of a quick fit
+ALPHA, ETA = 0.1, 0.05  # the priors of a quick fit, near what the samplers learn on abstracts
 
+# More steps of any kind make a rerun slower, and the consensus of many hardly better.
 _NMF_STEPS = 12
 _EM_STEPS = 5
-_LOCAL_STEPS = 3
-_FOLD_IN_STEPS = 6
-_VECTOR_CONCENTRATION = 5.0
+_NAMED_EM_STEPS = 15  # topics with keywords start further from where they end
+_LOCAL_STEPS = 2  # of CVB0, in each step of EM
+_FOLD_IN_STEPS = 5
+_VECTOR_CONCENTRATION = 5.0  # tokens that a document's vector counts for
+_NOISE = 0.01  # of a topic's first words, so that none is impossible and no two topics are equal
+_TINY = 1e-9  # the size of a component that NMF left empty
+_MIN_PROBABILITY = 1e-12  # keeps products clear of slow subnormal floats
+
+Values = TypeVar("Values", np.ndarray, Tensor)
 
 
 @dataclass(frozen=True)
@@ -39,41 +47,42 @@ class SideInformation:
 
 
 class Subsample(NamedTuple):
-    """What one rerun sees, and its random stream."""
+    """What one rerun sees, and its random stream.
 
-    counts: sp.csr_matrix
-    hints: SideInformation
+    Attributes:
+        rows: its documents.
+        kept: the chance that each of their tokens is seen.
+        fraction: the part of the corpus's tokens that this leaves.
+    """
+
+    rows: np.ndarray
+    kept: float
+    fraction: float
     rng: np.random.Generator
 
 
-def as_probabilities(counts: np.ndarray) -> np.ndarray:
+def as_probabilities(tokens: Values) -> Values:
     """Word probabilities from the tokens by topic and word, under the quick fits' prior."""
-    smoothed = counts + ETA
-    return (smoothed / smoothed.sum(-1, keepdims=True)).astype(np.float32, copy=False)
+    smoothed = tokens + ETA
+    return smoothed / smoothed.sum(-1)[..., None]
 
 
-def as_tokens(root_counts: np.ndarray) -> np.ndarray:
-    """The squares of one rerun's float16 roots, from a table, as NumPy converts those slowly."""
-    return _squares().take(np.asarray(root_counts, np.float16).view(np.uint16))
-
-
-@cache
-def _squares() -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        return np.square(np.arange(2**16, dtype=np.uint16).view(np.float16), dtype=np.float32)
+def as_tokens(root_counts: Tensor) -> Tensor:
+    """A rerun is kept as the square roots of its tokens."""
+    return root_counts.float().square()
 
 
 def as_topics(root_counts: np.ndarray) -> np.ndarray:
     """One rerun's word probabilities, (K, V)."""
-    return as_probabilities(as_tokens(root_counts))
+    return as_probabilities(as_tokens(ops.send(root_counts, ops.CPU))).numpy()
 
 
-def fold_in(counts: sp.csr_matrix, topics: np.ndarray, device: torch.device = CPU) -> np.ndarray:
-    """The documents' shares under fixed topics and the quick fits' prior, (documents, K)."""
-    alpha = np.full((1, len(topics)), ALPHA, np.float32)
-    start = np.zeros((counts.shape[0], len(topics)), np.float32)
-    tokens = steps_on(device).e_step(counts, topics, alpha, start, _FOLD_IN_STEPS)[0] + alpha
-    return tokens / tokens.sum(1, keepdims=True)
+def fold_in(counts: ops.SparseCounts, topics: Tensor) -> Tensor:
+    """The documents' shares under fixed topics (K, V) and the quick fits' prior, (documents, K)."""
+    alpha = topics.new_full((1, len(topics)), ALPHA)
+    table, guess = topics.clamp(min=_MIN_PROBABILITY).T, alpha.expand(len(counts), -1)
+    tokens = ops.document_tokens(counts, table, alpha, guess, _FOLD_IN_STEPS) + alpha
+    return tokens.div_(tokens.sum(1, keepdim=True))
 
 
 def tf_idf(counts: sp.csr_matrix, frequency: np.ndarray | None = None) -> sp.csr_matrix:
@@ -82,74 +91,123 @@ def tf_idf(counts: sp.csr_matrix, frequency: np.ndarray | None = None) -> sp.csr
     Args:
         frequency: the part of the documents that have each word, if not that in `counts`.
     """
-    size, words = counts.shape[0], counts.indices.astype(np.intp)
     if frequency is None:
-        frequency = (1 + np.bincount(words, minlength=counts.shape[1])) / (1 + size)
-    idf = 1 - np.log(frequency)
-    values = (1 + np.log(counts.data, dtype=np.float32)) * idf.astype(np.float32).take(words)
-    filled = np.flatnonzero(sizes := np.diff(counts.indptr))
-    lengths = np.sqrt(np.add.reduceat(np.square(values), counts.indptr[filled]))
-    values /= np.repeat(lengths, sizes[filled])
-    return sp.csr_matrix((values, counts.indices.copy(), counts.indptr.copy()), counts.shape)
+        frequency = (1 + counts.getnnz(0)) / (1 + counts.shape[0])
+    return _tf_idf(ops.SparseCounts.of(counts), ops.as_tensor(frequency, ops.CPU)).to_scipy().copy()
 
 
-def quick_fits(samples: list[Subsample], num_topics: int, device: torch.device) -> np.ndarray:
+def _tf_idf(counts: ops.SparseCounts, frequency: Tensor) -> ops.SparseCounts:
+    idf = 1 - frequency.log()
+    values = counts.count.float().log().add_(1).mul_(idf.index_select(0, counts.word))
+    lengths = ops.document_sums(counts.with_counts(values), values[:, None])[:, 0].sqrt()
+    return counts.with_counts(values.div_(lengths.index_select(0, counts.document)))
+
+
+def quick_fits(
+    corpus: ops.SparseCounts,
+    samples: list[Subsample],
+    num_topics: int,
+    hints: SideInformation,
+    device: torch.device,
+) -> Tensor:
     """The expected tokens by topic and word in each subsample, (subsamples, K, V).
 
-    The EM steps take them all as one corpus, in which each has words of its own.
+    The subsamples are fitted as one corpus, in which each has words of its own. Each dense tensor
+    has a first axis for them.
     """
-    hints, shape = samples[0].hints, (num_topics, len(samples), -1)
-    starts = _factors(samples, num_topics, device)
-    topics, alpha, by_document = (
-        np.concatenate(parts) for parts in zip(*map(_em_start, samples, starts), strict=True)
-    )
-    topics, counts = topics.T.reshape(shape), block_diagonal([sample.counts for sample in samples])
-    seeds = None if hints.seeds is None else sp.hstack([s.hints.seeds for s in samples]).toarray()
-    for step in range(3 * _EM_STEPS if hints.num_named else _EM_STEPS):
-        by_document, by_word = steps_on(device).e_step(
-            counts, topics, alpha, by_document, _LOCAL_STEPS, ETA if step else 0
+    counts = _blocks(corpus, samples, device)
+    if hints.coordinates is None:
+        shares, parts = _factors(counts, samples, num_topics)
+        alpha = parts.new_full((1, num_topics), ALPHA)
+    else:
+        shares, parts = _vector_clusters(counts, samples, num_topics, hints.coordinates)
+        alpha = ALPHA / 10 + _VECTOR_CONCENTRATION * shares.flatten(0, 1)
+    seeds, steps = None, _EM_STEPS
+    if hints.seeds is not None and hints.num_named:
+        keywords = ops.as_tensor(hints.seeds.T.toarray(), device)
+        seeds = keywords * ops.as_tensor([[[sample.fraction]] for sample in samples], device)
+        parts, alpha = _named_first(counts, parts, alpha, keywords[:, : hints.num_named] > 0)
+        shares, steps = torch.zeros_like(shares), _NAMED_EM_STEPS
+
+    num_words = parts.shape[1]
+    noise = torch.stack([ops.uniform(parts.shape[1:], sample.rng, device) for sample in samples])
+    table = _normalised(parts, 1) + noise.add_(0.5).mul_(_NOISE / num_words)
+    lengths = ops.times(counts, table.new_ones(counts.num_words, 1))
+    by_document = _normalised(shares, 2).flatten(0, 1) * lengths
+    for _ in range(steps):
+        by_document, by_word = ops.expected_tokens(
+            counts, table.flatten(0, 1), alpha, by_document + alpha, _LOCAL_STEPS
         )
-        topics = (by_word if seeds is None else by_word + seeds).reshape(shape)
-    return topics.swapaxes(0, 1)
+        tokens = by_word.unflatten(0, (len(samples), num_words))
+        if seeds is not None:
+            tokens += seeds
+        table = tokens + ETA
+        table /= table.sum(1, keepdim=True)
+    return tokens.mT
+
+
+def _blocks(
+    corpus: ops.SparseCounts, samples: list[Subsample], device: torch.device
+) -> ops.SparseCounts:
+    """The subsamples, thinned, and filled up with empty documents to the size of the largest."""
+    rows = np.full((len(samples), max(len(sample.rows) for sample in samples)), -1)
+    for padded, sample in zip(rows, samples, strict=True):
+        padded[: len(sample.rows)] = sample.rows
+    counts = corpus.take(rows.ravel()).to(device)
+    counts = counts.with_counts(counts.count.float())
+    if any(sample.kept < 1 for sample in samples):
+        sizes = np.diff(counts.host_offsets[:: rows.shape[1]]).tolist()
+        for count, sample in zip(counts.count.split(sizes), samples, strict=True):
+            if sample.kept < 1:
+                count.copy_(ops.binomial(count, sample.kept, sample.rng))
+        counts = counts.without_zeros()
+    return counts.as_blocks(len(samples))
 
 
 def _factors(
-    samples: list[Subsample], num_topics: int, device: torch.device
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each subsample, the weight of each topic in each document, and of each word in it."""
-    if samples[0].hints.coordinates is not None:
-        return [_vector_clusters(sample, num_topics) for sample in samples]
-    matrices, rngs = [tf_idf(s.counts) for s in samples], [s.rng for s in samples]
-    found = steps_on(device).factorise(matrices, num_topics, _NMF_STEPS, rngs)
-    return [(weights * parts.sum(1), parts) for weights, parts in found]
+    counts: ops.SparseCounts, samples: list[Subsample], num_topics: int
+) -> tuple[Tensor, Tensor]:
+    """The weight of each topic in each document, and that of each word in each topic."""
+    sizes = ops.as_tensor([[len(sample.rows)] for sample in samples], counts.device)
+    documents = counts.transposed.offsets.diff().view(len(samples), -1)
+    weighted = _tf_idf(counts, ((1 + documents) / (1 + sizes)).flatten())
+    left, right = nmf.factorise(weighted, num_topics, _NMF_STEPS, [s.rng for s in samples])
+    return left * right.sum(1, keepdim=True), right
 
 
-def _vector_clusters(sample: Subsample, num_topics: int) -> tuple[np.ndarray, np.ndarray]:
-    points = sample.hints.coordinates
-    assert points is not None
-    shares = memberships(points, k_means(points, num_topics, 1, sample.rng))
-    return shares, (sample.counts.T @ shares).T
+def _vector_clusters(
+    counts: ops.SparseCounts, samples: list[Subsample], num_topics: int, coordinates: np.ndarray
+) -> tuple[Tensor, Tensor]:
+    """The same from clusters of the documents' vectors."""
+    found = np.zeros((len(samples), len(counts) // len(samples), num_topics), np.float32)
+    for padded, sample in zip(found, samples, strict=True):
+        points = coordinates[sample.rows]
+        padded[: len(points)] = memberships(points, k_means(points, num_topics, 1, sample.rng))
+    shares = ops.send(found, counts.device)
+    return shares, nmf.times(counts.transposed, shares)
 
 
-def _em_start(sample: Subsample, factors: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, ...]:
-    """The topics as (V, K), and each document's prior and tokens by topic, (documents, K)."""
-    (counts, hints, rng), (shares, parts) = sample, factors
-    alpha = np.full(shares.shape, ALPHA, np.float32)
-    if hints.coordinates is not None:
-        alpha = ALPHA / 10 + _VECTOR_CONCENTRATION * shares
-    if hints.seeds is not None and hints.num_named:
-        seeds = hints.seeds[: hints.num_named].toarray()
-        order = _named_first(parts, seeds)
-        parts, shares, alpha = parts[order], shares * 0, alpha[:, order]
-        parts[: hints.num_named] = (counts @ (seeds > 0).T).clip(max=1).T @ counts
-    noise = (0.5 + rng.random(parts.T.shape, np.float32)) * (0.01 / parts.shape[1])
-    topics = parts.T / parts.sum(1).clip(min=1e-9) + noise
-    lengths = row_sums(counts).astype(np.float32)[:, None]
-    return topics, alpha, shares * (lengths / shares.sum(1, keepdims=True).clip(min=1e-9))
+def _named_first(
+    counts: ops.SparseCounts, parts: Tensor, alpha: Tensor, is_keyword: Tensor
+) -> tuple[Tensor, Tensor]:
+    """`parts` and `alpha`, with the topic that is most like each set of keywords in its place.
+
+    That topic then begins as the words of the documents that have one of its keywords.
+    """
+    num_samples, _, num_topics = parts.shape
+    keywords = is_keyword.float().expand(num_samples, -1, -1)
+    orders = []
+    for likeness in ops.to_numpy(keywords.mT @ _normalised(parts, 1)):
+        named = best_matching(likeness)[1]
+        orders.append([np.concatenate([named, np.setdiff1d(np.arange(num_topics), named)])])
+    order = ops.send(np.array(orders, np.int64), parts.device)
+    parts = parts.take_along_dim(order, 2)
+    if len(alpha) > 1:
+        alpha = alpha.unflatten(0, (num_samples, -1)).take_along_dim(order, 2).flatten(0, 1)
+    has_keyword = nmf.times(counts, keywords).clamp(max=1)
+    parts[..., : keywords.shape[2]] = nmf.times(counts.transposed, has_keyword)
+    return parts, alpha
 
 
-def _named_first(parts: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """An order of the topics that begins with the one most like each set of keywords."""
-    likeness = (seeds > 0) @ (parts / parts.sum(1, keepdims=True).clip(min=1e-9)).T
-    named = best_matching(likeness)[1]
-    return np.concatenate([named, np.setdiff1d(np.arange(len(parts)), named)])
+def _normalised(weights: Tensor, axis: int) -> Tensor:
+    return weights / weights.sum(axis, keepdim=True).clamp(min=_TINY)

@@ -1,18 +1,14 @@
 """What a fit changes in torch and Pyro while it runs, and how that is kept from the user."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 import numpy as np
 import pyro
 import torch
 from threadpoolctl import threadpool_limits
 
-from pyrotopics.messages import method_option, option
-
-_GLOBALS = threading.RLock()
+from pyrotopics.ops.devices import GLOBALS, computing_on
 
 
 def keep_freed_memory(megabytes: int) -> None:
@@ -27,7 +23,7 @@ def keep_freed_memory(megabytes: int) -> None:
 @contextmanager
 def own_random_state(*devices: torch.device) -> Iterator[None]:
     """Torch's generators and Pyro's handlers are global, so one thread at a time may use them."""
-    with _GLOBALS, torch.random.fork_rng([device for device in devices if device.type == "cuda"]):
+    with GLOBALS, torch.random.fork_rng([device for device in devices if device.type == "cuda"]):
         yield
 
 
@@ -48,55 +44,3 @@ def training(threads: int, device: torch.device) -> Iterator[None]:
         torch.set_num_threads(threads)
         with computing_on(device):
             yield
-
-
-@contextmanager
-def computing_on(device: torch.device) -> Iterator[None]:
-    """The surroundings of any work on a GPU. On the CPU nothing changes."""
-    try:
-        with ExitStack() as stack:
-            if device.type == "cuda":
-                for context in _GLOBALS, torch.cuda.device(device), repeatable(), without_tf32():
-                    stack.enter_context(context)
-            yield
-    except torch.OutOfMemoryError as error:
-        raise MemoryError(
-            f"{device} ran out of memory. Pass a smaller batch, as in "
-            f"{method_option('SVI', batch_size=128)}, use fewer topics, words or periods, "
-            f"or pass {option('device', 'cpu')}."
-        ) from error
-
-
-@contextmanager
-def without_tf32() -> Iterator[None]:
-    """Products of matrices in full float32, whatever the user has set.
-
-    torch has an older and a newer setting, and refuses to read the older while the two disagree.
-    """
-    backends: list[Any] = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]  # type: ignore[attr-defined]
-    newer = [backend.fp32_precision for backend in backends]
-    for backend in backends:
-        backend.fp32_precision = "ieee"
-    older = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("highest")
-    try:
-        yield
-    finally:
-        torch.set_float32_matmul_precision(older)
-        for backend, precision in zip(backends, newer, strict=True):
-            backend.fp32_precision = precision
-
-
-@contextmanager
-def repeatable() -> Iterator[None]:
-    """CUDA adds in one order, and an LSTM does without cuDNN, which would round to TF32."""
-    cudnn, deterministic = torch.backends.cudnn, torch.utils.deterministic
-    mode = torch.get_deterministic_debug_mode()
-    before = cudnn.enabled, deterministic.fill_uninitialized_memory  # type: ignore[attr-defined]
-    torch.set_deterministic_debug_mode(max(mode, 1))  # 1 only warns where there is no such order
-    cudnn.enabled = deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
-    try:
-        yield
-    finally:
-        torch.set_deterministic_debug_mode(mode)
-        cudnn.enabled, deterministic.fill_uninitialized_memory = before  # type: ignore[attr-defined]

@@ -9,12 +9,11 @@ from pyro.distributions import Beta, Dirichlet
 from torch import Tensor
 from torch.distributions import kl_divergence
 
+from pyrotopics import ops
 from pyrotopics.distributions import CorrelatedDirichlet
 from pyrotopics.distributions.bag_of_words import cell_likelihood
-from pyrotopics.distributions.cells import DocumentSums
 from pyrotopics.distributions.correlated_dirichlet import times_own_matrix
 from pyrotopics.parts import Variable
-from pyrotopics.shares import cvb0
 from pyrotopics.shares.batch import Batch
 from pyrotopics.shares.prior import SharePrior
 
@@ -84,11 +83,12 @@ class DirichletShares(SharePrior):
         return self.distribution(period, features=features).sample()
 
     def infer(self, batch: Batch, topics: Tensor) -> tuple[Tensor, Tensor]:
-        weights, total = self.responsibilities(batch, topics, _STEPS), _sums(batch)
-        posterior = self.distribution(batch.period, total(weights), batch.extras.get("features"))
+        cells = batch.cell_counts()
+        counts, weights = self._responsibilities(batch, cells, topics, _STEPS)
+        posterior = self.distribution(batch.period, counts, batch.extras.get("features"))
         # The counts are uncertain too; tokens are taken to be independent.
         mass = posterior.concentration.sum(-1, keepdim=True)
-        count_variance = total(weights * (1 - weights)) / (mass * (mass + 1))
+        count_variance = ops.document_sums(cells, weights * (1 - weights)) / (mass * (mass + 1))
         return posterior.mean, posterior.variance + count_variance
 
     @torch.no_grad()
@@ -98,31 +98,34 @@ class DirichletShares(SharePrior):
         A topic is absent from a document with the chance that no token takes it, and otherwise
         has its expected count. Mere expectations are never zero, and would inflate alpha.
         """
-        weights, total = self.responsibilities(batch, topics, steps), _sums(batch)
-        counts = total(weights)
-        chance = total(weights.clamp_(max=1 - 1e-6).neg_().log1p_()).expm1_().neg_()
+        cells = batch.cell_counts()
+        counts, weights = self._responsibilities(batch, cells, topics, steps)
+        log_absent = ops.document_sums(cells, weights.clamp(max=1 - 1e-6).neg_().log1p_())
+        chance = log_absent.expm1_().neg_()
         counts = (counts / chance).where(torch.rand_like(chance) < chance, 0)
         return counts + self.concentration(batch.period, batch.extras.get("features"))
 
-    def responsibilities(self, batch: Batch, topics: Tensor, steps: int) -> Tensor:
-        """Each cell's topic probabilities, by leave-one-out (CVB0) updates of all cells at once."""
-        document, total = batch.words[0], _sums(batch)
+    def _responsibilities(
+        self, batch: Batch, cells: ops.SparseCounts, topics: Tensor, steps: int
+    ) -> tuple[Tensor, Tensor]:
+        """`ops.responsibilities` under this prior. `cells` are the batch's `cell_counts`."""
+        document = batch.words[0]
         alpha = self.concentration(batch.period, batch.extras.get("features"))
         likelihood = self._likelihood(batch, topics)
         if self.psi is not None and self.time_weight is not None and "time" in batch.extras:
             log_density = self.time_weight * time_log_density(batch.extras["time"], self.psi)
             likelihood *= log_density.softmax(-1).clamp(min=_MIN_WEIGHT).index_select(0, document)
         guess = torch.ones_like(alpha)
-        return cvb0.responsibilities(likelihood, total, alpha, guess, steps, _STEP_SIZE)
+        return ops.responsibilities(cells, likelihood, alpha, guess, steps, _STEP_SIZE)
 
     def elbo(self, batch: Batch, topics: Tensor) -> Tensor:
         """The mean-field bound of Blei, Ng and Jordan, started from the leave-one-out counts."""
         document, _, count = batch.words
-        likelihood, total = self._likelihood(batch, topics), _sums(batch)
+        likelihood, cells = self._likelihood(batch, topics), batch.cell_counts()
         alpha = self.concentration(batch.period, batch.extras.get("features"))
-        weights = self.responsibilities(batch, topics, _STEPS)
+        weights = self._responsibilities(batch, cells, topics, _STEPS)[1]
         for _ in range(_STEPS):
-            gamma = alpha + total(weights)
+            gamma = alpha + ops.document_sums(cells, weights)
             log_shares = gamma.digamma() - gamma.sum(-1, keepdim=True).digamma()
             joint = likelihood * log_shares.exp()[document]
             weights = joint / joint.sum(-1, keepdim=True)
@@ -130,7 +133,7 @@ class DirichletShares(SharePrior):
         return fit - kl_divergence(Dirichlet(gamma), Dirichlet(alpha))
 
     def log_likelihood(self, batch: Batch, topics: Tensor) -> Tensor:
-        from pyrotopics.shares.evidence import log_evidence  # numba is slow to import
+        from pyrotopics.ops.cpu.evidence import log_evidence  # numba is slow to import
 
         document, _, count = batch.words.cpu().numpy()
         likelihood = self._likelihood(batch, topics).cpu().double().numpy()
@@ -159,7 +162,3 @@ def time_log_density(time: Tensor, psi: Tensor) -> Tensor:
     first, second = psi.reshape(-1, 2).T
     log_density = Beta(first, second, validate_args=False).log_prob(time.nan_to_num(0.5)[:, None])
     return log_density.where(time.isfinite()[:, None], 0)
-
-
-def _sums(batch: Batch) -> DocumentSums:
-    return DocumentSums(batch.words[0], batch.words[2].to(batch.lengths.dtype), len(batch))

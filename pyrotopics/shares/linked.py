@@ -9,10 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.special import entr
 
+from pyrotopics import ops
 from pyrotopics.corpus import Corpus
 from pyrotopics.distributions.citations import Citable, CitationCache, is_counted, link_likelihood
-from pyrotopics.shares.batch import Batch, Documents, SparseRows, send
-from pyrotopics.shares.logistic_normal import Evidence, LogisticNormalShares
+from pyrotopics.shares.batch import Batch, Documents
+from pyrotopics.shares.logistic_normal import LogisticNormalShares
 from pyrotopics.shares.prior import SharePrior, map_documents
 
 _FILLING_STEPS = 4
@@ -35,18 +36,19 @@ class Links(nn.Module):
         super().__init__()
         cells = (np.ones(len(links), np.int8), tuple(links.T))
         matrix = sp.csr_matrix(cells, shape=(len(corpus), len(corpus)))
-        self.references, self.citers = SparseRows(matrix), SparseRows(matrix.T.tocsr())
+        self.references = ops.SparseCounts.of(matrix)
+        self.citers = ops.SparseCounts.of(matrix.T.tocsr())
         self.count, self.num_references = len(links), np.diff(matrix.indptr).astype(np.int64)
         self.cache = CitationCache(corpus.period_index, len(corpus.timeline), num_topics)
         self.latest: tuple[Tensor, Tensor] | None = None
 
     def of(self, rows: np.ndarray, device: torch.device) -> dict[str, Tensor]:
         """The extras of a batch of these rows."""
-        links = self.references.take(rows, device)[:2]
-        return {"links": links, "num_links": send(self.num_references[rows], device)}
+        links = _links(self.references, rows, device)
+        return {"links": links, "num_links": ops.send(self.num_references[rows], device)}
 
     @torch.no_grad()
-    def evidence(self, batch: Batch, attention: Tensor) -> Evidence:
+    def evidence(self, batch: Batch, attention: Tensor) -> ops.Evidence:
         """A reference tells of its document's shares just as a word does."""
         links = batch.extras["links"]
         evidence = _evidence(links, batch, attention, self.cache.citable())
@@ -80,13 +82,13 @@ class Links(nn.Module):
         def shares(batch: Batch, topics: Tensor) -> Tensor:
             return prior.logits(batch, topics, _FILLING_STEPS).shares
 
-        self.cache.fill(send(map_documents(shares, topics, documents), topics.device))
+        self.cache.fill(ops.send(map_documents(shares, topics, documents), topics.device))
 
     def added_to(self, prior: SharePrior, attention: Tensor) -> "LinkedShares":
         """A prior under which a document is also known by what it cites and by what cites it."""
         assert isinstance(prior, LogisticNormalShares)
         cited = self.cache.citable()
-        weights = send(self.num_references, attention.device).unsqueeze(-1)
+        weights = ops.send(self.num_references, attention.device).unsqueeze(-1)
         references = torch.zeros_like(prior.eta).index_add(0, cited.period, cited.shares * weights)
         # By Bayes' rule, where the citations of each source topic come from.
         flow = (attention * references[..., None, None]).permute(0, 3, 2, 1)
@@ -101,16 +103,21 @@ class Links(nn.Module):
 class LinkedShares(LogisticNormalShares):
     """Infers the shares of the corpus's own documents with their links in each direction."""
 
-    sides: list[tuple[SparseRows, Tensor, Citable]]
+    sides: list[tuple[ops.SparseCounts, Tensor, Citable]]
 
-    def evidence(self, batch: Batch, topics: Tensor) -> list[Evidence]:
+    def evidence(self, batch: Batch, topics: Tensor) -> list[ops.Evidence]:
         rows = batch.indices.cpu().numpy()
         return super().evidence(batch, topics) + [
-            _evidence(links.take(rows, topics.device)[:2], batch, attention, others)
+            _evidence(_links(links, rows, topics.device), batch, attention, others)
             for links, attention, others in self.sides
         ]
 
 
-def _evidence(links: Tensor, batch: Batch, attention: Tensor, others: Citable) -> Evidence:
+def _links(matrix: ops.SparseCounts, rows: np.ndarray, device: torch.device) -> Tensor:
+    """Those of these documents, (2, links): a place among `rows`, and a row of the corpus."""
+    return matrix.take(rows).cells()[:2].to(device, non_blocking=True)
+
+
+def _evidence(links: Tensor, batch: Batch, attention: Tensor, others: Citable) -> ops.Evidence:
     likelihood = link_likelihood(links, batch.period, attention, others)
-    return Evidence(links[0], torch.ones_like(links[0]), likelihood)
+    return ops.Evidence(links[0], torch.ones_like(links[0]), likelihood)

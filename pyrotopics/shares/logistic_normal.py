@@ -1,9 +1,8 @@
 """Logistic-normal shares: the prior of DTM, ETM, D-ETM and DSNTM."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import pairwise
 from typing import ClassVar, NamedTuple, Self
 
@@ -13,8 +12,9 @@ from scipy.special import logsumexp
 from torch import Tensor
 from torch.distributions import MultivariateNormal
 
+from pyrotopics import ops
 from pyrotopics.distributions.bag_of_words import cell_likelihood
-from pyrotopics.distributions.cells import DocumentSums, as_table, chunk_cells, fused, in_chunks
+from pyrotopics.ops import Evidence
 from pyrotopics.parts import Variable
 from pyrotopics.shares.batch import Batch
 from pyrotopics.shares.prior import SharePrior
@@ -23,29 +23,6 @@ _STEPS = 20
 _PRIOR_DRAWS = 4096
 _ELBO_DRAWS = 64
 _IMPORTANCE_DRAWS = 256
-
-
-class Evidence(NamedTuple):
-    """Observations, each of which is explained by one topic drawn from its document's shares.
-
-    Attributes:
-        document: the document of each, in rising order, (cells,).
-        repeats: how often it was made, (cells,).
-        likelihood: its probability under each topic, (cells, K).
-    """
-
-    document: Tensor
-    repeats: Tensor
-    likelihood: Tensor
-
-    @classmethod
-    def of_words(cls, words: Tensor, topics: Tensor, period: Tensor) -> "Evidence":
-        return cls(words[0], words[2], cell_likelihood(topics, words, period))
-
-    def of_documents(self, first: int, stop: int) -> "Evidence":
-        """That of these documents, numbered from zero."""
-        cells = slice(*np.searchsorted(self.document.numpy(), [first, stop]))
-        return Evidence(self.document[cells] - first, self.repeats[cells], self.likelihood[cells])
 
 
 class LogitPosterior(NamedTuple):
@@ -117,11 +94,11 @@ class LogisticNormalShares(SharePrior):
 
     def evidence(self, batch: Batch, topics: Tensor) -> list[Evidence]:
         """What is known of the documents: their words."""
-        return [Evidence.of_words(batch.words, topics, batch.period)]
+        return [_of_words(batch.words, topics, batch.period)]
 
     def _log_weights(self, batch: Batch, topics: Tensor, num_draws: int) -> Tensor:
         """log p(tokens, x) - log q(x) at fixed draws of x from q, (draws, documents)."""
-        document, count, likelihood = Evidence.of_words(batch.words, topics, batch.period)
+        document, count, likelihood = _of_words(batch.words, topics, batch.period)
         prior, posterior = self._prior(batch.period), self._posterior(batch, topics)
         entropy = posterior.entropy()
 
@@ -175,15 +152,15 @@ def infer_batch_logits(
 
     A CPU takes long documents a few at a time, so that their tables of cells by topics stay small.
     """
-    words, size = batch.words, 2 * chunk_cells(eta.shape[-1], eta.device)
-    if eta.device.type != "cpu" or words.shape[1] <= size:
-        evidence = [Evidence.of_words(words, topics, batch.slot), *more]
+    words, size = batch.words, 2 * ops.chunk_cells(eta.shape[-1], eta.device)
+    if ops.is_gpu(eta.device) or words.shape[1] <= size:
+        evidence = [_of_words(words, topics, batch.slot), *more]
         return infer_logits(evidence, eta, precision, steps)
     parts, document = [], words[0].numpy()
     for first, stop in pairwise(np.union1d([0, len(eta)], document[size::size]).tolist()):
-        own = words[:, slice(*np.searchsorted(document, [first, stop]))]
-        evidence = [Evidence.of_words(own, topics, batch.slot), *more]
-        evidence = [part.of_documents(first, stop) for part in evidence]
+        cells = words[:, slice(*np.searchsorted(document, [first, stop]))]
+        evidence = [_of_words(cells, topics, batch.slot), *more]
+        evidence = [_of_documents(part, first, stop) for part in evidence]
         parts.append(infer_logits(evidence, eta[first:stop], precision, steps))
     return LogitPosterior(*map(torch.cat, zip(*parts, strict=True)))
 
@@ -206,91 +183,29 @@ def infer_logits(
     """
     level = precision.sum(-1) / precision.sum()
     contrast = precision - torch.outer(precision.sum(-1), level)  # blind to the common level
-    own = precision.diagonal()
-    prior = _Prior(own, precision.abs().sum(-1), contrast, eta @ contrast)
-    totals = [
-        DocumentSums(part.document, part.repeats.to(eta.dtype), len(eta)) for part in evidence
-    ]
-    lengths = _summed(total(eta.new_ones(len(total.count), 1)) for total in totals)
+    diagonal = precision.diagonal()
+    prior = ops.LogitPrior(diagonal, precision.abs().sum(-1), contrast, eta @ contrast)
+    lengths = eta.new_zeros(len(eta), 1)
+    for document, repeats, _ in evidence:
+        counts = ops.SparseCounts.with_own_words(document, repeats, len(eta))
+        lengths += ops.document_sums(counts, eta.new_ones(len(repeats), 1))
 
     # The state is the log of the mean shares, which lies half a variance above the logits' mean.
-    log_shares = eta + (0.5 / own).log1p()
-    if all(fused(part.likelihood) for part in evidence):
-        log_shares, count_variance = _compiled_steps(evidence, prior, log_shares, steps)
-    else:
-        e_steps = [_EStep(*pair) for pair in zip(evidence, totals, strict=True)]
-        for _ in range(steps):
-            log_shares = _step(e_steps, prior, log_shares, lengths)
-        count_variance = _summed(e_step.count_variance() for e_step in e_steps)
+    log_shares = eta + (0.5 / diagonal).log1p()
+    log_shares, count_variance = ops.logit_steps(evidence, prior, log_shares, lengths, steps)
 
     shares = log_shares.softmax(-1)
-    loc = log_shares - 0.5 / (own + lengths * shares)
+    loc = log_shares - 0.5 / (diagonal + lengths * shares)
     information = (lengths * shares - count_variance).clamp(min=0)
     return LogitPosterior(shares, loc - ((loc - eta) @ level).unsqueeze(-1), information)
 
 
-class _Prior(NamedTuple):
-    """The precision's diagonal, its absolute row sums, its contrast, and eta times that."""
-
-    own: Tensor
-    stiffness: Tensor
-    contrast: Tensor
-    at_eta: Tensor
+def _of_words(words: Tensor, topics: Tensor, period: Tensor) -> Evidence:
+    return Evidence(words[0], words[2], cell_likelihood(topics, words, period))
 
 
-class _EStep:
-    """`weights` holds the responsibilities: the topic probabilities of each observation."""
-
-    def __init__(self, evidence: Evidence, total: DocumentSums) -> None:
-        self.document, _, self.likelihood = evidence
-        self.total, self.weights = total, torch.zeros_like(self.likelihood)
-
-    def update(self, shares: Tensor, variance: Tensor) -> Tensor:
-        """Update the weights, and return each document's expected counts, (documents, K).
-
-        A token raised a logit by about its weight times the logit's variance, which is undone.
-        """
-        by_cell = self.weights, self.likelihood, self.document
-        both = torch.stack([shares.log(), variance], 1)
-        for weights, likelihood, document in in_chunks(shares.shape[-1], *by_cell):
-            log_shares, spread = both.index_select(0, document).unbind(1)
-            joint = log_shares.addcmul(weights, spread, value=-1).exp_().mul_(likelihood)
-            torch.div(joint, joint.sum(-1, keepdim=True), out=weights)
-        return self.total(self.weights)
-
-    def count_variance(self) -> Tensor:
-        """The variance of each document's counts, (documents, K)."""
-        return self.total(self.weights.addcmul(self.weights, self.weights, value=-1))
-
-
-def _step(e_steps: list[_EStep], prior: _Prior, log_shares: Tensor, lengths: Tensor) -> Tensor:
-    own, stiffness, contrast, at_eta = prior
-    shares = log_shares.softmax(-1)
-    expected = lengths * shares
-    variance = (own + expected).reciprocal()
-    counts = _summed(e_step.update(shares, variance) for e_step in e_steps)
-    pull = torch.addmm(at_eta, log_shares.sub(variance, alpha=0.5), contrast, beta=-1)
-    damping = stiffness.addcmul(stiffness * variance, variance * expected, value=0.5)
-    # A pull toward the prior adds to one side of the ratio, so that both stay positive.
-    damping += pull.relu()
-    return log_shares + ((counts - pull + damping) / (expected + damping)).log()
-
-
-def _compiled_steps(
-    evidence: list[Evidence], prior: _Prior, log_shares: Tensor, steps: int
-) -> tuple[Tensor, Tensor]:
-    """The log shares after `steps` of `_step`, and the variance of the counts, on the CPU."""
-    loops = fused(evidence[0].likelihood)
-    document = np.concatenate([part.document.numpy() for part in evidence])
-    count = np.concatenate([part.repeats.numpy() for part in evidence], dtype=np.float32)
-    order = np.argsort(document, kind="stable")
-    offsets = np.searchsorted(document[order], np.arange(len(log_shares) + 1))
-    tables = [as_table(*(part.likelihood for part in evidence))]
-    tables += map(as_table, (prior.contrast, prior.at_eta, log_shares, log_shares.softmax(-1)))
-    words = loops.Words(offsets, count[order], order.astype(np.int32))
-    loops.logit_steps(words, tables, torch.stack(prior[:2]).numpy(), steps)
-    return torch.from_numpy(tables[-2].values), torch.from_numpy(tables[-1].values)
-
-
-def _summed(parts: Iterable[Tensor]) -> Tensor:
-    return reduce(torch.add, parts)
+def _of_documents(evidence: Evidence, first: int, stop: int) -> Evidence:
+    """That of these documents, numbered from zero."""
+    document, repeats, likelihood = evidence
+    cells = slice(*np.searchsorted(document.numpy(), [first, stop]))
+    return Evidence(document[cells] - first, repeats[cells], likelihood[cells])

@@ -11,7 +11,7 @@ import torch
 import xarray as xr
 from torch import Tensor
 
-from pyrotopics.distributions.cells import chunk_cells
+from pyrotopics import ops
 from pyrotopics.parts import Part
 from pyrotopics.shares.batch import Batch, Documents
 
@@ -106,7 +106,7 @@ def map_documents(
     """`function(batch, topics)` for all documents, a chunk at a time."""
     topics = topics.mT.contiguous().mT
     result = None
-    for rows in documents.chunks(chunk_cells(topics.shape[-2], topics.device)):
+    for rows in documents.chunks(ops.chunk_cells(topics.shape[-2], topics.device)):
         part = function(documents.batch(rows, topics.device), topics).cpu().numpy()
         if result is None:
             result = np.empty((len(documents), *part.shape[1:]), part.dtype)

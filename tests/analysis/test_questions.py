@@ -10,10 +10,10 @@ from scipy.special import gammaln
 from sklearn.feature_extraction.text import TfidfTransformer
 
 import pyrotopics as pt
+from pyrotopics import ops
 from pyrotopics.analysis.estimates.units import Units
 from pyrotopics.analysis.lineage import flows, links
 from pyrotopics.analysis.topics.word_rates import Uses
-from pyrotopics.shares.draws import draw_shares
 from tests.analysis import planted
 from tests.analysis.handmade import handmade
 from tests.analysis.panels import in_planted_order
@@ -137,7 +137,9 @@ def test_draws_of_shares_have_the_moments_of_the_enumerated_posterior():
     first, total = concentration[:, 0], alpha.sum() + 4
     expected = [first / total, first * (first + 1) / (total * (total + 1))]
     counts, tiled = sp.csr_matrix(np.tile([2, 1, 1], (20_000, 1))), np.tile(alpha, (20_000, 1))
-    draws = draw_shares(counts, topics, tiled, tiled, 1, np.random.default_rng(0))[0, :, 0]
+    arrays = (ops.as_tensor(array, ops.CPU) for array in (topics.T, tiled, tiled))
+    draws = ops.draw_shares(ops.SparseCounts.of(counts), *arrays, 1, np.random.default_rng(0))
+    draws = draws[0, :, 0].numpy()
     for values, moment in zip([draws, draws**2], expected, strict=True):
         error = values.std() / np.sqrt(len(values))
         assert values.mean() == pytest.approx(np.average(moment, weights=weights), abs=3.5 * error)

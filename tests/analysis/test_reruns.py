@@ -11,14 +11,14 @@ from scipy import stats
 from scipy.optimize import linear_sum_assignment
 
 import pyrotopics as pt
+from pyrotopics import ops
 from pyrotopics.corpus.matrices import best_matching
 from pyrotopics.posterior import deviations
 from pyrotopics.posterior.reruns import Reruns
-from pyrotopics.reruns import consensus
-from pyrotopics.reruns.on_cpu import e_step, factorise
+from pyrotopics.reruns import consensus, quick_fit
+from pyrotopics.reruns.nmf import factorise
 from pyrotopics.runtime import checkpoint
 from pyrotopics.runtime.run import Run
-from pyrotopics.shares.batch import Documents
 from tests.analysis.handmade import dated, handmade
 from tests.plot import own_model
 
@@ -40,20 +40,9 @@ def test_nmf_finds_an_exact_factorisation():
     left, right = (rng.random((size, 3)) * (rng.random((size, 3)) < 0.5) for size in (40, 30))
     matrix = sp.csr_matrix(left @ right.T, dtype=np.float32)
     for rank in (3, 35):
-        [(weights, parts)] = factorise([matrix], rank, 300, [rng])
+        [weights], [parts] = factorise(ops.SparseCounts.of(matrix), rank, 300, [rng])
         assert min(weights.min(), parts.min()) >= 0
-        np.testing.assert_allclose(weights @ parts, matrix.toarray(), atol=0.01)
-
-
-def test_the_compiled_e_step_agrees_with_that_in_torch(planted):
-    corpus, topics = planted[0], planted[1].topic_word.values[:1].astype(np.float32)
-    alpha, start = np.full((1, 4), 0.3, np.float32), np.zeros((len(corpus), 4))
-    by_document, by_word = e_step(corpus.counts, topics[0], alpha, start, 100)
-    batch = Documents(corpus.counts, np.zeros(400)).batch(np.arange(400), torch.device("cpu"))
-    mean, _ = pt.DirichletShares(torch.tensor(alpha)).infer(batch, torch.tensor(topics))
-    expected = mean.numpy() * (corpus.lengths[:, None] + 1.2) - alpha
-    np.testing.assert_allclose(by_document, expected, atol=0.05)
-    np.testing.assert_allclose(by_word.sum(0), corpus.counts.sum(0).A1, rtol=1e-4)
+        np.testing.assert_allclose(weights @ parts.T, matrix.toarray(), atol=0.01)
 
 
 def test_the_consensus_alone_holds_the_planted_topics_for_any_threads(planted):
@@ -69,9 +58,9 @@ def test_a_subsample_takes_whole_texts_and_is_capped(monkeypatch):
     texts = [[f"w{number}"] * 30 for number in range(40)]
     corpus, seen = pt.Corpus.from_texts(texts, passage_words=10), []
 
-    def record(samples, *_):
-        seen.extend(sample.counts for sample in samples)
-        return np.ones((len(samples), 2, 40))
+    def record(counts, samples, *_):
+        seen.append(quick_fit._blocks(counts, samples, ops.CPU).to_scipy())
+        return torch.ones((len(samples), 2, 40))
 
     monkeypatch.setattr(consensus, "quick_fits", record)
     consensus.find_consensus(corpus, 2, 4, Run(np.random.SeedSequence(0)))
@@ -149,14 +138,14 @@ def test_an_interrupted_consensus_resumes_without_repeating_a_rerun(
 ):
     monkeypatch.setattr(checkpoint, "_MIN_SECONDS_BETWEEN_SAVES", 0)
     monkeypatch.setattr(checkpoint, "_WORK_FOR_EACH_SAVE", 0)
-    quick_fit, calls = consensus.quick_fits, []
+    quick_fits, calls = consensus.quick_fits, []
 
     def failing_after(number):
         def fit(*arguments):
             if len(calls) == number:
                 raise KeyboardInterrupt
             calls.append(1)
-            return quick_fit(*arguments)
+            return quick_fits(*arguments)
 
         monkeypatch.setattr(consensus, "quick_fits", fit)
 
@@ -183,12 +172,3 @@ def test_the_best_matching_has_the_sum_of_the_optimal_assignment(shape):
 def test_a_matching_of_broken_topics_is_refused():
     with pytest.raises(ValueError, match="NaN"):
         best_matching(np.array([[1, 0], [0, np.nan]]))
-
-
-def test_an_e_step_smooths_tokens_into_the_topics_that_it_would_be_given(planted):
-    counts, rng = planted[0].counts, np.random.default_rng(0)
-    tokens = rng.poisson(2, (5, counts.shape[1])).astype(np.float32)
-    rest = np.full((1, 5), 0.1), np.zeros((counts.shape[0], 5), np.float32), 3
-    expected = e_step(counts, (tokens + 0.3) / (tokens + 0.3).sum(1, keepdims=True), *rest)
-    for found, values in zip(e_step(counts, tokens, *rest, eta=0.3), expected, strict=True):
-        np.testing.assert_allclose(found, values, rtol=1e-3, atol=1e-5)

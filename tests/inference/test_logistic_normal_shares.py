@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from pyrotopics.distributions import cells
+from pyrotopics.ops import devices
 from pyrotopics.shares.batch import Documents
 from pyrotopics.shares.logistic_normal import LogisticNormalShares
 
@@ -93,5 +93,5 @@ def test_a_chunk_may_end_inside_a_document(case, monkeypatch):
     prior, topics, documents, *_ = case
     batch = documents.batch(np.arange(8), CPU)
     whole = prior.logits(batch, topics)
-    monkeypatch.setattr(cells, "chunk_cells", lambda *_: 7)
+    monkeypatch.setattr(devices, "chunk_cells", lambda *_: 7)
     torch.testing.assert_close(prior.logits(batch, topics), whole)

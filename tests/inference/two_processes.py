@@ -36,7 +36,7 @@ def results(processes):
             }
 
         def summarise_and_count(program, *arguments, summarise=svi.summarise):
-            found["held"] = np.array(len(program.documents.counts.columns) / corpus.counts.nnz)
+            found["held"] = np.array(len(program.documents.counts.word) / corpus.counts.nnz)
             return summarise(program, *arguments)
 
         with (

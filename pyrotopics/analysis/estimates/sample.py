@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from pyrotopics import ops
 from pyrotopics.analysis.estimates.rerun_variance import RerunVariance
 from pyrotopics.analysis.estimates.shrinkage import Shrinkage
 from pyrotopics.analysis.estimates.units import Units, distinct_texts, likely_clusters
@@ -105,8 +106,6 @@ class Sample:
         return self._draw_shares(np.arange(len(self.corpus)))
 
     def _draw_shares(self, rows: np.ndarray) -> np.ndarray:
-        from pyrotopics.shares.draws import draw_shares  # numba is slow to import
-
         fitted, corpus, rng = self.fitted, self.corpus, np.random.default_rng(0)
         period = corpus.period_index[rows]
         alpha = matched_concentration(fitted, corpus)[period] * fitted.shares.any(0)
@@ -114,8 +113,10 @@ class Sample:
         version = period.clip(max=len(fitted.topics) - 1)
         for number in np.unique(version):
             own = version == number
-            documents = corpus.counts[rows[own]], fitted.topics[number], alpha[own]
-            draws[:, own] = draw_shares(*documents, fitted.shares[rows[own]], _SHARE_DRAWS, rng)
+            counts = ops.SparseCounts.of(corpus.counts[rows[own]])
+            arrays = fitted.topics[number].T, alpha[own], fitted.shares[rows[own]]
+            table, prior, start = (ops.as_tensor(array, ops.CPU) for array in arrays)
+            draws[:, own] = ops.draw_shares(counts, table, prior, start, _SHARE_DRAWS, rng).numpy()
         return self.combined(draws)
 
     @cached_property

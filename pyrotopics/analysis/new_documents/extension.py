@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 import xarray as xr
 
+from pyrotopics import ops
 from pyrotopics.analysis.lineage.attention import extended_attention
 from pyrotopics.analysis.new_documents import padding
 from pyrotopics.analysis.new_documents.added_topics import infer_with_added_topics, unknown_words
@@ -108,9 +109,11 @@ def _new_topics(
         none = np.zeros((1, 0, len(corpus.vocabulary)), np.float32)
         return NewTopics(np.zeros(0, int), none[0], none, np.zeros(0, bool))
     old = corpus.counts[sample_by_period(corpus.period_index, _SAMPLED)]
-    found = find_new_topics(
-        new.counts, new.unknown, new.source, old, posterior.topics[-1], size, rare
-    )
+    device = ops.device_for(posterior.device, new.counts.nnz)
+    with ops.computing_on(device):
+        found = find_new_topics(
+            new.counts, new.unknown, new.source, old, posterior.topics[-1], size, rare, device
+        )
     if not found.is_theme.all():
         warn(
             f"The new documents have {counted(found.is_theme.sum(), 'clear new theme')}, not "
@@ -151,17 +154,20 @@ def _with_new_deviations(
     block = (rows % (len(reruns.topics) // each)).astype(np.uint8)
     is_used = posterior.shares[rows].any(0)
     new = np.zeros((len(rows), *old.shape[1:]), np.int8)
-    new[..., is_used] = deviations(
-        corpus, block, posterior.topics[:, is_used], reruns.topics[:, is_used], each
-    )
+    matrix = corpus.counts[num_old:]
+    device = ops.device_for(posterior.device, matrix.nnz)
+    with ops.computing_on(device):
+        documents = ops.SparseCounts.of(matrix, device), corpus.period_index[num_old:], block
+        matched = ops.send(reruns.topics[:, is_used], device)
+        new[..., is_used] = deviations(*documents, posterior.topics[:, is_used], matched, each)
     if is_added.any():
         period = corpus.period_index[:num_old]
         sample = sample_by_period(period, _SAMPLED)
         taken = infer_with_added_topics(posterior, corpus, sample, is_added) * is_added
         gaps = taken - taken.sum(1, keepdims=True) * posterior.shares[sample]
         mean = PeriodShares(period[sample], len(corpus.timeline)).average @ gaps
-        shifts = quantised(mean[period], np.random.default_rng(0))[:, None].astype(np.int16)
-        old = (old + shifts).clip(-127, 127).astype(np.int8)
+        shifts = quantised(ops.as_tensor(mean[period], ops.CPU), np.random.default_rng(0))
+        old = (old + shifts.numpy()[:, None].astype(np.int16)).clip(-127, 127).astype(np.int8)
     both = np.concatenate([old, new]), np.append(reruns.block, block)
     return replace(posterior, reruns=replace(reruns, deviations=both[0], block=both[1]))
 

@@ -10,17 +10,19 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 
+from pyrotopics import ops
 from pyrotopics.corpus.matrices import row_sums, thinned, widened
 from pyrotopics.posterior.alignment import match, overlap
-from pyrotopics.reruns.on_device import CPU, steps_on
+from pyrotopics.reruns.nmf import factorise
 from pyrotopics.reruns.quick_fit import ALPHA, as_probabilities, fold_in, tf_idf
 
 MAX_NEW_WORDS = 5000
 
 _UNKNOWN_MASS = 0.005
 _MAX_TOKENS = 3_000_000
-_NMF_STEPS, _EM_STEPS, _LOCAL_STEPS = 30, 15, 3
+_NMF_STEPS, _EM_STEPS, _LOCAL_STEPS = 30, 15, 2
 _MIN_RATIO, _MIN_EVIDENCE = 2.0, 3.0  # of a share in new documents to that in old; standard errors
 _MIN_GAIN = 0.1  # nats for each of a topic's tokens, by which it must improve predictions
 _MAX_SCORED = 2000  # documents of each half
@@ -52,6 +54,7 @@ def find_new_topics(
     topics: np.ndarray,
     size: int,
     rare: float,
+    device: torch.device,
 ) -> NewTopics:
     """`size` topics for new documents with these counts, whose passages belong to each `text`.
 
@@ -70,19 +73,20 @@ def find_new_topics(
     # While the new topics are sought, the old ones can take new words that belong to no theme.
     fixed = np.pad(topics, ((0, 0), (0, len(candidates))))
     fixed[:, num_known:] = _UNKNOWN_MASS * spread[candidates] / max(spread[candidates].sum(), 1)
-    weights = 1 - _expected(counts, fixed) / counts.sum(0).A1.clip(min=1e-9)
-    whole = _fit(counts, fixed, weights.clip(min=0), size, rng)
+    expected = row_sums(counts) @ _shares(ops.SparseCounts.of(counts, device), fixed) @ fixed
+    weights = (1 - expected / counts.sum(0).A1.clip(min=1e-9)).clip(min=0)
+    whole = _fit(counts, fixed, weights, size, rng, device)
 
     is_first = (rng.permutation(text.max() + 1) % 2 == 0)[text]
     fits, tests = [whole], []
     for half in (is_first, ~is_first):
-        found = _fit(counts[half], fixed, weights.clip(min=0), size, rng)
+        found = _fit(counts[half], fixed, weights, size, rng, device)
         fits.append(found[match(as_probabilities(whole), as_probabilities(found))[0]])
         tests.append(counts[rng.permutation(np.flatnonzero(~half))[:_MAX_SCORED]])
-    (whole, *halves), is_theme = _pruned(np.stack(fits), tests, fixed, counts.sum())
+    (whole, *halves), is_theme = _pruned(np.stack(fits), tests, fixed, counts.sum(), device)
     if is_theme.any():
         added = [as_probabilities(half[is_theme]) for half in halves]
-        is_theme[is_theme] = _is_newer(tests, old, fixed, added)
+        is_theme[is_theme] = _is_newer(tests, old, fixed, added, device)
     whole, halves = whole * is_theme[:, None], [half * is_theme[:, None] for half in halves]
     order = np.lexsort((-whole.sum(1), ~is_theme))
     is_claimed = whole[is_theme].sum(0)[num_known:] > counts.sum(0).A1[num_known:] / 2
@@ -107,8 +111,8 @@ def unexplained_words(
     return columns[order], float(excess[columns].sum() / max(counts.sum(), 1))
 
 
-def _expected(counts: sp.csr_matrix, topics: np.ndarray) -> np.ndarray:
-    return row_sums(counts) @ fold_in(counts, topics) @ topics
+def _shares(counts: ops.SparseCounts, topics: np.ndarray) -> np.ndarray:
+    return ops.to_numpy(fold_in(counts, ops.as_tensor(topics, counts.device)))
 
 
 def _fit(
@@ -117,25 +121,31 @@ def _fit(
     weights: np.ndarray,
     size: int,
     rng: np.random.Generator,
+    device: torch.device,
 ) -> np.ndarray:
     """The tokens by new topic and word. `weights` say how far each word is underrated."""
-    factorise, e_step = steps_on(CPU)
     if not counts.nnz:
         return np.zeros((size, counts.shape[1]), np.float32)
-    excess = (tf_idf(counts) @ sp.diags(weights + 1e-3)).astype(np.float32).tocsr()
-    parts = factorise([excess], size, _NMF_STEPS, [rng])[0][1] + 1e-9
-    added = 0.99 * parts / parts.sum(1, keepdims=True) + 0.01 / parts.shape[1]
-    alpha = np.full((1, len(fixed) + size), ALPHA)
-    by_document = np.zeros((counts.shape[0], alpha.size), np.float32)
+    cells, old = ops.SparseCounts.of(counts, device), ops.as_tensor(fixed, device).clamp(min=1e-12)
+    excess = ops.as_tensor(tf_idf(counts).data * (weights + 1e-3)[counts.indices], device)
+    parts = factorise(cells.with_counts(excess), size, _NMF_STEPS, [rng])[1][0].T + 1e-9
+    added = 0.99 * parts / parts.sum(1, keepdim=True) + 0.01 / parts.shape[1]
+    alpha = old.new_full((1, len(fixed) + size), ALPHA)
+    by_document = old.new_zeros(len(cells), alpha.shape[1])
     for _ in range(_EM_STEPS):
-        topics = np.vstack([fixed, added])
-        by_document, by_word = e_step(counts, topics, alpha, by_document, _LOCAL_STEPS)
-        added = as_probabilities(by_word[len(fixed) :])
-    return by_word[len(fixed) :]
+        table, guess = torch.cat([old, added]).T, by_document + alpha
+        by_document, by_word = ops.expected_tokens(cells, table, alpha, guess, _LOCAL_STEPS)
+        tokens = by_word.T[len(fixed) :]
+        added = as_probabilities(tokens)
+    return ops.to_numpy(tokens)
 
 
 def _pruned(
-    fits: np.ndarray, tests: list[sp.csr_matrix], fixed: np.ndarray, num_tokens: int
+    fits: np.ndarray,
+    tests: list[sp.csr_matrix],
+    fixed: np.ndarray,
+    num_tokens: int,
+    device: torch.device,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The whole's and the halves' counts, and which topics are needed to predict the `tests`.
 
@@ -144,14 +154,19 @@ def _pruned(
     """
     rng = np.random.default_rng(0)
     seen = [thinned(test, 0.5, rng) for test in tests]
-    scored = [(test - part).tocoo() for test, part in zip(tests, seen, strict=True)]
+    scored = [test - part for test, part in zip(tests, seen, strict=True)]
+    pairs = [
+        [ops.SparseCounts.of(part, device) for part in pair]
+        for pair in zip(seen, scored, strict=True)
+    ]
 
     def score(fits: np.ndarray, is_kept: np.ndarray) -> float:
         total = 0.0
-        for half, known, cells in zip(fits[1:], seen, scored, strict=True):
-            topics = np.vstack([fixed, as_probabilities(half[is_kept])]).clip(min=1e-12)
-            chance = np.einsum("ck,ck->c", fold_in(known, topics)[cells.row], topics.T[cells.col])
-            total += cells.data @ np.log(chance, dtype=float)
+        for half, (known, cells) in zip(fits[1:], pairs, strict=True):
+            both = np.vstack([fixed, as_probabilities(half[is_kept])]).clip(min=1e-12)
+            topics = ops.as_tensor(both, device)
+            chance = ops.products(cells, fold_in(known, topics), topics.T)
+            total += (cells.count * chance.double().log()).sum().item()
         return total
 
     is_kept, numbers = np.ones(fits.shape[1], bool), np.arange(fits.shape[1])
@@ -161,7 +176,9 @@ def _pruned(
         others, joined = is_kept & (numbers != topic), fits.copy()
         likeness = overlap(as_probabilities(fits[0]), as_probabilities(fits[0, topic]))
         joined[:, (likeness * others).argmax()] += fits[:, topic]
-        options = [(score(fit, others), fit) for fit in [fits, joined][: 1 + others.any()]]
+        options = [(score(fits, others), fits)]
+        if others.any():
+            options.append((score(joined, others), joined))
         without, simpler = max(options, key=lambda option: option[0])
         if best - without <= margins[topic]:
             best, fits, is_kept = without, simpler, others
@@ -169,13 +186,17 @@ def _pruned(
 
 
 def _is_newer(
-    tests: list[sp.csr_matrix], old: sp.csr_matrix, fixed: np.ndarray, added: list[np.ndarray]
+    tests: list[sp.csr_matrix],
+    old: sp.csr_matrix,
+    fixed: np.ndarray,
+    added: list[np.ndarray],
+    device: torch.device,
 ) -> np.ndarray:
     """Whether the new documents use each added topic clearly more than the `old` ones."""
 
     def used(counts: sp.csr_matrix, topics: np.ndarray) -> np.ndarray:
         """The shares, less the floor that the prior gives them."""
-        shares = fold_in(counts, np.vstack([fixed, topics]))
+        shares = _shares(ops.SparseCounts.of(counts, device), np.vstack([fixed, topics]))
         floor = ALPHA / (row_sums(counts) + ALPHA * shares.shape[1])
         return shares[:, len(fixed) :] - floor[:, None]
 

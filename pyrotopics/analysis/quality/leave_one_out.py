@@ -58,8 +58,8 @@ def _by_prior(
     A particle filter finds it once, under the `mean` prior. Draws of the tokens' sources carry it
     to the others, so that the filter's noise is not taken for the spread of the posterior.
     """
-    from pyrotopics.analysis.quality.sources import draw_sources, log_joint
-    from pyrotopics.shares.evidence import log_evidence  # numba is slow to import
+    from pyrotopics.ops.cpu.evidence import log_evidence  # numba is slow to import
+    from pyrotopics.ops.cpu.sources import draw_sources, log_joint
 
     def terms(prior: SharePrior) -> tuple[np.ndarray, np.ndarray]:
         assert isinstance(prior, DirichletShares)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from pyrotopics import ops
 from pyrotopics.analysis.topics.words import top_columns, top_words
 from pyrotopics.checks import check_count
 from pyrotopics.corpus import Corpus
@@ -33,11 +34,8 @@ def count_ratios(
     counts: sparse.csr_matrix, shares: np.ndarray, topics: np.ndarray
 ) -> sparse.csr_matrix:
     """`counts / (shares @ topics)`. Times a share and a probability, it is that topic's tokens."""
-    from pyrotopics.compiled.cells import products  # numba is slow to import
-
-    document = np.arange(counts.shape[0]).repeat(np.diff(counts.indptr))
-    shares, by_word = (np.ascontiguousarray(table, np.float32) for table in (shares, topics.T))
-    expected = products(shares, document, by_word, counts.indices.astype(np.int64))
+    tables = (ops.as_tensor(table, ops.CPU) for table in (shares, topics.T))
+    expected = ops.products(ops.SparseCounts.of(counts), *tables).numpy()
     ratios = counts.data.astype(np.float32) / expected.clip(min=1e-30)
     return sparse.csr_matrix((ratios, counts.indices, counts.indptr), counts.shape)
 

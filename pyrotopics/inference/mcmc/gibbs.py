@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from pyrotopics.compiled import lanes, new_key
-from pyrotopics.inference.mcmc import counting, regression
 from pyrotopics.inference.mcmc import hyperparameters as hyper
+from pyrotopics.inference.mcmc import regression
 from pyrotopics.inference.mcmc.base import Kernel
 from pyrotopics.inference.mcmc.interleaved import InterleavedSweep
 from pyrotopics.inference.mcmc.sweeps import Block, Tokens, Topics, sweep, sweep_with_sources
 from pyrotopics.inference.mcmc.topic_draws import MIN_WEIGHT, draw_weights
 from pyrotopics.inference.mcmc.word_groups import WordGroups
+from pyrotopics.ops import new_key
+from pyrotopics.ops.cpu import counting, lanes
 from pyrotopics.shares.hyperpriors import Priors
 
 _SETTLING_UPDATES = 30

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
-from pyrotopics.compiled import new_key
-from pyrotopics.inference.mcmc.counting import restaurant_tables
+from pyrotopics.ops import new_key
+from pyrotopics.ops.cpu.counting import restaurant_tables
 from pyrotopics.shares import hyperpriors
 from pyrotopics.shares.hyperpriors import Priors
 

@@ -16,12 +16,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32, uint64
 
-from pyrotopics.compiled import compiled, new_key, uniform
-from pyrotopics.compiled.tables import Table, draw_column, one_hot, prefetch
 from pyrotopics.corpus.matrices import sum_by
-from pyrotopics.inference.mcmc import counting
 from pyrotopics.inference.mcmc.sweeps import Block, Tokens
 from pyrotopics.inference.mcmc.word_groups import WordGroups, draw_mass
+from pyrotopics.ops import new_key
+from pyrotopics.ops.cpu import counting
+from pyrotopics.ops.cpu.compiling import compiled, uniform
+from pyrotopics.ops.cpu.tables import Table, draw_column, one_hot, prefetch
 
 MAX_TOPICS = 32
 MAX_TOKENS = 2**23  # each takes 16 bytes, and float32 counts them and any pseudo-counts exactly

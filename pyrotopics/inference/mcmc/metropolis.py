@@ -6,13 +6,13 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import gammaln
 
-from pyrotopics.compiled import new_key
-from pyrotopics.inference.mcmc import counting
 from pyrotopics.inference.mcmc import hyperparameters as hyper
 from pyrotopics.inference.mcmc.base import Kernel
 from pyrotopics.inference.mcmc.gibbs import SourceGibbsKernel
 from pyrotopics.inference.mcmc.hyperparameters import accept
 from pyrotopics.inference.mcmc.sweeps import Block, sweep
+from pyrotopics.ops import new_key
+from pyrotopics.ops.cpu import counting
 
 _TARGET_ACCEPTANCE = 0.3
 _TUNING_RATE = 0.5

@@ -9,11 +9,12 @@ large corpus does that on a sample, and can afford to split the largest topics a
 import numpy as np
 import scipy.sparse as sp
 
-from pyrotopics.compiled import lanes, new_key
-from pyrotopics.inference.mcmc.counting import add_pairs
 from pyrotopics.inference.mcmc.interleaved import InterleavedSweep
 from pyrotopics.inference.mcmc.sweeps import Block, Tokens, Topics, sweep
 from pyrotopics.inference.mcmc.word_groups import WordGroups
+from pyrotopics.ops import new_key
+from pyrotopics.ops.cpu import lanes
+from pyrotopics.ops.cpu.counting import add_pairs
 
 _MAX_TOKENS = 2_000_000
 _MAX_SPARE_TOPICS = 50

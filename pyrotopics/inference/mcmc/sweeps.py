@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32, uint64
 
-from pyrotopics.compiled import compiled, inlined, uniform
-from pyrotopics.compiled.lanes import (
+from pyrotopics.ops.cpu.compiling import compiled, inlined, uniform
+from pyrotopics.ops.cpu.lanes import (
     WIDTH,
     count_up_to,
     lane,

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import betaln
 
-from pyrotopics.inference.mcmc import counting
 from pyrotopics.inference.mcmc.gibbs import GibbsKernel
 from pyrotopics.inference.mcmc.hyperparameters import random_walk
+from pyrotopics.ops.cpu import counting
 from pyrotopics.shares import hyperpriors
 
 _MIN_LOG_WEIGHT = -40  # keeps a sweep's products clear of subnormal floats

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrotopics.compiled import compiled, substream, uniform
+from pyrotopics.ops.cpu.compiling import compiled, substream, uniform
 
 MIN_WEIGHT = 1e-20  # too small to be drawn; smaller ones lead to slow subnormal floats
 

@@ -10,14 +10,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 import torch
 
+from pyrotopics import ops
 from pyrotopics.archive import Tree
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import SVI
 from pyrotopics.inference.protocol import Program, TopicModel
-from pyrotopics.inference.resources import free_on_gpu
 from pyrotopics.inference.start import Start
 from pyrotopics.inference.svi.cuda_graphs import CudaGraphStep
 from pyrotopics.inference.svi.elbo import negative_elbo
@@ -28,8 +27,8 @@ from pyrotopics.inference.svi.self_test import check_first_loss
 from pyrotopics.nn.adam import Adam
 from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.runtime.distributed import ProcessGroup
-from pyrotopics.runtime.run import Run
-from pyrotopics.shares.batch import Batch, Documents, SparseRows
+from pyrotopics.runtime.run import Run, placed
+from pyrotopics.shares.batch import Batch
 
 _MAX_RETRIES = 6
 _BACK_OFF = 0.25
@@ -55,8 +54,7 @@ def run_svi(
     if run.device.type == "cuda":
         check_first_loss(program, run.device)
     processes.broadcast(program)
-    own = processes.owns(np.arange(len(corpus)))
-    _place(program.documents, corpus, own, run.device)
+    program.documents.counts = _own_counts(corpus, run)
 
     trainer = Trainer(program, method, run, start.has_topics_for(program))
     if saved is not None:
@@ -68,7 +66,7 @@ def run_svi(
     _seed_torch(run, _SUMMARY)
     posterior = summarise(program.eval(), trainer.history(), processes, run.generator(_SUMMARY))
     program.zero_grad()
-    program.documents.counts = SparseRows(corpus.counts)
+    program.documents.counts = ops.SparseCounts.of(corpus.counts)
     return with_exact_draws(posterior, exact) if exact else posterior, method, program.cpu()
 
 
@@ -258,13 +256,12 @@ def _is_near(loss: float, best: float) -> bool:
     return loss <= best + max(_DIVERGED, 0.1 * abs(best))
 
 
-def _place(documents: Documents, corpus: Corpus, own: np.ndarray, device: torch.device) -> None:
-    """Keep the words of our `own` documents: on the device, if most of its memory stays free."""
-    if not own.all():
-        documents.counts = SparseRows(sp.diags(own, dtype=np.int32, format="csr") @ corpus.counts)
-    counts = documents.counts
-    if device.type == "cuda" and counts.nbytes < free_on_gpu(device) / 4:
-        counts.move(device)
+def _own_counts(corpus: Corpus, run: Run) -> ops.SparseCounts:
+    """The words of this process's documents, on the device if they fit. The others are empty."""
+    counts, rows = run.counts(corpus.counts), np.arange(len(corpus))
+    if run.processes.size == 1:
+        return counts
+    return placed(counts.take(np.where(run.processes.owns(rows), rows, -1)), run.device)
 
 
 def _seed_torch(run: Run, *purpose: int) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrotopics.compiled import compiled, uniform
+from pyrotopics.ops.cpu.compiling import compiled, uniform
 
 
 @compiled

@@ -1,18 +1,14 @@
-"""The loops over a batch's cells, each fused into one pass for the CPU.
-
-Every function here has a twin in tensor operations, which other devices and precisions use, and
-to which a test holds it.
-"""
+"""The loops over the cells of documents, each fused into one pass."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32, uint64
+from numpy import float32, int64, uint64
 
-from pyrotopics.compiled import compiled, inlined
-from pyrotopics.compiled.lanes import WIDTH, lane, load, running_sum, splat, store
-from pyrotopics.compiled.tables import Table, maximum, total, zero_row
+from pyrotopics.ops.cpu.compiling import compiled, inlined
+from pyrotopics.ops.cpu.lanes import WIDTH, lane, load, running_sum, splat, store
+from pyrotopics.ops.cpu.tables import Table, invert_totals, maximum, total, zero_row
 
 
 class Words(NamedTuple):
@@ -75,19 +71,24 @@ def cvb0(
     likelihood: Table,
     alpha: Table,
     by_document: Table,
-    by_row: Table,
-    multiple: np.ndarray,
+    sums: Table,
+    places: np.ndarray,
+    multiples: np.ndarray,
     steps: int,
     step_size: float,
 ) -> None:
-    """The steps of `shares.cvb0.responsibilities`, which are held for one document at a time.
+    """The steps of `ops.responsibilities`, whose weights are held for one document at a time.
 
     `alpha` has one row, or one for each document. `by_document` brings the guess at the shares,
-    and gets the expected counts. A cell adds `multiple` times its probabilities to `by_row`.
+    and gets the expected counts. Unless `places` is empty, each cell adds its multiple of its
+    probabilities to that row of `sums`.
     """
-    weights = Table(np.diff(words.offsets).max(initial=0), alpha.values.shape[1])
-    tables = likelihood, alpha, by_document, by_row, weights
-    _cvb0(*words, *tables, len(alpha.values) > 1, multiple, steps, float32(step_size))
+    size = np.diff(words.offsets).max(initial=0) + 8  # their totals are taken eight at a time
+    weights, earlier = (Table(size, alpha.values.shape[1]) for _ in range(2))
+    _cvb0(
+        *words, likelihood, alpha, len(alpha.values) > 1, by_document, sums, places, multiples,
+        steps, float32(step_size), weights, earlier, np.empty(size, float32),
+    )  # fmt: skip
 
 
 @compiled
@@ -97,36 +98,54 @@ def _cvb0(
     row: np.ndarray,
     likelihood: Table,
     alpha: Table,
+    is_alpha_by_document: bool,
     by_document: Table,
-    by_row: Table,
-    weights: Table,
-    has_own_alpha: bool,
-    multiple: np.ndarray,
+    sums: Table,
+    places: np.ndarray,
+    multiples: np.ndarray,
     steps: int,
     step_size: float,
+    weights: Table,
+    earlier: Table,
+    scale: np.ndarray,
 ) -> None:
+    """A cell's probabilities are `scale[cell] * weights[cell]`.
+
+    Each loop is kept short, since the CPU overlaps only a few turns of a long one.
+    """
     for document in range(len(offsets) - 1):
-        first, size = offsets[document], offsets[document + 1] - offsets[document]
-        prior, guess = alpha[document if has_own_alpha else 0], by_document[document]
+        first, size = uint64(offsets[document]), uint64(offsets[document + 1] - offsets[document])
+        prior, guess = alpha[document if is_alpha_by_document else 0], by_document[document]
         counts = zero_row(likelihood)
         for step in range(steps + 1):
-            rate, counts = step_size if step else float32(1), zero_row(likelihood)
+            is_damped = step > 0 and step_size < 1
+            if is_damped:
+                for cell in range(size):
+                    earlier[cell] = (float32(1) - step_size) * scale[cell] * weights[cell]
+            if step == 0:
+                for cell in range(size):
+                    weights[cell] = guess * likelihood[row[first + cell]]
+            else:
+                for cell in range(size):
+                    others = maximum(guess - scale[cell] * weights[cell], prior)
+                    weights[cell] = others * likelihood[row[first + cell]]
+            for eight in range(0, int64(size), 8):
+                invert_totals(weights, eight, step_size if is_damped else float32(1), scale)
+            if is_damped:
+                for cell in range(size):
+                    weights[cell], scale[cell] = scale[cell] * weights[cell] + earlier[cell], 1
+            counts = zero_row(likelihood)
             for cell in range(size):
-                others = maximum(guess - weights[cell], prior) if step else guess
-                joint = others * likelihood[row[uint64(first + cell)]]
-                weight = joint * (rate / total(joint))
-                if rate < 1:
-                    weight += (float32(1) - rate) * weights[cell]
-                weights[cell] = weight
-                counts += count[uint64(first + cell)] * weight
+                counts += count[first + cell] * scale[cell] * weights[cell]
             guess = counts + prior
         by_document[document] = counts
-        for cell in range(size):
-            by_row[row[uint64(first + cell)]] += multiple[uint64(first + cell)] * weights[cell]
+        if len(places):
+            for cell in range(size):
+                sums[places[first + cell]] += multiples[first + cell] * scale[cell] * weights[cell]
 
 
 def logit_steps(words: Words, tables: list[Table], constants: np.ndarray, steps: int) -> None:
-    """The steps of `shares.logistic_normal.infer_logits`, one document at a time.
+    """The steps of `ops.logit_steps`, one document at a time.
 
     Args:
         words: the documents' observations.
@@ -136,10 +155,10 @@ def logit_steps(words: Words, tables: list[Table], constants: np.ndarray, steps:
         steps: how many to take.
     """
     size = constants.shape[1]
-    own, weights = Table(3, size), Table(np.diff(words.offsets).max(initial=0), size)
-    own.padded[:] = 1  # so that the padding divides by no zero
-    own.values[:2] = constants
-    _logit_steps(*words, *tables, own, weights, size, steps)
+    by_topic, weights = Table(3, size), Table(np.diff(words.offsets).max(initial=0), size)
+    by_topic.padded[:] = 1  # so that the padding divides by no zero
+    by_topic.values[:2] = constants
+    _logit_steps(*words, *tables, by_topic, weights, size, steps)
 
 
 @compiled
@@ -149,15 +168,15 @@ def _logit_steps(
     row: np.ndarray,
     likelihood: Table,
     contrast: Table,
-    at_eta: Table,
+    pull_at_mean: Table,
     log_shares: Table,
     by_document: Table,
-    own: Table,
+    by_topic: Table,
     weights: Table,
     num_topics: int,
     steps: int,
 ) -> None:
-    """The last row of `own` serves to read a row's single values."""
+    """The last row of `by_topic` serves to read a row's single values."""
     for document in range(len(offsets) - 1):
         first, size = offsets[document], offsets[document + 1] - offsets[document]
         shares, length = by_document[document], float32(0)
@@ -165,20 +184,20 @@ def _logit_steps(
             weights[cell], length = zero_row(weights), length + count[uint64(first + cell)]
         for _ in range(steps):
             expected, counts = length * shares, zero_row(weights)
-            variance = 1 / (own[0] + expected)
+            variance = 1 / (by_topic[0] + expected)
             for cell in range(size):
                 factor = _exp_of_minus(weights[cell] * variance)
                 weights[cell] = factor * shares * likelihood[row[uint64(first + cell)]]
             for cell in range(size):
                 weights[cell] = weights[cell] * (float32(1) / total(weights[cell]))
                 counts += count[uint64(first + cell)] * weights[cell]
-            pull, own[2] = at_eta[document] * -1, log_shares[document] - 0.5 * variance
+            pull, by_topic[2] = pull_at_mean[document] * -1, log_shares[document] - 0.5 * variance
             for k in range(num_topics):
-                pull += own[2, k] * contrast[k]
-            damping = own[1] * (1 + 0.5 * variance * variance * expected) + maximum(pull, 0)
-            own[2] = ratio = (counts - pull + damping) / (expected + damping)
+                pull += by_topic[2, k] * contrast[k]
+            damping = by_topic[1] * (1 + 0.5 * variance * variance * expected) + maximum(pull, 0)
+            by_topic[2] = ratio = (counts - pull + damping) / (expected + damping)
             for k in range(num_topics):
-                log_shares[document, k] += math.log(own[2, k])
+                log_shares[document, k] += math.log(by_topic[2, k])
             shares = shares * ratio / total(shares * ratio)
         spread = zero_row(weights)
         for cell in range(size):

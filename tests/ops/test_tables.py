@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 
-from pyrotopics.compiled.tables import (
+from pyrotopics.ops.cpu.tables import (
     Table,
     draw_column,
     maximum,

@@ -14,10 +14,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from pyrotopics.compiled import intrinsic
+from pyrotopics.ops.cpu.compiling import intrinsic
 
 WIDTH = 16
 
+_CACHE_LINE = 64  # bytes
 _INT = ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_INT, WIDTH)
 
@@ -48,17 +49,16 @@ def zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """Zeros that start on a cache line."""
-    size = math.prod(shape)
-    memory: np.ndarray = np.zeros(size + WIDTH, dtype)
-    start = -memory.ctypes.data % 64 // memory.itemsize
-    return memory[start : start + size].reshape(shape)
+    return _aligned(np.zeros(math.prod(shape) + WIDTH, dtype), shape)
 
 
-def copy(values: np.ndarray) -> np.ndarray:
-    """`values` as float32, laid out as `zeros` does it."""
-    result = zeros(values.shape, np.float32)
-    result[..., : values.shape[-1]] = values
-    return result
+def aligned_empty(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    return _aligned(np.empty(math.prod(shape) + WIDTH, dtype), shape)
+
+
+def _aligned(memory: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    start = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
+    return memory[start : start + len(memory) - WIDTH].reshape(shape)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
@@ -92,6 +92,59 @@ def accumulated(builder: Any, vector: Any) -> Any:
     for shift in (1, 2, 4, 8):
         vector = builder.fadd(vector, shifted(builder, vector, shift))
     return vector
+
+
+def transposed(builder: Any, rows: list[Any]) -> list[Any]:
+    """The code that transposes eight vectors, in each square of eight lanes by itself."""
+    rows, width = list(rows), rows[0].type.count
+    for bit in (4, 2, 1):  # this bit of a row's number changes places with that of a lane's
+        masks = [
+            ir.VectorType(_INT, width)(
+                [(i & ~bit | half) + (width if i & bit else 0) for i in range(width)]
+            )
+            for half in (0, bit)
+        ]
+        for first in (i for i in range(8) if not i & bit):
+            pair = rows[first], rows[first + bit]
+            rows[first], rows[first + bit] = (builder.shuffle_vector(*pair, m) for m in masks)
+    return rows
+
+
+@intrinsic
+def gather_columns(_: Any, target: Any, source: Any, starts: Any, at: Any, column: Any) -> Any:
+    """`target[k, lane] = source.flat[starts[at + lane] + k]`, for eight k from `column` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        first = arguments[4]
+        places = context.make_array(starts)(context, builder, arguments[2]).data
+        places = builder.gep(places, [arguments[3]])
+
+        def eight_floats(number: int) -> Any:
+            start = builder.add(builder.load(builder.gep(places, [_INT(number)])), first)
+            address = _address(context, builder, source, arguments[1], start)
+            eight = ir.VectorType(ir.FloatType(), 8)
+            return builder.load(builder.bitcast(address, eight.as_pointer()), align=4)
+
+        joined = _INTS(list(range(WIDTH)))
+        rows = [
+            builder.shuffle_vector(eight_floats(i), eight_floats(i + 8), joined) for i in range(8)
+        ]
+        for k, values in enumerate(transposed(builder, rows)):
+            offset = builder.mul(builder.add(first, first.type(k)), first.type(WIDTH))
+            builder.store(values, _address(context, builder, target, arguments[0], offset), align=4)
+
+    return types.void(target, source, starts, types.intp, types.intp), generate
+
+
+@intrinsic
+def is_at_most(_: Any, value: Any, limit: Any) -> Any:
+    """One in each lane where `value` is at most `limit`, and zero elsewhere."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        mask = builder.fcmp_ordered("<=", *arguments)
+        return builder.select(mask, _FLOATS([1.0] * WIDTH), _FLOATS(None))
+
+    return _LANES(_LANES, _LANES), generate
 
 
 @intrinsic

@@ -7,8 +7,8 @@ function is compiled once for each width that it meets. No index is checked or m
 """
 
 import operator
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, reduce
 from itertools import accumulate
 from typing import Any, Self
 
@@ -25,27 +25,60 @@ from numba.extending import (
     unbox,
 )
 
-from pyrotopics.compiled import intrinsic
-from pyrotopics.compiled.lanes import WIDTH, accumulated, aligned_zeros, fetch, repeated, shifted
+from pyrotopics.ops.cpu.compiling import intrinsic
+from pyrotopics.ops.cpu.lanes import (
+    WIDTH,
+    accumulated,
+    aligned_empty,
+    aligned_zeros,
+    fetch,
+    repeated,
+    shifted,
+    transposed,
+)
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _POINTER = _FLOAT.as_pointer()
 
 
+def row_width(num_columns: int) -> int:
+    """With the padding. Wide rows have coarser steps, so that fewer widths are compiled."""
+    if num_columns <= 64:
+        step = 8
+    elif num_columns <= 128:
+        step = 16
+    else:
+        step = 32
+    return -(-num_columns // step) * step
+
+
 class Table:
     """float32 zeros of this shape, with further zeros after each row to fill whole registers.
+
+    Args:
+        is_zero: False leaves the memory as it is, for a loop that writes every row.
 
     Attributes:
         values: the table without that padding.
         padded: the table with it.
     """
 
-    def __init__(self, num_rows: int, num_columns: int) -> None:
-        step = 8 if num_columns <= 64 else 16 if num_columns <= 128 else 32
-        self.padded = aligned_zeros((num_rows, -(-num_columns // step) * step), np.float32)
-        self.values = self.padded[:, :num_columns]
-        self._address = self.padded.ctypes.data
-        self._numba_type_ = _type_of_width(self.padded.shape[1])
+    def __init__(self, num_rows: int, num_columns: int, is_zero: bool = True) -> None:
+        allocate = aligned_zeros if is_zero else aligned_empty
+        self._hold(allocate((num_rows, row_width(num_columns)), np.float32), num_columns)
+
+    def _hold(self, padded: np.ndarray, num_columns: int) -> None:
+        self.padded = padded
+        self.values = padded[:, :num_columns]
+        self._address = padded.ctypes.data
+        self._numba_type_ = _type_of_width(padded.shape[1])
+
+    @classmethod
+    def over(cls, padded: np.ndarray, num_columns: int) -> Self:
+        """On the memory of a contiguous float32 matrix that is `row_width(num_columns)` wide."""
+        table = cls.__new__(cls)
+        table._hold(padded, num_columns)
+        return table
 
     @classmethod
     def of(cls, values: np.ndarray) -> Self:
@@ -173,6 +206,44 @@ def total(_: Any, row: Any) -> Any:
 
 
 @intrinsic
+def invert_totals(_: Any, table: Any, first: Any, numerator: Any, result: Any) -> Any:
+    """`result[i] = numerator / total(table[i])` for eight rows i from `first` on.
+
+    The rows are summed side by side, which takes a third of the steps of summing each by itself.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def lanes(left: Any, right: Any, numbers: Iterable[int]) -> Any:
+            return builder.shuffle_vector(left, right, ir.VectorType(_INT, 8)(list(numbers)))
+
+        def folded(number: int) -> Any:
+            """A row, added up to eight floats."""
+            blocks = unpack_tuple(builder, builder.load(builder.gep(rows, [_INT(number)]), align=4))
+            whole = [block for block in blocks if block.type.count == WIDTH]
+            eights = blocks[len(whole) :]
+            if whole:
+                block = reduce(builder.fadd, whole)
+                eights += [lanes(block, block, range(8)), lanes(block, block, range(8, 16))]
+            return reduce(builder.fadd, eights)
+
+        rows = builder.bitcast(arguments[0], context.get_value_type(table.row).as_pointer())
+        rows = builder.gep(rows, [arguments[1]])
+        sums = [folded(number) for number in range(8)]
+        for bit in (1, 2, 4):  # each round halves the vectors, and the lanes that a row takes
+            own = [i + (8 if i & bit else 0) for i in range(8)]
+            sums = [
+                builder.fadd(lanes(*pair, own), lanes(*pair, [i ^ bit for i in own]))
+                for pair in zip(sums[::2], sums[1::2], strict=True)
+            ]
+        inverses = builder.fdiv(repeated(builder, arguments[2], 8), sums[0])
+        data = context.make_array(result)(context, builder, arguments[3]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), inverses.type.as_pointer())
+        builder.store(inverses, address, align=4)
+
+    return types.void(table, types.intp, types.float32, result), generate
+
+
+@intrinsic
 def transpose(_: Any, source: Any, row: Any, column: Any, target: Any, top: Any, left: Any) -> Any:
     """`target[top : top + 8, left : left + 8] = source[row : row + 8, column : column + 8].T`."""
 
@@ -182,17 +253,9 @@ def transpose(_: Any, source: Any, row: Any, column: Any, target: Any, top: Any,
             starts = (builder.add(corner, top.type(i * table.row.width)) for i in range(8))
             return [builder.bitcast(builder.gep(data, [at]), eight.as_pointer()) for at in starts]
 
-        def halves(first: Any, second: Any, bit: int) -> Iterator[Any]:
-            """The rows once this bit of a row's number has changed places with a column's."""
-            for own in (0, bit):
-                lanes = [(i & ~bit | own) + (8 if i & bit else 0) for i in range(8)]
-                yield builder.shuffle_vector(first, second, ir.VectorType(_INT, 8)(lanes))
-
         eight = ir.VectorType(_FLOAT, 8)
         square = [builder.load(address, align=4) for address in rows(source, *arguments[:3])]
-        for bit in (4, 2, 1):
-            for i in (i for i in range(8) if not i & bit):
-                square[i], square[i + bit] = halves(square[i], square[i + bit], bit)
+        square = transposed(builder, square)
         for values, address in zip(square, rows(target, *arguments[3:]), strict=True):
             builder.store(values, address, align=4)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyrotopics.compiled import compiled, uniform
+from pyrotopics.ops.cpu.compiling import compiled, uniform
 
 _PARTICLES = 64
 _KEY = np.uint64(1)

@@ -6,7 +6,7 @@ each token given its source, (tokens, K), and `alpha` the concentration, (docume
 
 import numpy as np
 
-from pyrotopics.compiled import compiled, uniform
+from pyrotopics.ops.cpu.compiling import compiled, uniform
 
 _WARMUP, _THIN = 20, 4  # sweeps
 _KEY = np.uint64(1)

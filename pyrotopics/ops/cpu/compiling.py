@@ -1,12 +1,14 @@
 """Compiling with numba, and random numbers inside compiled code."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
-import numpy as np
 from llvmlite import ir
 from numba import types
+
+from pyrotopics.ops.cpu.cache import CodeCache
 
 intrinsic: Any = numba.extending.intrinsic  # its stubs count the typing context as an argument
 
@@ -17,26 +19,17 @@ def compiled(function: Callable[..., Any]) -> Any:
     """Compile on first use, without the GIL, and cache the result if a folder allows it.
 
     Allocating an array takes numba half a second to compile, so let the caller do that if it can.
-    numba checks only the function's own file for changes: after editing a function that others
-    call, delete `__pycache__`.
     """
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     dispatcher = numba.njit(**options)(function)
-    try:
-        dispatcher.enable_caching()
-    except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return dispatcher
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+        dispatcher._cache = CodeCache(function)
     return dispatcher
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A small function that becomes part of its compiled callers."""
     return numba.njit(inline="always", error_model="numpy")(function)
-
-
-def new_key(rng: np.random.Generator) -> np.uint64:
-    """A key from which compiled code derives its streams."""
-    return rng.integers(2**64, dtype=np.uint64)
 
 
 @intrinsic
