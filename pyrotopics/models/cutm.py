@@ -108,8 +108,10 @@ class CUTMProgram(DirichletProgram):
         if priors.markov:  # not in the paper, which names it as its next step
             link = pyro.sample("alpha_link", self.link_prior())
             alpha = pyro.sample("alpha", GammaChain(1 / scale, link, shape))
-        elif priors.alpha is None:  # Gamma(1, scale) is this Exponential
-            alpha = pyro.sample("alpha", dist.Exponential(1 / scale).expand(shape).to_event(2))
+        elif priors.alpha is None:
+            alpha = pyro.sample(
+                "alpha", dist.Gamma(self.constant(1), 1 / scale).expand(shape).to_event(2)
+            )
         else:
             alpha = self.constant(priors.alpha)
         if priors.markov:  # likewise

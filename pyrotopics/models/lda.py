@@ -60,8 +60,10 @@ class LDAProgram(DirichletProgram):
         scale = self.constant(priors.alpha_scale or hyperpriors.TYPICAL_ALPHA_SCALE)
         if priors.alpha_scale is None:  # not in the paper
             scale = pyro.sample("alpha_scale", self.scale_prior())
-        if priors.alpha is None:  # Gamma(1, scale) is this Exponential
-            prior = self.above_floor("alpha", dist.Exponential(1 / scale).expand([size]))
+        if priors.alpha is None:
+            prior = self.above_floor(
+                "alpha", dist.Gamma(self.constant(1), 1 / scale).expand([size])
+            )
             alpha = pyro.sample("alpha", prior.to_event(1))
         else:
             alpha = self.constant(priors.alpha).expand(size)

@@ -75,7 +75,7 @@ def dirichlet_kl(q, p):
 
 
 def test_the_elbo_of_a_minibatch_equals_a_sum_by_hand(corpus):
-    program, rows = pt.UTM(3).build(corpus), [2, 17, 40]
+    program, rows = pt.UTM(3, alpha_scale=0.1).build(corpus), [2, 17, 40]
     batch = program.batch(rows)
     torch.manual_seed(1)
     loss = negative_elbo(program, batch).item()
