@@ -41,7 +41,7 @@ test-latest:
 	.venv/latest/bin/pytest -n 2
 
 docs: .venv/.dev
-	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+	$(BIN)/zensical build --clean --strict
 
 # make bench ARGS="papers.csv --period 2"
 bench: .venv/.bench

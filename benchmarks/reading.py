@@ -66,7 +66,7 @@ def repeated_paragraphs(size: int) -> None:
         finder = ParagraphFinder()
         for text in texts:
             finder.add(text)
-        return finder.find(texts)
+        return finder.find(lambda: texts)
 
     remove = ParagraphRemover(find())
     steps = (lambda: Corpus.from_texts(texts), find, lambda: list(map(remove, texts)))

@@ -2,6 +2,7 @@
 
 Texts are compared sentence by sentence, since many files have lost their line breaks. A repeated
 paragraph is a run of sentences that each occur in many different texts.
+Token lists are not searched.
 """
 
 import math

@@ -27,10 +27,11 @@ _BREAK = " . "  # which no phrase spans
 
 def without_mentions(text: str, counts: Counter[str]) -> str:
     """The text without those three. How many it had of each is added to `counts`."""
-    if "://" in text or "www." in text:
+    has_slash = "/" in text  # one character is found many times faster than two
+    if (has_slash and "://" in text) or "www." in text:
         text, number = _WEB_ADDRESS.subn(_BREAK, text)
         counts["web addresses"] += number
-    if "@" in text or "＠" in text or "u/" in text:
+    if "@" in text or "＠" in text or (has_slash and "u/" in text):
         text, number = _RETWEET.subn(_BREAK, text)
         counts["marks of retweets"] += number
         text, number = _MENTION.subn(_BREAK, text)
