@@ -190,7 +190,7 @@ def _options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def _method(arguments: argparse.Namespace, model: Any, device: str) -> Any:
     from pyrotopics.inference.methods import METHODS
-    from pyrotopics.inference.resources import choose_device
+    from pyrotopics.ops.devices import choose_device
 
     name = arguments.method or model.methods[0]
     check_choice(f"--method for {type(model).__name__}", name, model.methods)
@@ -200,7 +200,7 @@ def _method(arguments: argparse.Namespace, model: Any, device: str) -> Any:
         usable = ", ".join(map(as_flag, known))
         raise ValueError(f"{unknown[0]} does not go with --method {name}, which takes {usable}.")
     method = METHODS[name](**given)
-    choose_device(device, method)
+    choose_device(device, wants_gpu=False)  # to refuse one that is not there
     return method
 
 

@@ -20,8 +20,8 @@ from pyrotopics.fitting import fit
 from pyrotopics.inference.job import check_job, choose_method
 from pyrotopics.inference.protocol import TopicModel
 from pyrotopics.inference.provenance import describe
-from pyrotopics.inference.resources import choose_device
 from pyrotopics.models.lda import LDA
+from pyrotopics.ops.devices import choose_device
 from pyrotopics.posterior.parameters import FUTURE_STEPS
 from pyrotopics.result import Fit
 
@@ -54,7 +54,7 @@ def compare(
         repeats: fits of each model, with seeds from `seed` up. With more than one, the standard
             errors also allow for the seed, and the time gets one.
         options: passed to `fit`, such as `threads` or `method`. An added LDA takes its default in
-            place of a method that it lacks, and its sampler stays on the CPU.
+            place of a method that it lacks.
     """
     check_count("repeats", repeats)
     named, added = _with_baselines(models)
@@ -73,8 +73,8 @@ def compare(
         for name, m in named.items()
     )
 
-    quick = {"threads": options.get("threads"), "progress": False}
-    quick["device"] = "cpu" if str(options.get("device")) == "cpu" else "auto"
+    quick = {name: options[name] for name in ("threads", "device") if name in options}
+    quick["progress"] = False
     found = {
         size: _mean_and_error(halves.replicated(corpus, size, seed, **quick)) for size in baselines
     }
@@ -110,9 +110,7 @@ def _checked(
     if is_added and getattr(method, "name", method) not in model.methods:
         method = None
     method = choose_method(model, corpus, method)
-    if is_added and method.name != "svi":
-        device = "cpu"
-    choose_device(device, method)
+    choose_device(device, wants_gpu=False)
     return options | {"method": method, "device": device}
 
 
