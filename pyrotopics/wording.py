@@ -6,17 +6,40 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-ROBUST, NOT_ROBUST, UNCLEAR = "robust", "not robust", "unclear"
+ROBUST = "robust"
+NOT_ROBUST = "not robust"
+UNCLEAR = "unclear"
+NOT_TESTED = "not tested"
 LIKENESS = (
     "These flows rest on words: they show likeness to earlier texts, and are no proof of influence."
 )
 
+# For each value of the column `why_not_robust`, what follows "not robust".
+_REASONS = {
+    "other topics": "a rerun may not find it",
+    "change of form": "it may be a change in the texts' form",
+    "partial period": "it rests on a partial period",
+    "distinctive words": "the topic's own words move the other way",
+    "unclear course": "the curve does not show it clearly",
+    "few uses": "the word has few uses",
+    "no reruns": "the fit made no reruns",
+}
 _YEARS = re.compile(r"(\d{3,4})(?:-(\d{3,4}))?")
 
 
 def standing(verdict: str, is_robust: bool) -> str:
     """The one word for whether a claim may be published."""
     return ROBUST if is_robust else UNCLEAR if verdict == UNCLEAR else NOT_ROBUST
+
+
+def reason(why_not_robust: Any) -> str:
+    """Why a clear claim is not robust, in a few words, or "" for any other claim."""
+    return "" if pd.isna(why_not_robust) else _REASONS[why_not_robust]
+
+
+def judged(verdict: str, is_robust: bool, why_not_robust: Any) -> str:
+    """The standing with its reason, as in "not robust: it rests on a partial period"."""
+    return ": ".join(filter(None, [standing(verdict, is_robust), reason(why_not_robust)]))
 
 
 def percent(share: float) -> str:

@@ -27,6 +27,7 @@ ESTIMATES = {
     "merges": lambda fit: fit.merges(),
     "branches": lambda fit: fit.branches(),
     "correlations": lambda fit: fit.correlations(of="periods"),
+    "correlations by": lambda fit: fit.correlations(by="group"),
     "correlation trends": lambda fit: fit.correlations(of="trends"),
     "word_changes": lambda fit: fit.word_changes(n=None),
     "word_differences": lambda fit: fit.word_differences("group", "a", "b", n=None),
@@ -122,6 +123,8 @@ def check(name, found, result):
         clear = found[found["verdict"] != "unclear"]
         assert (clear["lower"] * clear["upper"] > 0).all()
         assert set(found.index[found["robust"]]) <= set(clear.index)
+        has_reason = found["why_not_robust"].notna()
+        assert has_reason.equals((found["verdict"] != "unclear") & ~found["robust"])
         assert topics.loc[clear.index].isin(used).all(axis=None)
 
 

@@ -25,7 +25,9 @@ def sentences(study: Study) -> Iterator[str]:
         yield (
             "The intervals shown also hold the variance of the same estimate under the topics of "
             "the quick fits, and a finding is called robust if it stays clear with that variance, "
-            f"at a false discovery rate of {rate / 2:.3g}%."
+            f"at a false discovery rate of {rate / 2:.3g}%. It must also hold without any partial "
+            "period and without any topic that is spread evenly over a period's texts, and a "
+            "difference in shares must agree in sign with that in the topic's distinctive words."
         )
 
 
@@ -52,11 +54,16 @@ def _shares(study: Study) -> Iterator[str]:
     if parts:
         where = " or of a ".join(parts)
         yield f"A topic's share of a {where} is its mean share of the {_unit(study)}s in it."
+    if asked.weight != "documents":
+        weights = (
+            "its tokens" if asked.weight == "tokens" else f"the sampling weight {asked.weight}"
+        )
+        yield f"In all estimates, each {_unit(study)} was weighted by {weights}."
     if study.trends is not None:
         yield (
             "A topic rose or fell if its share of the late periods clearly differs from that of "
-            "the early ones. It turned if a window between them lies clearly above or below both "
-            "ends, by intervals that hold for all windows at once. We also give the rise of a "
+            "the early ones. It turned if a window around its peak or trough lies clearly above or "
+            "below both ends, allowing for the number of windows. We also give the rise of a "
             "weighted straight line through all periods."
         )
         if columns := list(map(str, study.trends["mix_column"].dropna().unique())):
@@ -77,8 +84,8 @@ def _relations(study: Study) -> Iterator[str]:
         )
     if study.correlations is not None:
         yield (
-            "Topics' shares were correlated within periods, and compared with the correlation of "
-            "independent shares that sum to one."
+            "Topics' shares were correlated within periods, and compared with the correlation "
+            "that independent topics have, whether they are equally bursty or have these margins."
         )
     if study.word_changes is not None or study.word_differences is not None:
         yield "To test words, we divided each token among the topics by its posterior probability."

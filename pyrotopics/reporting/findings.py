@@ -10,7 +10,8 @@ from pyrotopics.study import Study
 
 MEANING = (
     "A finding is robust if it stays clear when the topics are found again on other samples of "
-    "the documents. Publish only those."
+    "the documents, and comes from neither the texts' form nor a partial period. Publish "
+    "only those."
 )
 UNCHECKED = (
     "This fit made no reruns, so no finding can be called robust: it is not known whether any "
@@ -19,6 +20,11 @@ UNCHECKED = (
 
 _ADDED = "This topic was added with later documents, so the earlier ones could not use it."
 _UNSTABLE = "Its words vary between reruns, and its interval allows for that."
+_EVEN = (
+    "The texts of a period all have about as much of this topic. So it is their form, such as a "
+    "footer, recognition errors or a way of writing, and no subject."
+)
+_FAR_BELOW = 0.5  # of a window's share, where the curve's end is worth a word of its own
 _LAST_MOVE = {"rose": 1, "fell and rose": 1, "fell": -1, "rose and fell": -1}
 
 
@@ -46,7 +52,12 @@ def headline(study: Study) -> str:
 def remarks(study: Study, trend: Any) -> list[str]:
     """What a reader must know beside a topic's course."""
     assert study.last_change is not None
-    topic, found = trend.topic, [wording.mix(trend)]
+    topic = trend.topic
+    found = [
+        _EVEN if trend.evenly_spread else _diluted(study, trend),
+        wording.mix(trend),
+        _end(trend),
+    ]
     last = study.last_change.iloc[topic]
     if last.robust and last.change * _LAST_MOVE.get(trend.course, 0) < 0:
         found.append(
@@ -59,6 +70,32 @@ def remarks(study: Study, trend: Any) -> list[str]:
     if is_unstable and trend.course_robust:
         found.append(_UNSTABLE)
     return list(filter(None, found))
+
+
+def _diluted(study: Study, trend: Any) -> str:
+    assert study.trends is not None
+    if trend.course_why_not_robust != "change of form":
+        return ""
+    even = study.trends.loc[study.trends["evenly_spread"], "topic"].astype(str)
+    return f"It is not clear without the evenly spread topic {' and '.join(even)}."
+
+
+def _end(trend: Any) -> str:
+    """A rise or a fall compares long windows, and the curve can end far from its peak in one."""
+    first = f"{wording.percent(trend.first_share)} in {trend.start}"
+    last = f"{wording.percent(trend.last_share)} in {trend.end}"
+    if trend.course == "rose" and trend.last_share < _FAR_BELOW * trend.late_share:
+        return f"It peaked in {trend.peak}, and was at {last}."
+    if trend.course == "fell" and trend.first_share < _FAR_BELOW * trend.early_share:
+        return f"It was at {first}, and peaked in {trend.peak}."
+    return ""
+
+
+def none_found(table: pd.DataFrame, sentence: str, noun: str) -> str:
+    """The sentence that nothing is clear, unless no row of the table could be tested."""
+    if table["lower"].notna().any():
+        return sentence
+    return f"No {noun} could be tested, since there is too little to go on."
 
 
 def clear(table: pd.DataFrame | None, column: str) -> list[Any]:

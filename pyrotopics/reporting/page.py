@@ -1,5 +1,6 @@
 """The report: one HTML file that needs nothing else."""
 
+import hashlib
 import os
 from collections.abc import Hashable, Iterable, Mapping
 from functools import cache
@@ -31,6 +32,7 @@ def report(
     cluster: Hashable | None = None,
     by: Hashable | None = None,
     effects: str | None = None,
+    weight: Hashable = "documents",
     refits: "Iterable[Fit] | Mapping[str, Fit] | None" = None,
 ) -> Path:
     """Write a fit as one HTML file that opens offline, and return its path.
@@ -45,6 +47,7 @@ def report(
         cluster: as in `Fit.trends`. By default it is chosen from the metadata.
         by: a metadata column, whose groups are set side by side.
         effects: a formula, as in `Fit.effects`.
+        weight: as in `Fit.trends`, such as a metadata column of sampling weights.
         refits: other fits, such as `pt.refits(result)`, in which each finding is looked for.
     """
     selection.check_fit(result)
@@ -58,7 +61,7 @@ def report(
         )
     if not target.parent.is_dir():
         raise ValueError(f"There is no folder {target.parent}. Make it, or write elsewhere.")
-    questions = Questions(prob, cluster, by, effects)
+    questions = Questions(prob, cluster, by, effects, weight)
     questions.check(result.corpus)
     check = None if refits is None else Check.of(beside(result, refits).items(), questions)
     write_page(Study(result, questions), target, title, note, check)
@@ -78,6 +81,7 @@ def _contents(study: Study, check: Check | None) -> dict[str, Any]:
     axis = charts.Axis(corpus.periods) if study.is_over_time else None
     return {
         "study": study,
+        "fingerprint": _fingerprint(study),
         "settings": result.settings,
         "size": sources.size(corpus),
         "unit": sources.unit(corpus),
@@ -96,6 +100,12 @@ def _contents(study: Study, check: Check | None) -> dict[str, Any]:
         "check": check,
         "facts": methods.facts(result),
     }
+
+
+def _fingerprint(study: Study) -> str:
+    """What tells a link to these topics from a link into another report. Labels do not count."""
+    words = "\n".join(study.topics["words"].fillna(""))
+    return hashlib.sha256(words.encode(errors="replace")).hexdigest()[:6]
 
 
 def _by_topic(rows: list[Any]) -> dict[int, list[Any]]:

@@ -4,6 +4,8 @@ import textwrap
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from pyrotopics import wording
 from pyrotopics.messages import shorten, some
 from pyrotopics.plot import selection
@@ -42,6 +44,12 @@ def _plain(*amounts: wording.Amount) -> str:
     return " and ".join(map(str, amounts)).replace("−", "-")
 
 
+def _judged(row: Any) -> str:
+    if np.isnan(row.lower):
+        return wording.NOT_TESTED
+    return wording.judged(row.verdict, row.robust, row.why_not_robust)
+
+
 def _listed(rows: list[Any], line: Callable[[Any], str], most: int = _MAX_PRINTED) -> Iterator[str]:
     yield from map(line, rows[:most])
     if len(rows) > most:
@@ -52,6 +60,8 @@ def _changes(study: Study) -> Iterator[str]:
     def line(trend: Any) -> str:
         name = f"{_name(trend.topic, trend.label)}  {_plain(*wording.moves(trend))}"
         remarks = [f"{trend.course} {wording.path(trend)}.", *findings.remarks(study, trend)]
+        if reason := wording.reason(trend.course_why_not_robust):
+            remarks.insert(1, f"Not robust: {reason}.")
         return f"{name}\n{_wrapped(' '.join(remarks).replace('−', '-'), 5)}"
 
     units = "A change is in percentage points, with its 90% interval."
@@ -109,19 +119,22 @@ def _pairs(study: Study) -> Iterator[str]:
         return f"{_name(row.topic, row.label, 30)} with {other} ({numbers})"
 
     if pairs := [row for row in findings.pairs(study) if row.robust]:
-        yield "\nTopics that go together (robust)"
+        yield "\nTopics that go together more than by chance (robust)"
+        if any(row.correlation < 0 for row in pairs[:_MAX_RELATIONS]):
+            yield "  Shares sum to one, so a correlation below zero can still be above chance."
         yield from _listed(pairs, line, _MAX_RELATIONS)
 
 
 def _groups(study: Study) -> Iterator[str]:
     if (groups := comparisons.groups(study, None)) is None:
         return
-    yield f"\nThe topic that each group by {groups['by']} has most of, against the corpus"
+    yield f"\nThe topic that each group by {groups['by']} has most of, against the others"
     for place, (name, size) in enumerate(groups["shown"]):
         rows = [cells[place].row for cells in groups["cells"]]
-        row = max(rows, key=lambda row: row.share - study.shares[row.topic])
-        shares = f"{percent(row.share)} against {percent(study.shares[row.topic])}"
-        yield f"  {f'{name} ({size:,})':<32}{_name(row.topic, row.label)} ({shares})"
+        row = max(rows, key=lambda row: (row.robust and row.gap > 0, row.gap))
+        shares = f"{percent(row.share)} against {percent(row.share - row.gap)}"
+        group = f"{name} ({size:,})"
+        yield f"  {group:<32}{_name(row.topic, row.label)} ({shares}), {_judged(row)}"
     if more := groups["number"] - len(groups["shown"]):
         yield f"  and {more:,} more"
 
@@ -129,9 +142,7 @@ def _groups(study: Study) -> Iterator[str]:
 def _effects(study: Study) -> Iterator[str]:
     def line(row: Any) -> str:
         effect = _plain(wording.estimate(row, "effect"))
-        return (
-            f"{_name(row.topic, row.label)}  {effect}, {wording.standing(row.verdict, row.robust)}"
-        )
+        return f"{_name(row.topic, row.label)}  {effect}, {_judged(row)}"
 
     if (effects := comparisons.effects(study)) is None:
         return

@@ -87,8 +87,14 @@ def curves(study: Study, axis: Axis) -> dict[str, Any]:
     return {
         "periods": axis.filled,
         "readouts": readouts,
-        "tables": {topic: as_csv(rows) for topic, rows in table.groupby("topic")},
+        "tables": {topic: as_csv(rows) for topic, rows in _as_shown(table).groupby("topic")},
     }
+
+
+def _as_shown(prevalence: pd.DataFrame) -> pd.DataFrame:
+    """With the page's own interval as `lower` and `upper`, and no digits below a millionth."""
+    bounds = {end: prevalence[f"rerun_{end}"].fillna(prevalence[end]) for end in ("lower", "upper")}
+    return prevalence.assign(**bounds).drop(columns=["rerun_lower", "rerun_upper"]).round(6)
 
 
 def title_of(title: str | None, identifier: Any, most: int) -> str:

@@ -43,7 +43,7 @@ class FitBase:
         self.corpus, self.num_topics = corpus, self._posterior.num_topics
         self._provenance, self._names = provenance, names or {}
         self._program = program
-        self._known_links: dict[str, Links] = {}
+        self._known_links: dict[tuple[str, bool], Links] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_program": None}  # as in a saved fit
@@ -87,10 +87,11 @@ class FitBase:
     def _any_topic(self, topic: Topic | None) -> int | None:
         return None if topic is None else self._topic(topic)
 
-    def _links(self, kind: str | None) -> Links:
-        if (kind := kind_of_links(self._sample, kind)) not in self._known_links:
-            self._known_links[kind] = Links.of(self._sample, kind)
-        return self._known_links[kind]
+    def _links(self, kind: str | None, is_for_trends: bool = False) -> Links:
+        key = kind_of_links(self._sample, kind), is_for_trends
+        if key not in self._known_links:
+            self._known_links[key] = Links.of(self._sample, *key)
+        return self._known_links[key]
 
     def _period(self, period: Any) -> int | None:
         return None if period is None else self.corpus.timeline.find(period)

@@ -24,19 +24,22 @@ class RelationAnswers(FitBase):
         end: Any = None,
         *,
         of: str = "pooled",
+        by: Hashable | None = None,
         prob: float = 0.9,
+        weight: Hashable = "documents",
         cluster: Hashable | None = None,
     ) -> pd.DataFrame:
         """How far each `topic` and `other_topic` go together in the documents of one period.
 
-        Shares sum to one, so independent topics have a negative `correlation`, which is `chance`.
+        Shares sum to one, so even independent topics have a `correlation`, which is `chance`.
         The `excess` over it has intervals, a verdict and `robust`, as in `trends`.
 
         Args:
             of: "pooled" for all periods from `start` to `end` together, "periods" for a row for
                 each of them, or "trends" for the `change` of the excess along a line.
+            by: a metadata column, to get the pairs within each of its groups.
         """
-        return self._ask(correlations_table, (prob, cluster), start, end, of)
+        return self._ask(correlations_table, (prob, cluster, weight), start, end, of, by)
 
     def confusability(self, prob: float | None = None) -> Any:
         """B by (period, source_topic, topic). With `prob`, a Dataset of mean, lower and upper."""
@@ -67,6 +70,7 @@ class RelationAnswers(FitBase):
         links: str | None = None,
         of: str = "pooled",
         prob: float = 0.9,
+        weight: Hashable = "documents",
         cluster: Hashable | None = None,
     ) -> pd.DataFrame:
         """How far each `topic` draws on each `source_topic`, itself included.
@@ -83,22 +87,35 @@ class RelationAnswers(FitBase):
                 corpus has enough.
             of: as in `correlations`.
         """
-        return self._ask(flows_table, (prob, cluster), self._links(links), start, end, of)
+        found = self._links(links, is_for_trends=of == "trends")
+        return self._ask(flows_table, (prob, cluster, weight), found, start, end, of)
 
     def merges(
-        self, *, links: str | None = None, prob: float = 0.9, cluster: Hashable | None = None
+        self,
+        *,
+        links: str | None = None,
+        prob: float = 0.9,
+        weight: Hashable = "documents",
+        cluster: Hashable | None = None,
     ) -> pd.DataFrame:
         """The edges of `flows` into each topic that has several parents in one period.
 
         `lift` is the flow's share over chance. The arguments are those of `flows`.
         """
-        return self._ask(junctions_table, (prob, cluster), self._links(links), "topic")
+        return self._ask(junctions_table, (prob, cluster, weight), self._links(links), "topic")
 
     def branches(
-        self, *, links: str | None = None, prob: float = 0.9, cluster: Hashable | None = None
+        self,
+        *,
+        links: str | None = None,
+        prob: float = 0.9,
+        weight: Hashable = "documents",
+        cluster: Hashable | None = None,
     ) -> pd.DataFrame:
         """The edges out of each source topic that is a parent of several topics in one period."""
-        return self._ask(junctions_table, (prob, cluster), self._links(links), "source_topic")
+        return self._ask(
+            junctions_table, (prob, cluster, weight), self._links(links), "source_topic"
+        )
 
     def edge_citations(
         self,

@@ -84,16 +84,20 @@ class TopicAnswers(FitBase):
         n: int | None = 10,
         *,
         prob: float = 0.9,
+        weight: Hashable = "documents",
         cluster: Hashable | None = None,
     ) -> pd.DataFrame:
         """The `n` words of each topic that rose most clearly, and the `n` that fell.
 
         `before` and `after` are a word's part of the topic's tokens in the first and the last third
-        of the periods from `start` to `end`, and the two counts are those tokens. `change` has
-        intervals, a verdict and `robust`, as in `trends`. `n=None` gives every word that was
-        tested, the unclear ones too.
+        of the periods from `start` to `end`, and the two counts are those tokens. For a topic that
+        is absent from one of them, they are the thirds of its own time. `change` has intervals, a
+        verdict and `robust`, as in `trends`. `n=None` gives every word that was tested, the unclear
+        ones too, and `attrs["num_tested"]` counts them by topic.
         """
-        return self._ask(word_changes_table, (prob, cluster), self._any_topic(topic), start, end, n)
+        return self._ask(
+            word_changes_table, (prob, cluster, weight), self._any_topic(topic), start, end, n
+        )
 
     def word_differences(
         self,
@@ -104,6 +108,7 @@ class TopicAnswers(FitBase):
         topic: Topic | None = None,
         n: int | None = 10,
         prob: float = 0.9,
+        weight: Hashable = "documents",
         cluster: Hashable | None = None,
     ) -> pd.DataFrame:
         """The words by which two groups of the column `by` differ within each topic.
@@ -111,23 +116,25 @@ class TopicAnswers(FitBase):
         `difference` is `first_rate` less `second_rate`. All else is as in `word_changes`.
         """
         arguments = by, first, second, self._any_topic(topic), n
-        return self._ask(word_differences_table, (prob, cluster), *arguments)
+        return self._ask(word_differences_table, (prob, cluster, weight), *arguments)
 
     def emerging(
         self,
-        window: int = 1,
+        window: int | None = None,
         n: int | None = 20,
         *,
         prob: float = 0.9,
+        weight: Hashable = "documents",
         cluster: Hashable | None = None,
     ) -> pd.DataFrame:
         """The `n` words that most clearly gained ground in the last `window` periods.
 
         `after` is the part of those periods' documents that use a word, and `before` that in three
         times as many earlier periods. A word is "rising" if it clearly grew by more than half.
-        `topic` is its main topic now. `n=None` gives every word that was tested.
+        `topic` is its main topic now. `n=None` gives every word that was tested. By default the
+        window is one period, or the fewest that hold enough texts for a test.
         """
-        return self._ask(emerging_table, (prob, cluster), window, n)
+        return self._ask(emerging_table, (prob, cluster, weight), window, n)
 
     def top_documents(self, topic: Topic, period: Any = None, n: int = 10) -> pd.DataFrame:
         """id, period, share, title, excerpt and doi of the documents with most of this topic."""

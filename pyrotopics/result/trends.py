@@ -26,7 +26,7 @@ class TrendAnswers(FitBase):
         self,
         prob: float = 0.9,
         by: Hashable | None = None,
-        weight: str = "documents",
+        weight: Hashable = "documents",
         *,
         cluster: Hashable | None = None,
     ) -> pd.DataFrame:
@@ -40,21 +40,28 @@ class TrendAnswers(FitBase):
             prob: the probability of the intervals.
             by: a metadata column, to get shares for each of its values. They come first, under
                 the same name, or as "group" if the table has a column of that name already.
-            weight: "documents" counts every document once, and "tokens" by its length.
+            weight: "documents" counts every document once, and "tokens" by its length. It can
+                also be a metadata column of sampling weights.
             cluster: a metadata column, such as the author, whose values are the independent units.
-                By default it is the column within which documents resemble each other most, if
-                there is one, and the table's `cluster` names it. False takes texts as independent.
+                By default it is chosen for the question, and the table's `cluster` names it. False
+                takes texts as independent.
         """
         return self._ask(prevalence.prevalence_table, (prob, cluster, weight), by)
 
     def group_shares(
-        self, by: Hashable, *, prob: float = 0.9, cluster: Hashable | None = None
+        self,
+        by: Hashable,
+        *,
+        prob: float = 0.9,
+        weight: Hashable = "documents",
+        cluster: Hashable | None = None,
     ) -> pd.DataFrame:
         """Each topic's share of each `group` of the column `by`, over all periods.
 
-        The arguments and the intervals are those of `prevalence`.
+        The arguments and the intervals are those of `prevalence`. `gap` is the share less that in
+        all other documents. It has the interval `gap_lower` to `gap_upper`, a verdict and `robust`.
         """
-        return self._ask(prevalence.group_shares_table, (prob, cluster), by)
+        return self._ask(prevalence.group_shares_table, (prob, cluster, weight), by)
 
     def trends(
         self,
@@ -63,7 +70,7 @@ class TrendAnswers(FitBase):
         prob: float = 0.9,
         *,
         by: Hashable | None = None,
-        weight: str = "documents",
+        weight: Hashable = "documents",
         cluster: Hashable | None = None,
     ) -> pd.DataFrame:
         """What rose and what fell from `start` to `end`, a row for each topic.
@@ -71,7 +78,9 @@ class TrendAnswers(FitBase):
         `change` is the share's change along a straight line, in which thin periods weigh less.
         `lower` and `upper` are its interval, and `verdict` is "rising", "falling" or "unclear", at
         a false discovery rate of `1 - prob` over the whole table. `rerun_lower` and `rerun_upper`
-        also allow for the topics coming out otherwise, and a verdict that still holds is `robust`.
+        also allow for the topics coming out otherwise. A verdict is `robust` if it holds then and
+        under the other readings of the data, and if the course does. If not, `why_not_robust` says
+        why.
 
         `course` is what the curve shows: "rose", "fell", "rose and fell", "fell and rose" or
         "unclear". It compares `early_share` with `late_share`, or both with `turn_share`, and
@@ -89,7 +98,7 @@ class TrendAnswers(FitBase):
         *,
         of: str = "prevalence",
         prob: float = 0.9,
-        weight: str = "documents",
+        weight: Hashable = "documents",
         cluster: Hashable | None = None,
     ) -> pd.DataFrame:
         """The group `first` less the group `second` of the metadata column `by`.
@@ -107,7 +116,7 @@ class TrendAnswers(FitBase):
         *,
         window: int | None = None,
         prob: float = 0.9,
-        weight: str = "documents",
+        weight: Hashable = "documents",
         cluster: Hashable | None = None,
     ) -> pd.DataFrame:
         """Each topic's share `before` and `after` a date, and the `change`, judged as in `trends`.
@@ -122,6 +131,7 @@ class TrendAnswers(FitBase):
         formula: str,
         *,
         cluster: Hashable | None = None,
+        weight: Hashable = "documents",
         weights: Any = None,
         prob: float = 0.9,
     ) -> pd.DataFrame:
@@ -133,11 +143,11 @@ class TrendAnswers(FitBase):
             formula: such as "party * time + C(period)" or "bs(age, df=4)", as in
                 `docs/formulas.md`. It may use the metadata, `period` (the label) and `time` (in
                 years). A main effect is that at the mean of the numbers with which it interacts.
-            cluster: as in `prevalence`.
-            weights: a metadata column, a number for each document, or "tokens".
+            cluster, weight: as in `prevalence`.
+            weights: the same as `weight`, or a number for each document.
             prob: the probability of the intervals.
         """
-        return self._ask(effects.effects_table, (prob, cluster), formula, weights)
+        return self._ask(effects.effects_table, (prob, cluster, _either(weight, weights)), formula)
 
     def predicted(
         self,
@@ -146,6 +156,7 @@ class TrendAnswers(FitBase):
         *,
         by: Hashable | None = None,
         cluster: Hashable | None = None,
+        weight: Hashable = "documents",
         weights: Any = None,
         prob: float = 0.9,
     ) -> pd.DataFrame:
@@ -154,20 +165,34 @@ class TrendAnswers(FitBase):
         With `by`, another column of the formula, there is a curve for each of its values. The other
         arguments are those of `effects`.
         """
-        return self._ask(effects.predicted_table, (prob, cluster), formula, along, by, weights)
+        options = prob, cluster, _either(weight, weights)
+        return self._ask(effects.predicted_table, options, formula, along, by)
 
     def lifespans(
-        self, prob: float = 0.9, *, min_share: float | None = None, cluster: Hashable | None = None
+        self,
+        prob: float = 0.9,
+        *,
+        min_share: float | None = None,
+        weight: Hashable = "documents",
+        cluster: Hashable | None = None,
     ) -> pd.DataFrame:
         """The `first_period` and the `last_period` in which each topic is clearly present.
 
         That is where the lower end of its interval is above `min_share`: by default 2%, or 0.4 / K
         with over 20 topics. A topic was `born` if at least 50 earlier documents give it less than
         half that share, and it `died` if later ones do. A topic that `extend` added is judged by
-        the share that the old documents would give it. `cluster` is as in `prevalence`.
+        the share that the old documents would give it. The other arguments are as in `prevalence`.
         """
-        return self._ask(lifespans_table, (prob, cluster), min_share)
+        return self._ask(lifespans_table, (prob, cluster, weight), min_share)
 
     def forecast(self, steps: int = 1) -> Forecast:
         """The next `steps` periods, with `topic_word()`, `top_words()` and `prevalence()`."""
         return Forecast(self._sample, steps)
+
+
+def _either(weight: Hashable, weights: Any) -> Any:
+    if weights is None:
+        return weight
+    if not (isinstance(weight, str) and weight == "documents"):
+        raise ValueError("Give either weight or weights, not both.")
+    return weights

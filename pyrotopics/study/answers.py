@@ -10,6 +10,7 @@ import pandas as pd
 
 from pyrotopics.analysis.diagnosis import Finding
 from pyrotopics.analysis.estimates.groups import MISSING
+from pyrotopics.analysis.estimates.weights import document_weights
 from pyrotopics.messages import EstimateWarning
 from pyrotopics.study.questions import Questions, has_trends
 
@@ -53,7 +54,8 @@ class Study:
     """
 
     def __init__(self, result: "Fit", questions: Questions | None = None) -> None:
-        self.result, self.questions = result, questions or Questions()
+        self.result = result
+        self.questions = questions or Questions()
         self.is_over_time = has_trends(result.corpus)
         self._has_room = len(filled_periods(result)) * result.num_topics**2 <= _MAX_PAIR_PERIODS
         self.has_reruns = bool(result.settings.get("reruns"))
@@ -78,7 +80,8 @@ class Study:
     @cached_property
     def shares(self) -> np.ndarray:
         """Each topic's mean share. That of a topic which `extend` left empty is zero."""
-        return self.result.doc_topics().mean().to_numpy()
+        weights = document_weights(self.result.corpus, self.questions.weight, notes=[])
+        return weights @ self.result.doc_topics().to_numpy() / weights.sum()
 
     @cached_property
     def topics(self) -> pd.DataFrame:
@@ -253,8 +256,9 @@ class Study:
 
     def _ask(self, call: Callable[..., pd.DataFrame], *arguments: Any, **more: Any) -> pd.DataFrame:
         with warnings.catch_warnings(action="ignore", category=EstimateWarning):  # see `notes`
+            asked = self.questions
             return call(
-                *arguments, prob=self.questions.prob, cluster=self.questions.cluster, **more
+                *arguments, prob=asked.prob, weight=asked.weight, cluster=asked.cluster, **more
             )
 
     def _in_use(self, table: pd.DataFrame) -> pd.DataFrame:

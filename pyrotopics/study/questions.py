@@ -9,6 +9,7 @@ import pandas as pd
 from pyrotopics import formulas
 from pyrotopics.analysis.estimates.groups import group_rows
 from pyrotopics.analysis.estimates.units import MIN_CLUSTERS, distinct_texts, named_clusters
+from pyrotopics.analysis.estimates.weights import document_weights
 from pyrotopics.checks import check_positive
 from pyrotopics.corpus import Corpus
 from pyrotopics.messages import option, some
@@ -24,12 +25,14 @@ class Questions:
     cluster: Hashable | None = None
     by: Hashable | None = None
     effects: str | None = None
+    weight: Hashable = "documents"
 
     def __post_init__(self) -> None:
         check_positive("prob", self.prob, below=1)
 
     def check(self, corpus: Corpus) -> None:
         """Refuse what no fit of this corpus could answer."""
+        document_weights(corpus, self.weight, notes=[])
         groups = [] if self.by is None else list(group_rows(corpus, self.by).values())
         if self.by is not None and not 2 <= len(groups) <= MAX_GROUPS:
             raise ValueError(

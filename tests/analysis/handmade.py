@@ -8,6 +8,17 @@ import xarray as xr
 import pyrotopics as pt
 from pyrotopics.inference.provenance import Provenance
 from pyrotopics.posterior.posterior import Posterior
+from pyrotopics.posterior.reruns import Reruns
+
+
+def unanimous(corpus, shares, topics=None):
+    """The same with reruns that all agree, so that a finding can be robust."""
+    size, words = np.shape(shares)[1], len(corpus.vocabulary)
+    tokens = np.full((size, words), 100) if topics is None else 1e6 * np.asarray(topics)[0]
+    roots = np.tile(np.sqrt(tokens), (4, 1, 1)).astype(np.float16)
+    deviations = np.zeros((len(corpus), 4, size), np.int8)
+    reruns = Reruns(roots, deviations, np.zeros(len(corpus), np.uint8), scale=0.0)
+    return handmade(corpus, shares, topics, reruns=reruns)
 
 
 def handmade(corpus, shares, topics=None, **parts):

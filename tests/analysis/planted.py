@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 import pyrotopics as pt
+from pyrotopics.analysis.topics.independence import with_margins
 
 K, PERIODS, WORDS = 6, 4, 40
 
@@ -77,8 +78,11 @@ def coming_together(rng, each=400):
 
 def pair_excess(shares):
     """The definition, for the documents of one period."""
-    odds = shares.mean(0) / (1 - shares.mean(0))
-    return np.corrcoef(shares.T) + np.sqrt(np.outer(odds, odds))
+    mean, correlation = shares.mean(0), np.corrcoef(shares.T)
+    dirichlet = -np.sqrt(np.outer(mean / (1 - mean), mean / (1 - mean)))
+    covariance = with_margins(mean, shares.var(0) / (mean * (1 - mean)))
+    by_margins = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
+    return correlation - np.median([correlation, dirichlet, by_margins], 0)
 
 
 def with_pair(rng, length=60):

@@ -5,9 +5,11 @@ import scipy.sparse as sp
 from scipy import linalg, stats
 
 import pyrotopics as pt
+from pyrotopics.analysis.estimates import variances
 from pyrotopics.analysis.estimates.estimator import Estimator
-from pyrotopics.analysis.estimates.period_means import PeriodMeans, UnitMeans
-from tests.analysis.handmade import dated, handmade
+from pyrotopics.analysis.estimates.period_means import PeriodMeans
+from pyrotopics.analysis.estimates.strata import UnitMeans
+from tests.analysis.handmade import dated, handmade, unanimous
 from tests.analysis.panels import draw_shares, panel
 
 
@@ -35,12 +37,26 @@ def test_the_variance_of_cell_means_is_cr2():
     groups = [np.flatnonzero(group == 0), np.flatnonzero(group == 1)]
     sample = handmade(dated(2000 + period, unit=cluster), shares)._sample
     estimator = Estimator(sample, cluster="unit")
-    means = UnitMeans.of(PeriodMeans(estimator, groups), estimator.units[0])
-    scale = means.leverage / np.sqrt(1 - means.leverage)
-    found = means.summed(sp.csr_matrix(np.r_[slope, -slope]), scale)
+    means = UnitMeans(PeriodMeans(estimator, groups).strata, estimator.units[0])
+    found = means.squared_scores(sp.csr_matrix(np.r_[slope, -slope]), (1 - means.leverage) ** -0.5)
     expected = cr2(np.eye(6)[3 * group + period], shares, cluster, np.r_[slope, -slope])
     np.testing.assert_allclose(found[0][0], expected[0], rtol=1e-4)
     assert found[1].item() == pytest.approx(expected[1])
+
+
+@pytest.mark.parametrize("is_exact", [True, False])
+def test_the_variance_of_a_regression_is_cr2_with_at_most_its_dof(is_exact, monkeypatch):
+    if not is_exact:
+        monkeypatch.setattr(variances, "_MAX_CROSS_WORK", 0)
+    rng = np.random.default_rng(0)
+    cluster, x = rng.integers(30, size=200) ** 2 // 30, rng.normal(size=200)
+    side, shares = cluster % 2, rng.dirichlet([1, 2, 3], 200)
+    result = handmade(dated([2000] * 200, unit=cluster, x=x, side=side), shares)
+    row = result.effects("side + x", cluster="unit").iloc[0]
+    variance, dof = cr2(np.c_[np.ones(200), side, x], shares, cluster, np.array([0, 1, 0]))
+    assert row["std_error"] == pytest.approx(np.sqrt(variance[0]), rel=1e-4)
+    widening = (row["upper"] - row["effect"]) / row["std_error"] / stats.t.ppf(0.95, dof)
+    assert widening == pytest.approx(1) if is_exact else 1 < widening < 1.03
 
 
 def test_groups_dealt_at_random_differ_as_often_as_the_interval_says():
@@ -163,3 +179,92 @@ def test_documents_without_a_cluster_and_groups_with_few_are_reported():
         table = result.trends(by="region", cluster="unit")
     assert table["upper"].isna().tolist() == (table["region"] == "x").tolist()
     assert table["change"].notna().all()
+
+
+def venues(rng, number=40, size=2000):
+    """Venues of very unequal size that all recur, each with its own lasting shares."""
+    sizes = 1 / np.arange(1, number + 1) ** 1.2
+    venue = rng.choice(number, size, p=sizes / sizes.sum())
+    shares = draw_shares(0.1 + 0.6 * rng.dirichlet(np.full(4, 3), number)[venue], 3, rng)
+    return shares, pd.DataFrame(
+        {"year": rng.integers(2000, 2006, size), "venue": venue.astype(str)}
+    )
+
+
+@pytest.mark.parametrize("number", [8, 40])
+def test_a_column_within_which_the_term_is_constant_gives_the_units(number):
+    rng, alarms = np.random.default_rng(0), []
+    for _ in range(20):
+        shares, frame = venues(rng, number)
+        side = (rng.permutation(number) % 2)[frame["venue"].astype(int)]
+        result = known(
+            shares, frame.assign(side=side, wealth=side + frame["venue"].astype(int) / 7)
+        )
+        table = result.effects("side")
+        alarms.append((table["verdict"] != "unclear").any())
+    assert np.mean(alarms) <= 0.1 + 2 * np.sqrt(0.09 / 20)
+    others = [result.effects("wealth"), result.group_shares("side"), result.trends(by="side")]
+    others += [result.difference("side", 0, 1), result.correlations(by="side")]
+    assert all(set(found["cluster"]) == {"venue"} for found in [table, *others])
+    assert chosen(result) is None
+
+
+def test_a_few_sources_whose_mix_changes_leave_the_trend_standing():
+    rng, year = np.random.default_rng(0), np.arange(6).repeat(600)
+    is_new = rng.random(3600) < 0.2 + 0.12 * year
+    source = 6 * is_new + rng.integers(6, size=3600)
+    means = 0.25 + np.outer(is_new - 0.5, [0.2, -0.2, 0, 0])
+    corpus = dated(2000 + year, source=np.array(list("abcdefghijkl"))[source])
+    row = unanimous(corpus, draw_shares(means, 3, rng)).trends().iloc[0]
+    assert (row["cluster"], row["course_robust"], row["mix_column"]) == (None, True, "source")
+    assert row["fixed_mix_course_lower"] < 0 < row["fixed_mix_course_upper"]
+
+
+@pytest.mark.parametrize("kind", ["own courses", "prolific", "successive"])
+def test_units_stay_units_although_their_mix_changes(kind):
+    rng, year = np.random.default_rng(0), np.arange(24).repeat(100)
+    unit = rng.integers(15, size=2400)
+    if kind == "prolific":
+        unit[(year >= 16) & (rng.random(2400) < 0.4)] = 15
+    elif kind == "successive":
+        unit = np.searchsorted([7, 9, 10, 17, 19, 22], year, "right")
+    levels = rng.dirichlet(np.full(4, 8), (2, 16))
+    late = (year[:, None] / 23) * (kind == "own courses")
+    shares = draw_shares((1 - late) * levels[0, unit] + late * levels[1, unit], 3, rng)
+    more = {
+        "times": 2000 + year,
+        "period": 6,
+        "metadata": {"unit": np.char.add("u", unit.astype(str))},
+    }
+    assert chosen(handmade(pt.Corpus.from_texts([["word"]] * 2400, **more), shares)) == "unit"
+
+
+@pytest.mark.parametrize("kind", ["main topic", "its label", "length", "citations"])
+def test_a_column_that_describes_the_text_changes_nothing(kind):
+    rng, year = np.random.default_rng(0), np.arange(6).repeat(400)
+    shares = draw_shares(1 / 12 + np.outer(year - 2.5, np.linspace(-0.02, 0.02, 12)), 1.5, rng)
+    lengths = rng.poisson(20 + 40 * shares[:, 0] + 25 * shares[:, 1] ** 0.2)
+    column = {
+        "main topic": shares.argmax(1),
+        "its label": np.array(list("abcdefghijkl"))[shares.argmax(1)],
+        "length": lengths,
+        "citations": rng.poisson(np.exp(1 + 3 * shares[:, 0] + rng.normal(size=2400))),
+    }[kind]
+    plain, joined = (
+        unanimous(dated(2000 + year, lengths, **c), shares) for c in ({}, {"x": column})
+    )
+    assert plain.trends()["course_robust"].sum() >= 6
+    pd.testing.assert_frame_equal(joined.trends(), plain.trends())
+
+
+def test_speakers_who_follow_one_another_are_no_mix():
+    rng, year = np.random.default_rng(0), np.arange(24).repeat(40)
+    rising = 0.05 + 0.025 * year + 0.1 * (year // 8 == 1)
+    shares = draw_shares(np.c_[rising, (1 - rising) / 2, (1 - rising) / 2], 5, rng)
+    more = {
+        "times": 1980 + year,
+        "period": 5,
+        "metadata": {"speaker": np.array(list("abc"))[year // 8]},
+    }
+    trends = handmade(pt.Corpus.from_texts([["word"]] * 960, **more), shares).trends()
+    assert trends["course"][0] == "rose" and trends["mix_column"].isna().all()

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.analysis.handmade import dated, handmade
+from tests.analysis.handmade import dated, handmade, unanimous
 from tests.analysis.panels import following
 
 HUMP = np.interp(np.arange(8), [0, 3, 4, 7], [0.1, 0.25, 0.25, 0.1])
@@ -39,3 +39,28 @@ def test_a_hump_is_found_and_neither_flat_shares_nor_a_plateau_turn():
     assert (flat != "unclear").mean() < 0.1
     plateaus = [trends([0.1, 0.2] + [0.3] * 6, rng)["course"][0] for _ in range(40)]
     assert plateaus.count("rose and fell") <= 8  # 10%, and two standard errors
+
+
+def test_a_turning_window_holds_the_peak_or_the_trough():
+    rng, num_turns = np.random.default_rng(0), 0
+    for _ in range(15):
+        curve = 0.05 + 0.4 * rng.random(14) ** 3
+        shares, frame = following(curve, rng, 400)
+        result = handmade(dated(frame["year"]), shares)
+        curves = result.prevalence().pivot(index="period", columns="topic", values="share")
+        for row in result.trends().dropna(subset="turn_start").itertuples():
+            own = curves[row.topic]
+            extreme = own.idxmax() if row.course == "rose and fell" else own.idxmin()
+            assert row.turn_start <= extreme <= row.turn_end
+            num_turns += 1
+    assert num_turns > 20
+
+
+def test_the_rate_of_false_courses_holds_over_the_whole_table():
+    rng, alarms = np.random.default_rng(0), []
+    corpus = dated(rng.integers(2000, 2014, 1500), group=rng.integers(4, size=1500))
+    for _ in range(30):
+        table = unanimous(corpus, rng.dirichlet(np.full(15, 0.1), 1500)).trends(by="group")
+        alarms.append([(table["course"] != "unclear").any(), table["course_robust"].any()])
+    rates = np.array([0.1, 0.05])
+    assert (np.mean(alarms, 0) <= rates + 2 * np.sqrt(rates * (1 - rates) / 30)).all()

@@ -12,8 +12,9 @@ from sklearn.feature_extraction.text import TfidfTransformer
 import pyrotopics as pt
 from pyrotopics import ops
 from pyrotopics.analysis.estimates.units import Units
-from pyrotopics.analysis.lineage import flows, links
-from pyrotopics.analysis.topics.word_rates import Uses
+from pyrotopics.analysis.lineage import flows, neighbours
+from pyrotopics.analysis.topics.independence import with_margins
+from pyrotopics.analysis.topics.word_uses import Uses
 from tests.analysis import planted
 from tests.analysis.handmade import handmade
 from tests.analysis.panels import in_planted_order
@@ -105,21 +106,44 @@ def test_many_citations_are_sampled_and_all_are_counted(monkeypatch):
     assert ((part["excess"] - whole["excess"]).abs() < width).all()
 
 
-@pytest.mark.parametrize("block_size", [2**22, 2**10])
-def test_links_by_words_are_the_five_nearest_of_earlier_periods(block_size, monkeypatch):
-    monkeypatch.setattr(links, "_BLOCK_SIZE", block_size)
-    rng, years = np.random.default_rng(0), np.random.default_rng(1).integers(2000, 2004, 90)
-    counts = rng.poisson(0.5, (90, 60))
+@pytest.mark.parametrize("chunk_cells", [2**22, 2**10])
+def test_links_by_words_are_the_five_nearest_of_earlier_periods(chunk_cells, monkeypatch):
+    monkeypatch.setattr(neighbours, "_MIN_CHUNK_CELLS", chunk_cells)
+    rng, years = np.random.default_rng(0), np.random.default_rng(1).integers(2000, 2004, 400)
+    counts = rng.poisson(0.5, (400, 60))
     corpus = pt.Corpus.from_counts(counts, list(map(str, range(60))), times=years, period=1)
     vectors = TfidfTransformer(sublinear_tf=True).fit_transform(counts).toarray()
     cosine = vectors @ vectors.T * (years[:, None] > years)
     rows = np.flatnonzero(years > 2000)
     expected = {(row, other) for row in rows for other in np.argsort(-cosine[row])[:5]}
-    assert set(map(tuple, links.nearest_earlier(corpus, rows))) == expected
-    table = handmade(corpus, rng.dirichlet([1, 1], 90)).flows()
+    result = handmade(corpus, rng.dirichlet([1, 1], 400))
+    assert set(map(tuple, result.flow_links()[["citing", "cited"]].values)) == expected
+    table = result.flows()
     assert set(table["links"]) == {"words"} and table["num_citations"].sum() == len(expected)
     with pytest.raises(ValueError, match="links='words'"):
-        handmade(corpus, rng.dirichlet([1, 1], 90)).flows(links="citations")
+        result.flows(links="citations")
+
+
+@pytest.mark.parametrize("growth", [1, 7])
+def test_neither_more_forerunners_nor_longer_texts_make_a_trend_of_flows(growth):
+    rng, period = np.random.default_rng(0), np.arange(12).repeat(200)
+    shares, lengths = (
+        rng.dirichlet(np.full(6, 0.3), 2400),
+        np.linspace(8, 8 * growth, 12).astype(int),
+    )
+    corpus = planted.corpus_of(shares @ planted.topics(), period, lengths[period], rng)
+    table = handmade(corpus, shares, planted.topics()[None]).flows(of="trends")
+    z = (1.645 * table["change"] / (table["upper"] - table["change"]))[::7]  # each topic's own
+    assert (table["verdict"] == "unclear").all() and abs(z.mean()) < 3 / np.sqrt(6)
+
+
+def test_topics_that_come_to_resemble_each_other_have_a_trend_of_flows():
+    rng, period = np.random.default_rng(0), np.arange(8).repeat(400)
+    shares, topics = rng.dirichlet(np.full(6, 0.3), 3200), planted.topics()
+    is_mixed = (rng.random(3200) < period / 8) & (shares.argmax(1) == 0)
+    shares[is_mixed] = 0.5 * (shares[is_mixed] + np.eye(6)[1])
+    corpus = planted.corpus_of(shares @ topics, period, 40, rng)
+    assert handmade(corpus, shares, topics[None]).flows(of="trends")["verdict"][1] == "rising"
 
 
 # Correlations
@@ -164,6 +188,40 @@ def test_neither_common_words_nor_a_trend_makes_a_pair(is_rising, of):
     assert not table["robust"].any() and table["excess"].abs().max() < 0.08
 
 
+def test_the_covariance_of_independent_topics_is_that_of_a_simulation():
+    rng, size = np.random.default_rng(0), 200_000
+    for _ in range(4):
+        amounts = rng.gamma(10 ** rng.uniform(-1, 0.7, 6), 10 ** rng.uniform(-1, 0, 6), (size, 6))
+        shares = amounts / amounts.sum(1, keepdims=True)
+        mean = shares.mean(0)
+        covariance = with_margins(mean, shares.var(0) / (mean * (1 - mean)))
+        sd = np.sqrt(covariance.diagonal())
+        found = covariance / np.outer(sd, sd)
+        np.testing.assert_allclose(found, np.corrcoef(shares.T), atol=4 / np.sqrt(size))
+
+
+def test_topics_that_are_in_nearly_every_text_are_no_pair():
+    rng, period = np.random.default_rng(0), np.arange(4).repeat(600)
+    amounts = rng.gamma([2, 2, 0.12, 0.12, 0.12, 0.12], [0.1, 0.1, 1, 1, 1, 1], (2400, 6))
+    shares = amounts / amounts.sum(1, keepdims=True)
+    corpus = planted.corpus_of(shares @ planted.topics(), period, 200, rng)
+    table = handmade(corpus, shares, planted.topics()[None]).correlations()
+    assert table["correlation"][0] > -0.1  # for equally bursty topics, chance would be -0.3
+    assert (table["verdict"] == "unclear").all()
+
+
+def test_each_group_has_its_own_pairs():
+    rng, period, group = np.random.default_rng(0), np.arange(4).repeat(2000), np.arange(8000) % 2
+    amounts = rng.gamma(0.3, size=(8000, 6)) + 1e-12
+    amounts[np.arange(8000), 1 + group] = amounts[:, 0]
+    shares, more = amounts / amounts.sum(1, keepdims=True), {"metadata": {"group": group}}
+    corpus = planted.corpus_of(shares @ planted.topics(), period, 100, rng, **more)
+    table = handmade(corpus, shares, planted.topics()[None]).correlations(by="group")
+    found = table.query("verdict == 'higher' and excess > 0.07")[["group", "topic", "other_topic"]]
+    assert found.values.tolist() == [[0, 0, 1], [1, 0, 2]]
+    assert len(table) == 30 and set(table["num_documents"]) == {4000}
+
+
 # Words
 
 
@@ -179,10 +237,13 @@ def test_the_variance_of_a_rate_is_the_sandwich_over_units():
             for sign, rows in zip((-1, 1), sides, strict=True)
         ]
     )
-    uses = Uses.of(sides, sp.csr_matrix(counts.astype(float)), totals)
+    uses = Uses(np.arange(60), (np.arange(60) >= 25) * 1, sp.csr_matrix(counts * 1.0), totals)
     variance, dof = uses.variance(Units(unit, "unit"), np.array([-1, 1]))
+    sizes = [np.bincount(unit[rows], totals[rows]) for rows in sides]
+    fewer = min(size.sum() ** 2 / (size @ size) for size in sizes)
+    assert fewer - 1 <= dof <= 11
     expected = (pd.DataFrame(scores).groupby(unit).sum() ** 2).sum()
-    np.testing.assert_allclose(variance * dof / (dof + 1), expected)
+    np.testing.assert_allclose(variance * (fewer - 1) / fewer, expected)
 
 
 def test_a_word_that_rose_and_a_word_of_one_group_are_found_and_no_other():
@@ -197,6 +258,48 @@ def test_a_word_that_rose_and_a_word_of_one_group_are_found_and_no_other():
         table["difference"].values
     )
     assert len(result.word_changes(n=None)) > 200 and result.word_changes(order[3]).empty
+
+
+def test_a_late_topic_is_tested_within_its_own_time_and_an_untested_one_says_so():
+    rng, period = np.random.default_rng(0), np.arange(9).repeat(200)
+    amounts = rng.gamma(0.3, size=(1800, 6)) + 1e-12
+    amounts[period < 5, 0] = amounts[period != 4, 1] = 1e-9
+    shares = amounts / amounts.sum(1, keepdims=True)
+    probabilities = shares @ planted.topics()
+    probabilities[:, 10] += 0.08 * shares[:, 0] * (period >= 7)
+    result = handmade(
+        planted.corpus_of(probabilities, period, 60, rng), shares, planted.topics()[None]
+    )
+    with pytest.warns(UserWarning, match="No word of topic 1 could be tested"):
+        assert result.word_changes(1).empty
+    table = result.word_changes()
+    (row,) = table.query("verdict == 'rising'").itertuples()
+    assert (row.word, row.early_start, row.late_end) == ("t0w10", "2005", "2008")
+    assert [number > 0 for number in table.attrs["num_tested"]] == [True, False, *[True] * 4]
+
+
+def test_the_habits_of_a_few_speakers_make_no_change_but_leave_a_real_one():
+    found = []
+    for seed in range(8):
+        rng, speaker = np.random.default_rng(seed), np.arange(12).repeat(150)
+        shares = rng.dirichlet(np.full(6, 0.3), 1800)
+        habits = rng.lognormal(0, 0.25, (12, 240))
+        habits[8:, 10] *= 6
+        probabilities = shares @ planted.topics() * habits[speaker]
+        corpus = planted.corpus_of(probabilities, speaker // 2, 80, rng, metadata={"by": speaker})
+        table = handmade(corpus, shares, planted.topics()[None]).word_changes(cluster="by")
+        found.append(table.query("verdict == 'rising'")["word"].tolist())
+    assert sum("t0w10" in words for words in found) >= 6
+    assert sum(bool(set(words) - {"t0w10"}) for words in found) <= 2
+
+
+def test_emerging_words_take_as_many_periods_as_a_test_needs():
+    rng, period = np.random.default_rng(0), np.repeat(np.arange(5), [300, 300, 300, 300, 3])
+    shares = rng.dirichlet(np.full(6, 0.3), 1203)
+    result = handmade(planted.corpus_of(shares @ planted.topics(), period, 30, rng), shares)
+    assert set(result.emerging(n=None)["late_start"]) == {"2003"}
+    with pytest.warns(UserWarning, match="No word could be tested"):
+        assert result.emerging(1, n=None).empty
 
 
 def test_a_burst_in_a_few_texts_is_no_change():

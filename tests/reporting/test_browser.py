@@ -1,5 +1,6 @@
 """The report in the system's Chromium."""
 
+import re
 import shutil
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -123,7 +124,9 @@ def test_a_copied_link_has_no_path_and_leads_a_colleague_to_its_topic_and_period
     page = visit(awkward(), "#topic-1/1406")
     expect(page.locator("#topic-1 .readout")).to_contain_text("1405-1409")
     page.locator("#topic-1").get_by_role("button", name="Copy link").click()
-    expect(page.locator(".notice code")).to_have_text("report.html#topic-1/1405-1409")
+    expect(page.locator(".notice code")).to_have_text(
+        re.compile(r"^report.html\?report=\w{6}#topic-1/1405-1409$")
+    )
     page.goto(page.url.split("#")[0])
     page.focus("#search")
     page.keyboard.press("ControlOrMeta+v")
@@ -135,6 +138,51 @@ def test_a_copied_link_has_no_path_and_leads_a_colleague_to_its_topic_and_period
     page.focus("#search")
     page.keyboard.press("ControlOrMeta+v")
     expect(page.locator("#search")).to_have_value(page.locator("#methods-text").inner_text())
+
+
+def test_a_pasted_link_may_stand_in_a_sentence_but_not_come_from_another_report(visit):
+    page = visit(awkward())
+    own = page.locator("body").get_attribute("data-report")
+    for topic, link in enumerate(
+        [
+            f"See report.html?report={own}#topic-0.",
+            "(file:///a/report.html?sort=-change&q=war#topic-1/1406),",
+            f"https://example.org/study/?report={own}#topic-2",
+        ]
+    ):
+        page.fill("#search", link)
+        expect(page.locator(f"#topic-{topic} h2")).to_be_in_viewport()
+        assert not page.locator(".notice").count()
+    page.fill("#search", "report.html?report=000000#topic-1")
+    expect(page.locator(".notice")).to_contain_text("from another report")
+    assert page.evaluate("location.hash") == "#topic-2"
+    page = visit(citing(), f"?report={own}#topic-1")
+    expect(page.get_by_text("from another report")).to_be_in_viewport()
+
+
+def test_back_returns_to_the_place_that_was_being_read(visit):
+    page = visit(citing(), "#topic-1")
+    link = page.locator("#topic-1 .node a").first
+    link.evaluate("link => link.scrollIntoView({block: 'center', behavior: 'instant'})")
+    place = page.evaluate("scrollY")
+    link.click()
+    page.wait_for_function(f"scrollY !== {place}")
+    page.go_back()
+    page.wait_for_function(f"scrollY === {place}")
+    page.wait_for_timeout(400)
+    assert page.evaluate("scrollY") == place
+
+
+def test_a_standing_finds_only_the_topics_that_have_it(visit):
+    page, trends = visit(mixed()), mixed().trends()
+    standings = pd.Series(map(standing, trends["course"], trends["course_robust"]))
+    for query in ("robust", "Not robust", "unclear"):
+        page.fill("#search", query)
+        assert listed(page) == standings.index[standings == query.lower()].tolist() != []
+    page.fill("#search", "rose robust")
+    assert (
+        listed(page) == trends.query("course_robust and course.str.contains('rose')").index.tolist()
+    )
 
 
 def test_the_address_and_the_page_agree(visit):
@@ -175,7 +223,13 @@ def test_a_topic_can_be_taken_away_as_png_svg_and_csv(visit):
             page.locator("#topic-0").get_by_role("button", name=kind).click()
         files[kind] = download.value.path()
     expected = result.prevalence().query("topic == 0").dropna(subset="share")
-    assert list(pd.read_csv(files["CSV"])["share"]) == pytest.approx(list(expected["share"]), 1e-5)
+    assert list(pd.read_csv(files["CSV"])["share"]) == pytest.approx(
+        list(expected["share"]), abs=1e-6
+    )
+    assert list(pd.read_csv(files["CSV"])["lower"]) == pytest.approx(
+        list(expected["rerun_lower"].fillna(expected["lower"])), abs=1e-6
+    )
+    assert "e-1" not in files["CSV"].read_text()
     picture = ElementTree.parse(files["SVG"]).getroot()
     assert "Topic 0: <b>Tom & Jerry" in picture.itertext()
     heights = [float(dot.get("cy")) for dot in picture.iterfind(".//{*}circle")]
@@ -228,7 +282,7 @@ def test_each_claim_has_one_verdict_in_the_page_the_tables_and_the_figures(visit
     tables = {path.stem: pd.read_csv(path) for path in tmp_path.glob("*.csv")}
     assert ("trends" in tables) == (fit is not undated) == page.locator("#changes").count()
     if "trends" in tables:
-        figure = figures._trends(study)
+        figure = figures._trends(study, False)
         check_trends(page, tables, figure.axes[0])
     if asked:
         check_groups_and_effects(page, tables, result)
@@ -284,8 +338,12 @@ def check_groups_and_effects(page, tables, result):
             own = tags(page, f"[data-term='{term}'] [data-topic='{row.topic}']")
             assert own == [standing(row.verdict, row.robust)] == [markers[row.topic]]
     for row in tables.get("group_trends", pd.DataFrame()).itertuples():
-        line = page.locator(f"#topic-{row.topic} .groups tr:has(bdi:text-is('{row.venue}')) .tag")
-        assert line.text_content() == standing(row.course, row.course_robust)
+        line = page.locator(f"#topic-{row.topic} .groups tr:has(bdi:text-is('{row.venue}'))")
+        assert line.locator(".verdict .tag").text_content() == standing(
+            row.course, row.course_robust
+        )
+    gaps = tables["groups"].query("verdict != 'unclear'")
+    assert sorted(tags(page, "#groups")) == sorted(map(standing, gaps["verdict"], gaps["robust"]))
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

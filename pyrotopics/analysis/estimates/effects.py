@@ -6,17 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyrotopics.analysis.estimates.estimate import estimate_table, laid_out, share_table
 from pyrotopics.analysis.estimates.estimator import Estimator
 from pyrotopics.analysis.estimates.groups import with_groups
 from pyrotopics.analysis.estimates.regression import Regression
+from pyrotopics.analysis.estimates.verdicts import estimate_table, interval_table, laid_out
 from pyrotopics.messages import option, some
 
-_MAX_POINTS, _MAX_CURVES, _MAX_AVERAGED_ROWS = 25, 60, 2000
+_MAX_POINTS = 25  # on a curve
+_MAX_CURVES = 60
+_MAX_AVERAGED_ROWS = 2000  # for which the design is built again at every point
 
 
-def effects_table(estimator: Estimator, formula: str, weights: Any) -> pd.DataFrame:
-    regression, labels = Regression(estimator, formula, weights), estimator.sample.labels
+def effects_table(estimator: Estimator, formula: str) -> pd.DataFrame:
+    regression = Regression(estimator, formula)
+    labels = estimator.sample.labels
     terms = np.array(regression.design.terms, object)
     if not (is_shown := terms != "Intercept").any():
         raise ValueError("The formula has no term. Name a column, as in 'party + time'.")
@@ -28,25 +31,26 @@ def effects_table(estimator: Estimator, formula: str, weights: Any) -> pd.DataFr
     return laid_out(keys, table, num_documents=len(regression.rows))
 
 
-def predicted_table(
-    estimator: Estimator, formula: str, along: str, by: Hashable, weights: Any
-) -> pd.DataFrame:
+def predicted_table(estimator: Estimator, formula: str, along: str, by: Hashable) -> pd.DataFrame:
     """The mean predicted shares, if every document had each value of `along`, and of `by`."""
-    regression, labels = Regression(estimator, formula, weights), estimator.sample.labels
-    frame, used = regression.frame.iloc[regression.rows], regression.design.used
-    for argument, name in [("along", along), *([] if by is None else [("by", by)])]:
-        if name not in used:
+    regression = Regression(estimator, formula)
+    labels = estimator.sample.labels
+    frame = regression.frame.iloc[regression.rows]
+    used = regression.design.used
+    for argument, name in {"along": along, "by": by}.items():
+        if name not in used and (argument == "along" or by is not None):
             raise ValueError(
                 f"{argument}={name!r} must be a column of the formula: {some(used, 20)}."
             )
     values = _points(frame[along], along in regression.design.categorical)
-    groups: list[Hashable] = [None] if by is None else _curves(frame, by, along)
-    settings = [
-        {along: value} | ({} if by is None else {by: g}) for g in groups for value in values
-    ]
-    names = [", ".join(f"{name}={value}" for name, value in own.items()) for own in settings]
-    estimate = regression.estimate(_mean_designs(regression, frame, settings), names)
-    table = share_table(estimate, estimator.prob)
+    groups: list[Hashable] = [None]
+    settings: list[dict[Hashable, Any]] = [{along: value} for value in values]
+    if by is not None:
+        groups = _curves(frame, by, along)
+        settings = [setting | {by: group} for group in groups for setting in settings]
+    names = [", ".join(f"{name}={value}" for name, value in each.items()) for each in settings]
+    estimate = regression.estimate(_mean_designs(regression, frame, settings), names, readings=())
+    table = interval_table(estimate, "share", estimator.prob)
     point, topic = np.divmod(table.index, len(labels))
     table = laid_out({"topic": topic, "label": labels[topic]}, table)
     table.insert(0, "value" if along in table else along, values[point % len(values)])
@@ -78,7 +82,8 @@ def _mean_designs(regression: Regression, frame: pd.DataFrame, settings: list[An
 
     What the settings do not touch is averaged over all documents, and the rest over a sample.
     """
-    design, weights = regression.design, regression.root[:, 0] ** 2
+    design = regression.design
+    weights = regression.root[:, 0] ** 2
     rows = np.random.default_rng(0).permutation(len(frame))[:_MAX_AVERAGED_ROWS]
     matrices = (design.of(frame.iloc[rows].assign(**setting)) for setting in settings)
     means = np.stack([np.average(matrix, 0, weights[rows]) for matrix in matrices])

@@ -1,17 +1,19 @@
-"""From an estimate and its variances to intervals and verdicts. Every table of them ends here."""
+"""An estimate with its variances, and the intervals and p-values that follow from them."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-LEVELS, CHANGES = ("higher", "lower"), ("rising", "falling")
+Variance = tuple[np.ndarray, np.ndarray | float]  # with its degrees of freedom
+
+OTHER_TOPICS = "other topics"
+NO_RERUNS = "no reruns"
 
 _MAX_DOF = 1e9  # where Student's t is the normal distribution
-_MANY_RATE = 0.4  # of the false discovery rate, for a robust verdict among thousands
-_LAST_COLUMNS = ["rerun_lower", "rerun_upper", "robust", "cluster"]
+_MIN_SD = 1e-12  # so that an exact zero has a p-value of one
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Estimate:
         rerun_variance: what other topics would add to it.
         rerun_dof: the degrees of freedom of that.
         cluster: the metadata column whose values were taken as the units, or None for the texts.
+        readings: the same estimates under other readings of the data, by the names of those.
+            Where a reading's value is NaN, it has nothing to say.
     """
 
     value: np.ndarray
@@ -33,30 +37,59 @@ class Estimate:
     rerun_variance: np.ndarray | float = np.nan
     rerun_dof: np.ndarray | float = np.inf
     cluster: Any = None
+    readings: dict[str, "Estimate"] = field(default_factory=dict)
 
-    def __getitem__(self, index: Any) -> Self:
-        return type(self)(*(array[index] for array in self._arrays()))
+    def __getitem__(self, index: Any) -> "Estimate":
+        return Estimate.combined([self], lambda arrays: arrays[0][index])
 
-    @classmethod
-    def joined(cls, parts: list[Self]) -> Self:
+    @staticmethod
+    def joined(parts: list["Estimate"]) -> "Estimate":
         """Several estimates as one, in their order."""
-        columns = zip(*(part._arrays() for part in parts), strict=True)
-        return cls(*map(np.concatenate, columns))
+        return Estimate.combined(parts, np.concatenate)
+
+    @staticmethod
+    def combined(parts: list["Estimate"], function: Callable[[Any], np.ndarray]) -> "Estimate":
+        """The estimate whose every array is `function` of the parts' arrays."""
+        by_attribute = zip(*(part._arrays() for part in parts), strict=True)
+        value, variance, dof, rerun_variance, rerun_dof, cluster = map(function, by_attribute)
+        readings = {
+            name: Estimate.combined([part.readings[name] for part in parts], function)
+            for name in parts[0].readings
+        }
+        return Estimate(value, variance, dof, rerun_variance, rerun_dof, cluster, readings)
 
     def rescaled(self, value: np.ndarray) -> Self:
         """Other values, whose errors are in proportion to them."""
-        ratio = np.divide(value, self.value, out=np.ones_like(value), where=self.value != 0) ** 2
-        variance, added = ratio * self.variance, ratio * self.rerun_variance
-        return replace(self, value=value, variance=variance, rerun_variance=added)
+        ratio = np.divide(value, self.value, out=np.ones_like(value), where=self.value != 0)
+        return replace(
+            self,
+            value=value,
+            variance=ratio**2 * self.variance,
+            rerun_variance=ratio**2 * self.rerun_variance,
+        )
 
-    def with_reruns(self) -> Self:
+    def with_reruns(self) -> "Estimate":
         """The same estimates with both variances as one; without reruns, as they are."""
         added = np.nan_to_num(self.rerun_variance)
         dof = satterthwaite((self.variance, self.dof), (added, self.rerun_dof))
-        return type(self)(self.value, self.variance + added, dof)
+        return Estimate(self.value, self.variance + added, dof)
+
+    def why_not_robust(self, holds: Callable[["Estimate"], np.ndarray]) -> np.ndarray:
+        """For each claim, the first reading under which it does not hold, or None.
+
+        Args:
+            holds: whether each claim stands, given the estimates of one reading.
+        """
+        has_reruns = np.isfinite(self.rerun_variance).any()
+        reasons = np.where(holds(self.with_reruns()), None, OTHER_TOPICS)  # type: ignore[call-overload]
+        if not has_reruns:
+            reasons[...] = NO_RERUNS
+        for name, reading in reversed(self.readings.items()):
+            reasons = np.where(holds(reading), reasons, name)
+        return reasons
 
     def half_width(self, prob: float | np.ndarray) -> np.ndarray:
-        return stdtrit(np.minimum(self.dof, _MAX_DOF), (1 + prob) / 2) * self._sd
+        return stdtrit(np.minimum(self.dof, _MAX_DOF), (1 + prob) / 2) * self.sd
 
     def rerun_half_width(self, prob: float | np.ndarray) -> np.ndarray:
         wider = np.maximum(self.with_reruns().half_width(prob), self.half_width(prob))
@@ -68,30 +101,19 @@ class Estimate:
         return self.value - half_width, self.value + half_width
 
     def chance_above_zero(self) -> np.ndarray:
-        return stdtr(np.minimum(self.dof, _MAX_DOF), self.value / self._sd)
+        return stdtr(np.minimum(self.dof, _MAX_DOF), self.value / self.sd)
 
     def p_values(self) -> np.ndarray:
-        return 2 * stdtr(np.minimum(self.dof, _MAX_DOF), -np.abs(self.value) / self._sd)
-
-    def discoveries(self, rate: float, in_each_row: bool = False) -> np.ndarray:
-        """Which differ from zero at this false discovery rate, over all and perhaps in each row."""
-        p_values = self.p_values()
-        found = benjamini_hochberg(p_values.ravel(), rate).reshape(p_values.shape)
-        return found & benjamini_hochberg(p_values, rate) if in_each_row else found
+        return 2 * stdtr(np.minimum(self.dof, _MAX_DOF), -np.abs(self.value) / self.sd)
 
     @property
-    def _sd(self) -> np.ndarray:
-        return np.sqrt(self.variance).clip(min=1e-12)
+    def sd(self) -> np.ndarray:
+        return np.sqrt(self.variance).clip(min=_MIN_SD)
 
     def _arrays(self) -> tuple[np.ndarray, ...]:
-        return np.broadcast_arrays(*(getattr(self, item.name) for item in fields(self)))
-
-
-def benjamini_hochberg(p_values: np.ndarray, rate: float) -> np.ndarray:
-    """Which hypotheses along the last axis are rejected. A NaN is no hypothesis."""
-    ordered, tested = np.sort(p_values), np.isfinite(p_values).sum(-1, keepdims=True)
-    passes = ordered * tested <= rate * np.arange(1, p_values.shape[-1] + 1)
-    return p_values <= np.where(passes, ordered, -1).max(-1, keepdims=True, initial=-1)
+        return np.broadcast_arrays(
+            self.value, self.variance, self.dof, self.rerun_variance, self.rerun_dof, self.cluster
+        )
 
 
 def satterthwaite(*parts: tuple[np.ndarray | float, np.ndarray | float]) -> np.ndarray:
@@ -99,68 +121,3 @@ def satterthwaite(*parts: tuple[np.ndarray | float, np.ndarray | float]) -> np.n
     total = sum(variance for variance, _ in parts)
     spread = sum(variance**2 / dof for variance, dof in parts)
     return np.divide(total**2, spread, out=np.full(np.shape(spread), np.inf), where=spread > 0)
-
-
-def estimate_table(
-    estimate: Estimate,
-    name: str,
-    prob: float,
-    verdicts: tuple[str, str] = LEVELS,
-    *,
-    limit: float = 1,
-    in_each_row: bool = False,
-    tested: Estimate | None = None,
-    are_many: bool = False,
-) -> pd.DataFrame:
-    """A row for each estimate, with its intervals and its verdict.
-
-    Verdicts hold the false discovery rate at `1 - prob`. A verdict is robust if it stays clear
-    with the rerun variance at half that rate, as one that only just passes would often just fail in
-    a rerun.
-
-    Args:
-        name: of the column of values.
-        verdicts: the words for above and for below zero.
-        limit: the largest size that a value can have, at which the intervals stop.
-        in_each_row: whether the rate also holds among the values of each row.
-        tested: what has to differ from zero, if not the estimate itself.
-        are_many: whether thousands are tested, of which few are real. Other topics change the size
-            of a real effect but make no false one, so only the plain variance then pays for their
-            number. A robust verdict's own rerun interval excludes zero at half the rate.
-    """
-    tested, rate = tested or estimate, 1 - prob
-    value, plain, rerun = estimate.value, estimate.half_width(prob), estimate.rerun_half_width(prob)
-    is_clear = tested.discoveries(rate, in_each_row)
-    if are_many:
-        stays_clear = tested.discoveries(_MANY_RATE * rate) & (
-            tested.with_reruns().p_values() < rate / 2
-        )
-    else:
-        stays_clear = tested.with_reruns().discoveries(rate / 2, in_each_row)
-    columns = {
-        name: value,
-        "lower": (value - plain).clip(-limit, limit),
-        "upper": (value + plain).clip(-limit, limit),
-        "prob_rise" if verdicts == CHANGES else "prob_higher": estimate.chance_above_zero(),
-        "verdict": np.where(is_clear, np.where(value > 0, *verdicts), "unclear"),
-        "rerun_lower": (value - rerun).clip(-limit, limit),
-        "rerun_upper": (value + rerun).clip(-limit, limit),
-        "robust": is_clear & stays_clear & (np.abs(value) > rerun),
-    }
-    table = pd.DataFrame({name: values.ravel() for name, values in columns.items()})
-    names = np.broadcast_to(estimate.cluster, value.shape).ravel()
-    return table.assign(cluster=pd.Series(names, dtype=object))
-
-
-def share_table(estimate: Estimate, prob: float) -> pd.DataFrame:
-    """The same for shares themselves, which have intervals but no verdict."""
-    table = estimate_table(estimate, "share", prob)
-    shares = table[["share", "lower", "upper", "rerun_lower", "rerun_upper"]].clip(0, 1)
-    return shares.assign(cluster=table["cluster"])
-
-
-def laid_out(keys: dict[str, Any], table: pd.DataFrame, **others: Any) -> pd.DataFrame:
-    """What names each row, then its estimate and the `others`, and last what reruns add."""
-    last = table[[name for name in _LAST_COLUMNS if name in table]]
-    first = pd.DataFrame(keys, index=table.index)
-    return pd.concat([first, table.drop(columns=last.columns).assign(**others), last], axis=1)

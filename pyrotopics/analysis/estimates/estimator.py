@@ -1,59 +1,73 @@
-"""One way from a statistic of the documents' shares to its estimate and its variances."""
+"""One way from a statistic of the documents' shares to its estimate, and to whether it is robust.
 
-from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator
-from functools import cached_property
+A claim is robust if it holds under other topics, and under each of the `READINGS` of the same data.
+"""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from pyrotopics.analysis.estimates.columns import units_for
 from pyrotopics.analysis.estimates.estimate import Estimate, satterthwaite
+from pyrotopics.analysis.estimates.groups import group_rows
 from pyrotopics.analysis.estimates.sample import Sample
-from pyrotopics.analysis.estimates.units import MIN_CLUSTERS, Units, named_clusters
-from pyrotopics.checks import check_choice, check_positive
+from pyrotopics.analysis.estimates.statistic import LinearStatistic, Statistic
+from pyrotopics.analysis.estimates.units import Units, named_clusters
+from pyrotopics.analysis.estimates.weights import document_weights
+from pyrotopics.checks import check_positive
 from pyrotopics.messages import counted
 
-Variance = tuple[np.ndarray, np.ndarray | float]  # with its degrees of freedom
+FORM = "change of form"
+PARTIAL = "partial period"
+WORDS = "distinctive words"
+
+# An evenly spread topic takes more from general topics than from narrow ones, so scaling the
+# others alike leaves an error. In texts with recognition errors it was up to the size of the
+# correction itself, which is thus two standard errors.
+_CORRECTION_ERROR = 0.5
 
 
-class Statistic(ABC):
-    """A table of numbers, and how it is computed from the shares of some documents.
+def _without_even_topics(sample: Sample, statistic: Statistic, main: Estimate) -> Estimate | None:
+    """A footer or recognition errors make a topic of their own, which dilutes all others."""
+    if not sample.is_even.any():
+        return None
+    value = statistic.value_without(sample.is_even, sample.topics)
+    whole = main.with_reruns()
+    error = _CORRECTION_ERROR * (value - main.value)
+    return Estimate(value, whole.variance + error**2, whole.dof)
 
-    A statistic gives its `value`, and either its `scores` or a `sampling_variance` of its own.
 
-    Attributes:
-        rows: the documents that it reads.
-        shares: their shares, (rows, K).
-        follows_prevalence: whether doubt about the periods' mean shares moves it.
-        rerun_scale: how its spread over reruns must be scaled, beside that of a trend.
+def _without_partial_periods(
+    sample: Sample, statistic: Statistic, main: Estimate
+) -> Estimate | None:
+    """A part of a period may be one season, or one conference."""
+    is_whole = ~np.array(sample.corpus.timeline.partial)
+    if is_whole.all() or (value := statistic.value_in(is_whole)) is None:
+        return None
+    return Estimate(value, main.variance, main.dof)
+
+
+def _by_distinctive_words(sample: Sample, statistic: Statistic, main: Estimate) -> Estimate | None:
+    """Texts that no topic fits are spread over the topics all the same, by their general words.
+
+    A few words say less than all do, so only the direction has to agree.
     """
-
-    rows: np.ndarray
-    shares: np.ndarray
-    follows_prevalence = False
-    rerun_scale = 1.0
-
-    @abstractmethod
-    def value(self, shares: np.ndarray, topics: np.ndarray) -> np.ndarray:
-        """The table (m, n), if the documents had these shares of these topics (K, V)."""
-
-    def scores(self) -> Iterator[np.ndarray]:
-        """For each row of the table, what each document adds to its error, (rows, n)."""
-        raise NotImplementedError
-
-    def sampling_variance(self, units: Units) -> Variance:
-        """What other units would have changed. It is NaN where these are too few to say."""
-        by_unit = units.sums(self.rows)
-        parts = [sandwich(by_unit @ scores, units) for scores in self.scores()]
-        return np.array([variance for variance, _ in parts]), np.array([dof for _, dof in parts])
+    if not isinstance(statistic, LinearStatistic) or not sample.has_distinctive_words.any():
+        return None
+    rates = sample.distinctive_rates
+    if len(statistic.rows) < rates.shape[0]:
+        rates = rates[statistic.rows]
+    value = statistic.value((statistic.summing.tocsr() @ rates).toarray(), sample.topics)
+    return Estimate(np.where(sample.has_distinctive_words, value, np.nan), np.zeros(value.shape))
 
 
-def sandwich(scores: np.ndarray, units: Units) -> tuple[np.ndarray, np.ndarray]:
-    """The variance of the sum of the units' scores. A few large ones leave it few dof."""
-    squares = np.square(scores, dtype=float)
-    variance, count = squares.sum(0), np.count_nonzero(squares.any(1))
-    dof = np.minimum(3 * variance**2 / np.square(squares).sum(0).clip(min=1e-300), count - 1)
-    is_known = count >= (MIN_CLUSTERS if units.are_clusters else 2)
-    return variance * count / (count - 1) if is_known else variance * np.nan, dof.clip(min=1)
+READINGS: dict[str, Callable[[Sample, Statistic, Estimate], Estimate | None]] = {
+    FORM: _without_even_topics,
+    PARTIAL: _without_partial_periods,
+    WORDS: _by_distinctive_words,
+}
 
 
 class Estimator:
@@ -62,44 +76,63 @@ class Estimator:
     Args:
         prob: the probability of the intervals.
         cluster: a metadata column, None to choose one, or False for independent texts.
-        weight: whether "documents" or "tokens" weigh equally in a mean.
+        weight: "documents", "tokens", or sampling weights as a metadata column or as numbers.
 
     Attributes:
+        weights: the weight of each document. One of zero leaves it out.
         units: what is taken as independent. An estimate uses the first that is enough for it.
+        texts: the units if there is no cluster.
         notes: what was left out, or has no interval.
     """
 
     def __init__(
-        self, sample: Sample, prob: float = 0.9, cluster: Hashable = None, weight: str = "documents"
+        self, sample: Sample, prob: float = 0.9, cluster: Hashable = None, weight: Any = "documents"
     ) -> None:
         check_positive("prob", prob, below=1)
-        check_choice("weight", weight, ("documents", "tokens"))
-        self.sample, self.corpus, self.prob, self.weight = sample, sample.corpus, prob, weight
+        self.sample = sample
+        self.corpus = sample.corpus
+        self.prob = prob
         self.cluster = cluster
+        self.weight = weight
         self.notes: list[str] = []
+        self.weights = document_weights(self.corpus, weight, self.notes)
+        self.texts = Units(self.corpus.text_index) if cluster is False else sample.texts
+        self.units = [self.texts]
         if cluster is None:
-            self.units = [*sample.clusters, sample.texts]
-        elif cluster is False:
-            self.units = [Units(self.corpus.text_index)]
-        else:
-            self.units = [named_clusters(self.corpus, cluster, sample.texts)]
+            self.compare()
+        elif cluster is not False:
+            self.units = [named_clusters(self.corpus, cluster, self.texts)]
             if missing := int(self.corpus.metadata[cluster].isna().sum()):
                 documents = counted(missing, "document")
-                self.notes += [
+                self.notes.append(
                     f"{cluster!r} is missing for {documents}, which count as independent."
-                ]
-        self.texts = self.units[0] if cluster is False else sample.texts
-
-    @cached_property
-    def weights(self) -> np.ndarray:
-        """The weight of each document in a mean."""
-        lengths = self.corpus.lengths  # a text with a vector may have no token
-        return np.maximum(lengths, 1e-9) if self.weight == "tokens" else np.ones(len(lengths))
+                )
 
     @property
     def named_cluster(self) -> Hashable:
         """The column that the user named as the cluster, if any."""
         return self.units[-1].name
+
+    def compare(self, *names: Hashable) -> None:
+        """Choose the units for a question that compares the values of these metadata columns."""
+        if self.cluster is None:
+            compared = [self.corpus.metadata[name] for name in names]
+            columns = [c for c in self.sample.columns if not self.is_weight(c.name)]
+            self.units = [*units_for(columns, compared), self.texts]
+
+    def is_weight(self, name: Hashable) -> bool:
+        return isinstance(self.weight, Hashable) and name == self.weight
+
+    def groups(self, by: Hashable) -> dict[Hashable, np.ndarray]:
+        """The documents of each value of the column `by`, which the question then compares."""
+        groups = group_rows(self.corpus, by)
+        if by is not None:
+            self.compare(by)
+        return {name: self.counted(rows) for name, rows in groups.items()}
+
+    def counted(self, rows: np.ndarray) -> np.ndarray:
+        """Those of these documents that have a weight."""
+        return rows[self.weights[rows] > 0]
 
     def sampled(self, rows: np.ndarray, most: int) -> np.ndarray:
         """These documents, or a random `most` of them, which a note then tells of."""
@@ -108,33 +141,42 @@ class Estimator:
         self.notes.append(f"This is estimated from a random {most:,} of {len(rows):,} documents.")
         return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
-    def estimate(self, statistic: Statistic) -> Estimate:
-        """Its value, with the sampling of units, the posterior's doubt and the rerun variance."""
+    def estimate(self, statistic: Statistic, readings: Iterable[str] = READINGS) -> Estimate:
+        """Its value, with its variances and its values under these other readings."""
         sample = self.sample
-        value = statistic.value(statistic.shares, sample.topics)
-        variance, dof, cluster = self._sampling(statistic, value)
+        value = statistic.value(statistic.sums, sample.topics)
+        estimate = self._with_sampling_variance(statistic, value)
+        if isinstance(statistic, LinearStatistic):
+            estimate = self._with_posterior_variance(statistic, estimate)
+        if sample.reruns is not None:
+            variance, dof = sample.reruns.variance(statistic, value)
+            estimate = replace(estimate, rerun_variance=variance, rerun_dof=dof)
+        others = {name: READINGS[name](sample, statistic, estimate) for name in readings}
+        return replace(estimate, readings={name: e for name, e in others.items() if e is not None})
 
-        def change(shares: np.ndarray, topics: np.ndarray) -> np.ndarray:
-            return statistic.value(shares, topics) - value
-
-        if statistic.follows_prevalence:
-            draws = sample.draws(statistic.rows, statistic.shares)
-            doubt = sum(change(shares, sample.topics) ** 2 for shares in draws) / sample.num_draws
-            variance, dof = variance + doubt, satterthwaite((variance, dof), (doubt, np.inf))
-        if sample.reruns is None:
-            return Estimate(value, variance, dof, cluster=cluster)
-        added = statistic.rerun_scale * sample.reruns.variance(
-            change, statistic.rows, statistic.shares
-        )
-        return Estimate(value, variance, dof, added, sample.reruns.dof, cluster)
-
-    def _sampling(self, statistic: Statistic, value: np.ndarray) -> tuple[np.ndarray, ...]:
-        variance, dof = np.full(value.shape, np.nan), np.full(value.shape, np.inf)
-        cluster, is_open = np.full(value.shape, None), np.ones(value.shape, bool)
+    def _with_sampling_variance(self, statistic: Statistic, value: np.ndarray) -> Estimate:
+        """Each entry takes the first of the units that are enough for it."""
+        variance = np.full(value.shape, np.nan)
+        dof = np.full(value.shape, np.inf)
+        cluster = np.full(value.shape, None)
+        is_open = np.ones(value.shape, bool)
         for units in self.units:
-            own = np.broadcast_arrays(*statistic.sampling_variance(units), value)
-            variance[is_open], dof[is_open] = own[0][is_open], own[1][is_open]
+            new_variance, new_dof = statistic.sampling_variance(units)
+            np.copyto(variance, new_variance, where=is_open)
+            np.copyto(dof, new_dof, where=is_open)
             cluster[is_open] = units.name
-            if not (is_open := np.isnan(variance) & np.isfinite(value)).any():
+            is_open = np.isnan(variance) & np.isfinite(value)
+            if not is_open.any():
                 break
-        return np.where(np.isnan(value), np.nan, variance), dof, cluster
+        variance[np.isnan(value)] = np.nan
+        return Estimate(value, variance, dof, cluster=cluster)
+
+    def _with_posterior_variance(self, statistic: LinearStatistic, estimate: Estimate) -> Estimate:
+        """The posterior's doubt about a period's shares moves all of its documents together."""
+        sample = self.sample
+        added = np.zeros(estimate.value.shape)
+        for ratio in sample.period_ratios:
+            drawn = statistic.value(statistic.sums * ratio[statistic.sum_period], sample.topics)
+            added += (drawn - estimate.value) ** 2 / len(sample.period_ratios)
+        dof = satterthwaite((estimate.variance, estimate.dof), (added, np.inf))
+        return replace(estimate, variance=estimate.variance + added, dof=dof)

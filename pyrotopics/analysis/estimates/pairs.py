@@ -1,111 +1,143 @@
 """Tables of pairs of topics: with all periods pooled, for each period, or as a change over time."""
 
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyrotopics.analysis.estimates.estimate import (
-    CHANGES,
-    LEVELS,
-    Estimate,
-    estimate_table,
-    laid_out,
-)
+from pyrotopics.analysis.estimates.estimate import Estimate
 from pyrotopics.analysis.estimates.estimator import Estimator
-from pyrotopics.analysis.estimates.periods import filled_periods, line_ends, period_labels
+from pyrotopics.analysis.estimates.periods import filled_periods, line_change, period_labels
+from pyrotopics.analysis.estimates.statistic import Statistic, take
+from pyrotopics.analysis.estimates.verdicts import CHANGES, LEVELS, estimate_table, laid_out
 from pyrotopics.checks import check_choice
 
 MAX_ROWS = 20_000_000  # periods times pairs of topics
 
+Keys = dict[str, np.ndarray]
+
 
 class PairsOverTime:
-    """How a statistic of pairs groups the documents by period, and what it makes of the groups.
+    """How a statistic of pairs divides the documents into spans of time, and what it makes of them.
 
     Attributes:
         periods: those in question.
-        group: each document's group, or -1 outside of them. Pooled periods are one group.
+        span: each document's span, or -1 if it is left out. Pooled periods are one span, and
+            otherwise each period is one.
+        tables: the spans that each table of K by K values is made of.
     """
 
     def __init__(self, estimator: Estimator, start: Any, end: Any, of: str) -> None:
         check_choice("of", of, ("pooled", "periods", "trends"))
-        self.estimator, self.of, corpus = estimator, of, estimator.corpus
+        corpus = estimator.corpus
+        self.estimator = estimator
+        self.of = of
         self.periods = filled_periods(corpus, start, end, 2 if of == "trends" else 1)
-        self.num_groups = 1 if of == "pooled" else len(self.periods)
-        if (size := self.num_groups * estimator.sample.num_topics**2) > MAX_ROWS and of != "pooled":
+        self.num_spans = 1 if of == "pooled" else len(self.periods)
+        self.check_size(1)
+        of_period = np.full(len(corpus.timeline), -1)
+        of_period[self.periods] = np.arange(len(self.periods)) % self.num_spans
+        self.span = np.where(estimator.weights > 0, of_period[corpus.period_index], -1)
+        spans = np.arange(self.num_spans)
+        self.tables = [spans] if of == "trends" else list(spans[:, None])
+
+    def check_size(self, num_groups: int) -> None:
+        num_tables = num_groups * self.num_spans
+        size = num_tables * self.estimator.sample.num_topics**2
+        if size > MAX_ROWS and num_tables > 1:
             raise ValueError(
-                f"The periods times the pairs of topics are {size:,}, and the limit is "
+                f"The periods and groups times the pairs of topics are {size:,}, and the limit is "
                 f"{MAX_ROWS:,}. Pool the periods, or take fewer with `start` and `end`."
             )
-        groups = np.full(len(corpus.timeline), -1)
-        groups[self.periods] = np.arange(len(self.periods)) % self.num_groups
-        self.group = groups[corpus.period_index]
 
     def members(self, rows: np.ndarray) -> list[np.ndarray]:
-        """For each group, the places among `rows` of its documents."""
-        order = np.argsort(self.group[rows], kind="stable")
-        return np.split(order, np.searchsorted(self.group[rows][order], range(self.num_groups)))[1:]
+        """For each span, the places among `rows` of its documents."""
+        order = np.argsort(self.span[rows], kind="stable")
+        return np.split(order, np.searchsorted(self.span[rows][order], range(self.num_spans)))[1:]
 
     def weights(self, sizes: np.ndarray) -> np.ndarray:
-        """The weights on the groups' values, by topic, from their `sizes` (groups, K).
+        """The weights on the spans' values, by topic, from their `sizes` (spans, K).
 
-        A group of size zero has no weight. For a trend they give the change along a line.
+        A span of size zero has no weight. For a trend they give the change along a line.
         """
         if self.of != "trends":
             return (sizes > 0).astype(float)
-        whole = np.zeros((sizes.shape[1], len(self.estimator.corpus.timeline)))
-        whole[:, self.periods] = sizes.T
-        lines = [np.diff(line_ends(self.estimator.corpus, own), axis=0)[0] for own in whole]
-        return np.transpose(lines)[self.periods]
-
-    @property
-    def parts(self) -> list[np.ndarray]:
-        """The groups that each table of K by K values is made of."""
-        groups = np.arange(self.num_groups)
-        return [groups] if self.of == "trends" else list(groups[:, None])
+        corpus = self.estimator.corpus
+        by_period = np.zeros((sizes.shape[1], len(corpus.timeline)))
+        by_period[:, self.periods] = sizes.T
+        return np.transpose([line_change(corpus, row) for row in by_period])[self.periods]
 
     def weighted(self, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """From values by (group, topic, other topic) to those tables, (parts * K, K)."""
-        terms, is_known = weights[..., None] * values, weights[..., None] != 0
+        """From values by (span, topic, other topic) to the tables, (tables * K, K)."""
+        terms = weights[..., None] * values
+        is_known = weights[..., None] != 0
         if self.of == "trends":
-            terms, is_known = terms.sum(0), is_known.any(0)
+            terms = terms.sum(0)
+            is_known = is_known.any(0)
         return np.where(is_known, terms, np.nan).reshape(-1, values.shape[-1])
 
-    def table(
-        self,
-        estimate: Estimate,
-        levels: dict[str, np.ndarray],
-        sizes: np.ndarray,
-        other: str,
-        is_shown: np.ndarray,
-    ) -> pd.DataFrame:
-        """A row for each pair that `is_shown`, with the verdict on its excess or on the change.
+
+class PairStatistic(Statistic):
+    """The excess of a value over chance for each pair of topics, with a row for each topic.
+
+    Attributes:
+        sizes: how much each span has to go on for each topic, or zero if too little, (spans, K).
+        weights: those that `over` makes of them.
+    """
+
+    over: PairsOverTime
+    sizes: np.ndarray
+    weights: np.ndarray
+
+    @abstractmethod
+    def excess(self, shares: np.ndarray) -> np.ndarray:
+        """By (span, topic, other topic)."""
+
+    def value(self, sums: np.ndarray, topics: np.ndarray) -> np.ndarray:
+        return self.over.weighted(self.weights, self.excess(sums))
+
+    def value_in(self, is_kept: np.ndarray) -> np.ndarray | None:
+        if self.over.of != "trends":
+            return None
+        weights = self.over.weights(self.sizes * is_kept[self.over.periods, None])
+        return self.over.weighted(weights, self.excess(self.shares))
+
+    def shown(self, levels: Keys, other: str, is_shown: np.ndarray) -> tuple[Keys, Estimate]:
+        """What names each pair that `is_shown`, with its `levels`, and its estimate.
 
         Args:
-            levels: values by (group, topic, other topic), among them the "excess". Beside a change
-                they are averaged over the periods, by the groups' `sizes`.
+            levels: values by (span, topic, other topic), among them the "excess". Beside a change
+                they are averaged over the periods.
             other: what the second topic is called.
         """
-        estimator, labels, is_trend = (
-            self.estimator,
-            self.estimator.sample.labels,
-            self.of == "trends",
+        over = self.over
+        labels = over.estimator.sample.labels
+        table, topic, second = np.nonzero(
+            np.broadcast_to(is_shown, (len(over.tables), *is_shown.shape))
         )
-        part, topic, second = np.nonzero(
-            np.broadcast_to(is_shown, (len(self.parts), *is_shown.shape))
-        )
-        place = part * len(labels) + topic, second
-        weights = sizes / sizes.sum(0).clip(min=1e-30) if is_trend else self.weights(sizes)
-        keys = {"period": period_labels(estimator.corpus, self.periods[part])}
-        keys = keys if self.of == "periods" else {}
+        place = table * len(labels) + topic, second
+        keys = {}
+        if over.of == "periods":
+            keys["period"] = period_labels(over.estimator.corpus, over.periods[table])
         keys |= {"topic": topic, "label": labels[topic]}
         keys |= {f"{other}_topic": second, f"{other}_label": labels[second]}
-        keys |= {name: self.weighted(weights, values)[place] for name, values in levels.items()}
-        estimate = estimate[place] if is_trend else estimate[place].rescaled(keys.pop("excess"))
-        name, verdicts = ("change", CHANGES) if is_trend else ("excess", LEVELS)
-        return laid_out(keys, estimate_table(estimate, name, estimator.prob, verdicts, limit=2))
+        weights = self.weights
+        if over.of == "trends":
+            weights = self.sizes / self.sizes.sum(0).clip(min=1e-30)
+        keys |= {name: over.weighted(weights, values)[place] for name, values in levels.items()}
+        estimate = over.estimator.estimate(self)[place]
+        return keys, estimate if over.of == "trends" else estimate.rescaled(keys.pop("excess"))
 
 
-def products_by_group(left: np.ndarray, right: np.ndarray, members: list[np.ndarray]) -> np.ndarray:
-    """`left.T @ right` over the rows of each group."""
-    return np.array([left[rows].T @ right[rows] for rows in members], float)
+def pairs_table(over: PairsOverTime, parts: list[tuple[Keys, Estimate]]) -> pd.DataFrame:
+    """What some statistics have `shown`, with verdicts that allow for all of them."""
+    keys = {name: np.concatenate([part[name] for part, _ in parts]) for name in parts[0][0]}
+    estimate = Estimate.joined([estimate for _, estimate in parts])
+    name, verdicts = ("change", CHANGES) if over.of == "trends" else ("excess", LEVELS)
+    return laid_out(keys, estimate_table(estimate, name, over.estimator.prob, verdicts, limit=2))
+
+
+def products_by_span(left: np.ndarray, right: np.ndarray, members: list[np.ndarray]) -> np.ndarray:
+    """`left.T @ right` over the rows of each span."""
+    return np.array([take(left, rows).T @ take(right, rows) for rows in members], float)

@@ -1,258 +1,127 @@
 """The mean shares of groups of documents in each period, and weighted sums of those means.
 
-Over texts, the variance of a mean is that of a Bayesian bootstrap with three pseudo-documents from
-the whole corpus, so that a thin period is not overconfident. Over clusters it is CR2 (Bell and
-McCaffrey, 2002). Both have closed forms, so nothing is simulated.
+A stratum is one period of one group. Over texts, the variance of its mean is that of a Bayesian
+bootstrap, and over clusters it is CR2. Both have closed forms, so nothing is simulated.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
-from pyrotopics.analysis.estimates.estimate import Estimate, satterthwaite
-from pyrotopics.analysis.estimates.estimator import Estimator, Statistic, Variance
-from pyrotopics.analysis.estimates.units import MIN_CLUSTERS, Units, bell_mccaffrey
-from pyrotopics.corpus.matrices import sum_by
+from pyrotopics.analysis.estimates.estimate import Estimate, Variance
+from pyrotopics.analysis.estimates.estimator import READINGS, Estimator
+from pyrotopics.analysis.estimates.statistic import LinearStatistic, take, times
+from pyrotopics.analysis.estimates.strata import Bootstrap, ClusterMeans, Strata
+from pyrotopics.analysis.estimates.units import MIN_CLUSTERS, Units
 
-_PSEUDO_DOCUMENTS, _PSEUDO_CLUSTERS = 3, 0.3
-_MIN_DOF = 8  # of the variance of one cell, which borrows what it lacks from the others
-_CHUNK_SIZE = 2**23  # scores that are held at once
+# The weights (m, strata) of some contrasts, from a mask of the periods that they may use.
+WeightsIn = Callable[[np.ndarray], Any]
 
 
 class PeriodMeans:
-    """The mean shares in each cell, where a cell is one period of one group.
+    """The mean shares in each period of some groups of documents, which do not overlap.
 
     Attributes:
-        rows, cell: the groups' documents, and the cell of each.
+        rows: the groups' documents, in order.
         sizes, weights: the documents and their total weight by (group, period).
-        average: the matrix that takes the mean of each cell.
-        share: those means, (group, period, K), with zeros in an empty cell.
+        average: the matrix that takes the mean of each stratum.
+        share: those means, (group, period, K), with zeros in an empty stratum.
     """
 
     def __init__(
         self, estimator: Estimator, groups: list[np.ndarray], shares: np.ndarray | None = None
     ) -> None:
-        self.estimator, corpus = estimator, estimator.corpus
-        self.rows, shape = np.concatenate(groups), (len(groups), len(corpus.timeline))
-        self.group = np.repeat(np.arange(len(groups)), list(map(len, groups)))
-        self.cell = self.group * shape[1] + corpus.period_index[self.rows]
-        self.weight, size = estimator.weights[self.rows], shape[0] * shape[1]
-        self.sizes = np.bincount(self.cell, minlength=size).reshape(shape)
-        self.weights = np.bincount(self.cell, self.weight, size).reshape(shape)
-        self.average = sum_by(self.cell, size, self.weight / self.weights.ravel()[self.cell])
-        self.shares = (estimator.sample.shares if shares is None else shares)[self.rows]
-        self.share = (self.average @ self.shares).reshape(*shape, -1)
+        corpus = estimator.corpus
+        shape = len(groups), len(corpus.timeline)
+        group = np.full(len(corpus), -1)
+        for number, rows in enumerate(groups):
+            group[rows] = number
+        self.estimator = estimator
+        self.rows = np.flatnonzero((group >= 0) & (estimator.weights > 0))
+        self.shares = take(estimator.sample.shares if shares is None else shares, self.rows)
+
+        stratum = group[self.rows] * shape[1] + corpus.period_index[self.rows]
+        weight = estimator.weights[self.rows]
+        totals = np.bincount(stratum, weight, shape[0] * shape[1])
+        self.sizes = np.bincount(stratum, minlength=len(totals)).reshape(shape)
+        self.weights = totals.reshape(shape)
+        entries = weight / totals[stratum], stratum, np.arange(len(stratum) + 1)
+        self.average = sp.csc_matrix(entries, (len(totals), len(stratum)))
+        means = times(self.average, self.shares)
+        self.share = means.reshape(*shape, -1)
+        self.strata = Strata(self.rows, stratum, weight, self.shares, means, shape[1])
 
     def estimate(self, weights: Any) -> Estimate:
-        """Of `weights @ the cells' means`. It is NaN if it has no cell, or an empty one."""
-        weights = sp.csr_matrix(weights)
-        estimate = self.estimator.estimate(Contrast(self, weights))
-        if self.estimator.named_cluster is not None:
-            self._check_clusters(estimate, weights)
-        return estimate
+        """Of `weights @ the strata's means`. It is NaN if it has no stratum, or an empty one."""
+        return self.compare(lambda is_kept: weights, readings=())
 
-    def window(self, group: int, periods: np.ndarray) -> np.ndarray:
-        """The weights on a group's periods that give the mean of its documents in some of them."""
-        weights = np.zeros(self.sizes.shape[1])
-        weights[periods] = self.weights[group, periods] / self.weights[group, periods].sum()
-        return weights
+    def compare(self, weights_in: WeightsIn, readings: Iterable[str] = READINGS) -> Estimate:
+        """The same for claims, which must also hold under other readings."""
+        return self.checked(Contrast(self, weights_in), readings)
 
-    @cached_property
-    def bootstrap(self) -> "Bootstrap":
-        return Bootstrap.of(self)
-
-    def _check_clusters(self, estimate: Estimate, weights: sp.csr_matrix) -> None:
-        """Tell of the groups that have too few of the clusters that the user named."""
+    def checked(self, contrast: "Contrast", readings: Iterable[str] = READINGS) -> Estimate:
+        """Its estimate, with a word on groups that have too few of the clusters that were named."""
+        estimate = self.estimator.estimate(contrast, readings)
         is_lost = np.isnan(estimate.variance[:, 0]) & np.isfinite(estimate.value[:, 0])
-        if not is_lost.any():
-            return
-        lost = len(np.unique(weights[is_lost].indices // self.sizes.shape[1]))
-        subject = f"{lost:,} of {len(self.sizes):,} groups have"
+        if self.estimator.named_cluster is None or not is_lost.any():
+            return estimate
+        num_groups, num_periods = self.sizes.shape
+        subject = "These documents have"
+        if num_groups > 1:
+            num_lost = len(np.unique(contrast.weights[is_lost].indices // num_periods))
+            subject = f"{num_lost:,} of {num_groups:,} groups have"
         message = (
-            f"{subject if len(self.sizes) > 1 else 'These documents have'} fewer than "
-            f"{MIN_CLUSTERS} clusters, or never two in one period, and so get no interval."
+            f"{subject} fewer than {MIN_CLUSTERS} clusters, or never two in one period, and so get "
+            "no interval."
         )
         if np.isnan(estimate.variance).all():
             raise ValueError(f"{message} Cluster by smaller units, or use longer periods.")
         self.estimator.notes.append(message)
+        return estimate
+
+    def window(self, group: int, masks: np.ndarray) -> np.ndarray:
+        """The weights on a group's periods that give its mean in each mask of them, or zeros."""
+        weights = masks * self.weights[group]
+        return weights / weights.sum(-1, keepdims=True).clip(min=1e-300)
+
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        return Bootstrap(self.strata, self.estimator.texts, self.estimator.sample.shares)
 
 
-@dataclass(frozen=True)
-class UnitMeans:
-    """A row for each unit in each cell.
+class Contrast(LinearStatistic):
+    """`weights @ the strata's means`, for weights of shape (m, strata)."""
 
-    Attributes:
-        weight: its documents or tokens.
-        leverage: its part of its cell's weight.
-        residual: its mean shares less its cell's, (rows, K).
-    """
+    def __init__(self, means: PeriodMeans, weights_in: WeightsIn) -> None:
+        num_groups, num_periods = means.sizes.shape
+        self.means = means
+        self.rows = means.rows
+        self.shares = means.shares
+        self.summing = means.average
+        self.sums = means.strata.means
+        self.sum_period = np.tile(np.arange(num_periods), num_groups)
+        self._weights_in = weights_in
+        self.weights = sp.csr_matrix(weights_in(np.ones(num_periods, bool)))
+        self._unknown = self._nan_if_unknown(self.weights)
 
-    unit: np.ndarray
-    cell: np.ndarray
-    weight: np.ndarray
-    leverage: np.ndarray
-    residual: np.ndarray
+    def value(self, sums: np.ndarray, topics: np.ndarray) -> np.ndarray:
+        return self.weights @ sums + self._unknown
 
-    @classmethod
-    def of(cls, means: PeriodMeans, units: Units) -> Self:
-        size = int(units.codes.max()) + 1
-        row, keys = pd.factorize(means.cell * size + units.codes[means.rows])
-        (cell, unit), weight = np.divmod(keys, size), np.bincount(row, means.weight)
-        residual = sum_by(row, len(keys), (means.weight / weight[row]).astype("f4")) @ means.shares
-        residual -= means.share.reshape(means.sizes.size, -1).astype(np.float32)[cell]
-        return cls(unit, cell, weight, weight / np.bincount(cell, weight)[cell], residual)
-
-    def summed(self, weights: sp.csr_matrix, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The sum of the units' squared scores for each contrast, and its degrees of freedom.
-
-        A unit's score sums `weights[cell] * scale * residual` over its rows.
-        """
-        spread = sum_by(self.cell, weights.shape[1], scale)
-        spread.eliminate_zeros()
-        work = np.cumsum((weights != 0) @ np.diff(spread.indptr)) * self.residual.shape[1]
-        cuts = np.flatnonzero(np.diff(work // _CHUNK_SIZE)) + 1
-        chunks = np.split(np.arange(weights.shape[0]), cuts)
-        parts = [self._summed((weights[chunk] @ spread).tocoo()) for chunk in chunks]
-        variance, dof = map(np.concatenate, zip(*parts, strict=True))
-        return variance, dof[:, None]
-
-    def _summed(self, terms: sp.coo_matrix) -> tuple[np.ndarray, np.ndarray]:
-        size, row, value = terms.shape[0], terms.col, terms.data
-        score, of_score = _pairs(terms.row, self.unit[row])
-        column, of_column = _pairs(terms.row, self.cell[row])
-        sums = sp.csr_matrix((np.float32(value), (score, row)), (len(of_score), terms.shape[1]))
-        variance = sum_by(of_score, size) @ np.square(sums @ self.residual, dtype=float)
-        shared = value * np.sqrt(self.leverage[row] / self.weight[row])
-        matrix = sp.csr_matrix((shared, (score, column)), (len(of_score), len(of_column)))
-        cross = np.bincount(of_column, (matrix.T @ matrix).power(2) @ np.ones(len(of_column)), size)
-        own, lost = np.bincount(score, value**2 / self.weight[row]), np.bincount(score, shared**2)
-        return variance, bell_mccaffrey(own, lost, cross, of_score)
-
-
-def _pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A number for each distinct pair, and the first member of each of those."""
-    size = int(second.max(initial=0)) + 1
-    number, keys = pd.factorize(first.astype(np.int64) * size + second)
-    return number, keys // size
-
-
-@dataclass(frozen=True)
-class Bootstrap:
-    """The Bayesian bootstrap over the texts of each cell.
-
-    Attributes:
-        size: the effective number of texts, which is small if one outweighs the rest, (cells, 1).
-        pull: how far the pseudo-documents move each mean, (cells, K).
-        pooled: the variance of a text's shares in the whole corpus, (K,).
-    """
-
-    texts: UnitMeans
-    size: np.ndarray
-    pull: np.ndarray
-    pooled: np.ndarray
-
-    @classmethod
-    def of(cls, means: PeriodMeans) -> Self:
-        estimator, cells = means.estimator, means.sizes.size
-        texts, unit = UnitMeans.of(means, estimator.texts), estimator.texts.codes
-        size = 1 / np.bincount(texts.cell, texts.leverage**2, cells).clip(min=1e-30)[:, None]
-        size[means.sizes.ravel() == 0] = 1
-        whole = sum_by(unit, unit.max() + 1, 1 / np.bincount(unit).astype("f4")[unit])
-        whole = whole @ estimator.sample.shares
-        gap = whole.mean(0, dtype=float) - means.share.reshape(cells, -1)
-        pull = gap * _PSEUDO_DOCUMENTS / (size + _PSEUDO_DOCUMENTS)
-        return cls(texts, size, pull, whole.var(0, dtype=float))
-
-    def variance(self, weights: sp.csr_matrix) -> np.ndarray:
-        """The mean squared error of each contrast. Copies in several cells vary together."""
-        texts, size, extra = self.texts, self.size, _PSEUDO_DOCUMENTS
-        divisor = (size + extra) * (size + extra + 1)
-        scale = texts.leverage * (size / np.sqrt(divisor))[texts.cell, 0]
-        is_shared = np.bincount(texts.unit)[texts.unit] > 1
-        own = sum_by(texts.cell, len(size), (scale * ~is_shared) ** 2) @ np.square(texts.residual)
-        own += (extra * self.pooled + self.pull**2 * size * (size + extra) / extra) / divisor
-        return weights.power(2) @ (own + self._error) + texts.summed(weights, scale * is_shared)[0]
-
-    @property
-    def small_sample_variance(self) -> np.ndarray:
-        """What guards a cell of a few texts where clusters give the variance, (cells, K)."""
-        return self._error * _PSEUDO_DOCUMENTS / (self.size + _PSEUDO_DOCUMENTS)
-
-    @property
-    def _error(self) -> np.ndarray:
-        """What the pseudo-documents add by being drawn, and by moving the centre off the mean."""
-        extra = _PSEUDO_DOCUMENTS
-        return extra * self.pooled / (self.size + extra) ** 2 + self.pull**2
-
-
-class Contrast(Statistic):
-    """`weights @ the cells' means`, for weights of shape (m, cells)."""
-
-    follows_prevalence = True
-
-    def __init__(self, means: PeriodMeans, weights: sp.csr_matrix) -> None:
-        self.means, self.weights = means, weights
-        self.rows, self.shares = means.rows, means.shares
-        sizes = abs(weights) @ np.c_[means.sizes.ravel() > 0, means.sizes.ravel() == 0]
-        self.unknown = np.where((sizes[:, 0] > 0) & (sizes[:, 1] == 0), 0, np.nan)[:, None]
-
-    def value(self, shares: np.ndarray, topics: np.ndarray) -> np.ndarray:
-        return self.weights @ (self.means.average @ shares) + self.unknown
+    def value_in(self, is_kept: np.ndarray) -> np.ndarray:
+        weights = sp.csr_matrix(self._weights_in(is_kept))
+        return weights @ self.sums + self._nan_if_unknown(weights)
 
     def sampling_variance(self, units: Units) -> Variance:
-        """A cluster that fills a cell alone is taken to vary as much as the others do.
-
-        For the mean of a single cell, so in part are a few clusters, whose own variance would give
-        an interval of any width at all.
-        """
-        weights, bootstrap = self.weights, self.means.bootstrap
+        bootstrap = self.means.bootstrap
         if not units.are_clusters:
-            return bootstrap.variance(weights), np.inf
-        clusters, squares = UnitMeans.of(self.means, units), weights.power(2)
-        if (is_alone := clusters.leverage == 1).all():
-            return self.unknown * np.nan, np.inf
-        rest = np.where(is_alone, np.inf, 1 - clusters.leverage)
-        between, dof = clusters.summed(weights, clusters.leverage / np.sqrt(rest))
-        usual = (np.square(clusters.residual) / rest[:, None]).sum(0) / (~is_alone).sum()
-        usual_dof = (~is_alone).sum() - len(np.unique(clusters.cell[~is_alone]))
-        alone, part = (
-            squares @ np.bincount(clusters.cell, values, weights.shape[1])[:, None]
-            for values in (is_alone, clusters.leverage**2 / rest)
-        )
-        variance, dof = between + alone * usual, satterthwaite((part, dof), (alone, usual_dof))
-        if (np.diff(weights.indptr) == 1).all():  # otherwise clusters may span the cells
-            usual_dof = min(usual_dof, len(np.unique(clusters.unit[~is_alone])) - 1)
-            least = np.where(alone > 0, usual_dof, min(_MIN_DOF, usual_dof))
-            own_dof, dof = np.where(alone > 0, 0, dof), np.where(alone > 0, least, dof.clip(least))
-            own = np.minimum(own_dof, least) / least
-            variance = own * between + (1 - own) * (squares @ self._expected(clusters, rest))
-        variance += squares @ bootstrap.small_sample_variance
-        variance[~self._has_enough(clusters, units.least)] = np.nan
-        return variance, dof
+            return bootstrap.variance(self.weights), np.inf
+        variance, dof = ClusterMeans(self.means.strata, units).variance(self.weights)
+        return variance + self.weights.power(2) @ bootstrap.small_sample_variance, dof
 
-    def _expected(self, clusters: UnitMeans, rest: np.ndarray) -> np.ndarray:
-        """The variance of each cell's mean, if clusters around a share m vary as m (1 - m) does.
-
-        The m of a cell leans toward the overall share, as a few clusters can all lack a topic.
-        """
-        share, cell = self.means.share.reshape(self.weights.shape[1], -1).clip(0, 1), clusters.cell
-        size = 1 / np.bincount(cell, clusters.leverage**2, len(share)).clip(min=1e-30)[:, None]
-        share = (size * share + _PSEUDO_CLUSTERS * share[cell].mean(0)) / (size + _PSEUDO_CLUSTERS)
-        spread = share * (1 - share)
-        squares = (np.square(clusters.residual) / rest[:, None]).sum(0)
-        return squares / spread[cell[np.isfinite(rest)]].sum(0).clip(min=1e-30) * spread / size
-
-    def _has_enough(self, clusters: UnitMeans, least: int) -> np.ndarray:
-        """Whether each contrast's groups have two clusters each, and `least` between them."""
-        num_groups, num_periods = self.means.sizes.shape
-        is_used = abs(self.weights).T @ np.ones(self.weights.shape[0]) > 0
-        kept = is_used[clusters.cell]
-        of_group = _pairs(clusters.cell[kept] // num_periods, clusters.unit[kept])[1]
-        count = np.bincount(of_group, minlength=num_groups)
-        groups = sum_by(np.arange(len(is_used)) // num_periods, num_groups)
-        touched = (abs(self.weights) @ groups.T > 0).astype(int)
-        return (touched @ count >= least) & (touched @ (count < 2) == 0)
+    def _nan_if_unknown(self, weights: sp.csr_matrix) -> np.ndarray:
+        is_empty = self.means.sizes.ravel() == 0
+        is_known = (abs(weights) @ ~is_empty > 0) & (abs(weights) @ is_empty == 0)
+        return np.where(is_known, 0, np.nan)[:, None]

@@ -25,9 +25,22 @@ def filled_periods(corpus: Corpus, start: Any, end: Any, least: int = 1) -> np.n
     return periods
 
 
+def period_mask(corpus: Corpus, periods: np.ndarray) -> np.ndarray:
+    """Whether each period of the corpus is among these."""
+    mask = np.zeros(len(corpus.timeline), bool)
+    mask[periods] = True
+    return mask
+
+
 def period_labels(corpus: Corpus, periods: Any) -> np.ndarray:
     """The label of each of these periods, and None for -1."""
     return np.array([*corpus.timeline.labels, None], object)[periods]
+
+
+def first_and_last(mask: np.ndarray) -> np.ndarray:
+    """The places of the first and of the last true value along the last axis, or -1: (2, ...)."""
+    ends = mask.argmax(-1), mask.shape[-1] - 1 - mask[..., ::-1].argmax(-1)
+    return np.where(mask.any(-1), ends, -1)
 
 
 def line_ends(corpus: Corpus, sizes: np.ndarray) -> np.ndarray:
@@ -35,14 +48,22 @@ def line_ends(corpus: Corpus, sizes: np.ndarray) -> np.ndarray:
 
     The line spans the periods with a size above zero, and c is zero if there are not two.
     """
-    periods, ends = np.flatnonzero(sizes), np.zeros((2, len(sizes)))
+    periods = np.flatnonzero(sizes)
+    ends = np.zeros((2, len(sizes)))
     if len(periods) > 1:
-        edges, weights = corpus.timeline.edges.astype(np.int64), _weights(sizes[periods])
+        edges = corpus.timeline.edges.astype(np.int64)
         time = (edges[periods] + edges[periods + 1]) / 2
+        weights = _weights(sizes[periods])
         centred = time - weights @ time
         slope = weights * centred / (weights @ centred**2)
         ends[:, periods] = weights + np.outer(centred[[0, -1]], slope)
     return ends
+
+
+def line_change(corpus: Corpus, sizes: np.ndarray) -> np.ndarray:
+    """c such that `c @ values` is the change along that line, (periods,)."""
+    start, end = line_ends(corpus, sizes)
+    return end - start
 
 
 def positions(sizes: np.ndarray) -> np.ndarray:
@@ -51,23 +72,28 @@ def positions(sizes: np.ndarray) -> np.ndarray:
     return np.cumsum(weights) - weights / 2
 
 
-def early_and_late(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first and the last third of the periods that have a size above zero."""
+def early_and_late(sizes: np.ndarray) -> np.ndarray:
+    """Masks of the first and the last third of the periods with a size above zero, (2, periods).
+
+    Both are empty if there are not two such periods.
+    """
     periods = np.flatnonzero(sizes)
-    position = positions(sizes[periods])
-    early, late = (max(part.sum(), 1) for part in (position < 1 / 3, position > 2 / 3))
-    return periods[:early], periods[-late:]
+    masks = np.zeros((2, len(sizes)), bool)
+    if len(periods) > 1:
+        position = positions(sizes[periods])
+        masks[0, periods[position < 1 / 3]] = masks[0, periods[0]] = True
+        masks[1, periods[position > 2 / 3]] = masks[1, periods[-1]] = True
+    return masks
 
 
-def window_labels(corpus: Corpus, early: np.ndarray, late: np.ndarray) -> dict[str, str]:
-    """The columns that name the first and the last period of two windows."""
-    ends = {
-        "early_start": early[0],
-        "early_end": early[-1],
-        "late_start": late[0],
-        "late_end": late[-1],
-    }
-    return {name: corpus.timeline.labels[period] for name, period in ends.items()}
+def window_labels(corpus: Corpus, **masks: np.ndarray) -> dict[str, Any]:
+    """The columns that name the first and the last period of each window, such as `early_end`."""
+    columns = {}
+    for name, mask in masks.items():
+        columns[f"{name}_start"], columns[f"{name}_end"] = period_labels(
+            corpus, first_and_last(mask)
+        )
+    return columns
 
 
 def _weights(sizes: np.ndarray) -> np.ndarray:

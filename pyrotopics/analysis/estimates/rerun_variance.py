@@ -1,16 +1,16 @@
 """What other topics would add to the variance of a statistic."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from pyrotopics.analysis.estimates.estimate import Variance
+from pyrotopics.analysis.estimates.statistic import LinearStatistic, Statistic, take
 from pyrotopics.posterior.alignment import overlap
 from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.posterior.reruns import LEVELS
 from pyrotopics.reruns.quick_fit import as_topics
 
-Change = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of a statistic, by shares and topics
+_RIDGE = 1e-3  # for a topic that no document of a block uses
 
 
 class RerunVariance:
@@ -23,54 +23,82 @@ class RerunVariance:
 
     def __init__(self, posterior: Posterior, topics: np.ndarray) -> None:
         assert posterior.reruns is not None
-        self.shares, self.topics, self.reruns = posterior.shares, topics, posterior.reruns
-        self.dof, self.each = len(self.reruns.topics) - 1, self.reruns.deviations.shape[1]
-        self.num_blocks = len(self.reruns.topics) // self.each
+        self.shares = posterior.shares
+        self.topics = topics
+        self.reruns = posterior.reruns
+        self.reruns_in_a_block = self.reruns.deviations.shape[1]
+        self.num_blocks = len(self.reruns.topics) // self.reruns_in_a_block
         self.pooling = _pooling(topics, self.reruns.topics, self.shares.sum(0, dtype=float))
         if self.num_blocks > 1:
-            self.slopes = [self._slopes(number) for number in range(self.dof + 1)]
+            self.slopes = [self._slopes(number) for number in range(len(self.reruns.topics))]
 
-    def variance(self, change: Change, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    def variance(self, statistic: Statistic, value: np.ndarray) -> Variance:
         """From the mean absolute change, which one badly matched topic cannot take over."""
-        distance, noise = np.zeros(1), np.zeros(1)
-        for number in range(self.dof + 1):
+        if not statistic.reads_topics:
+            return np.zeros(value.shape), np.inf
+        num_reruns = len(self.reruns.topics[: statistic.max_reruns])
+        fitted_sums = statistic.summed(take(self.shares, statistic.rows))
+        distance = np.zeros(value.shape)
+        noise = np.zeros(value.shape)
+        for number in range(num_reruns):
             if self.num_blocks == 1:
-                topics = as_topics(self.reruns.topics[number])
-                moved = change(shares + self._deviations(rows, number), topics)
+                change = self._exact_value(statistic, fitted_sums, number) - value
             else:
-                moved, error = self._estimated(change, rows, shares, number)
-                noise = noise + error
-            distance = distance + np.abs(moved)
-        spread = np.pi / 2 * (distance / (self.dof + 1)) ** 2 - noise / (self.dof + 1)
-        return self.reruns.scale * spread.clip(min=0)
+                first, second = self._changes_by_halves(statistic, fitted_sums, number, value)
+                change = (first + second) / 2
+                noise += (1 - 1 / self.num_blocks) * (first - second) ** 2 / 4
+            distance += np.abs(change)
+        spread = np.pi / 2 * (distance / num_reruns) ** 2 - noise / num_reruns
+        return statistic.rerun_scale * self.reruns.scale * spread.clip(min=0), num_reruns - 1
 
-    def _estimated(
-        self, change: Change, rows: np.ndarray, shares: np.ndarray, number: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The change under a rerun, and its squared error, from two halves of the rerun's block.
+    def _exact_value(
+        self, statistic: Statistic, fitted_sums: np.ndarray, number: int
+    ) -> np.ndarray:
+        sums = statistic.sums + statistic.summed(self._deviations(statistic.rows, number))
+        if self.pooling is not None:
+            sums += fitted_sums @ self.pooling
+        return statistic.value(sums, self._topics(statistic, number, 1))
+
+    def _changes_by_halves(
+        self, statistic: Statistic, fitted_sums: np.ndarray, number: int, value: np.ndarray
+    ) -> list[np.ndarray]:
+        """Two independent estimates of the change under a rerun, from the halves of its block.
 
         Each half moves by its own residuals and all else by a step as small as the half is, so
         the change times the number of such halves estimates the whole.
         """
-        parts, predicted = 2 * self.num_blocks, self.shares[rows] @ self.slopes[number]
-        topics = self.topics + (as_topics(self.reruns.topics[number]) - self.topics) / parts
-        own = np.flatnonzero(self.reruns.block[rows] == number // self.each)
+        num_halves = 2 * self.num_blocks
+        slopes = self.slopes[number]
+        predicted = fitted_sums @ (slopes if self.pooling is None else slopes + self.pooling)
+        sums = statistic.sums + predicted / np.float32(num_halves)
+        topics = self._topics(statistic, number, 1 / num_halves)
+        block = number // self.reruns_in_a_block
+        places = np.flatnonzero(take(self.reruns.block, statistic.rows) == block)
         changes = []
-        for half in (own[::2], own[1::2]):
-            moved = shares + predicted / np.float32(parts)
-            moved[half] += self._deviations(rows[half], number) - predicted[half]
-            changes.append(parts * change(moved, topics))
-        first, second = changes
-        return (first + second) / 2, (1 - 1 / self.num_blocks) * (first - second) ** 2 / 4
+        for half in (places[::2], places[1::2]):
+            rows = statistic.rows[half]
+            residuals = self._deviations(rows, number) - self.shares[rows] @ slopes
+            moved = statistic.value(sums + statistic.summed(residuals, half), topics)
+            changes.append(num_halves * (moved - value))
+        return changes
+
+    def _topics(self, statistic: Statistic, number: int, step: float) -> np.ndarray:
+        """The fit's topics, moved by this part of the way to a rerun's."""
+        if isinstance(statistic, LinearStatistic):  # which does not read them
+            return self.topics
+        return self.topics + np.float32(step) * (
+            as_topics(self.reruns.topics[number]) - self.topics
+        )
 
     def _deviations(self, rows: np.ndarray, number: int) -> np.ndarray:
-        deviations = self.reruns.deviations[rows, number % self.each] / np.float32(LEVELS)
-        return deviations if self.pooling is None else deviations + self.shares[rows] @ self.pooling
+        deviations = self.reruns.deviations[:, number % self.reruns_in_a_block]
+        return take(deviations, rows) * np.float32(1 / LEVELS)
 
     def _slopes(self, number: int) -> np.ndarray:
-        rows = np.flatnonzero(self.reruns.block == number // self.each)
+        """The regression of a rerun's deviations on the shares, (K, K)."""
+        rows = np.flatnonzero(self.reruns.block == number // self.reruns_in_a_block)
         shares = self.shares[rows]
-        gram = shares.T @ shares + 1e-3 * np.eye(shares.shape[1], dtype=np.float32)
+        gram = shares.T @ shares + _RIDGE * np.eye(shares.shape[1], dtype=np.float32)
         return np.linalg.solve(gram, shares.T @ self._deviations(rows, number))
 
 
@@ -81,14 +109,16 @@ def _pooling(topics: np.ndarray, reruns: np.ndarray, sizes: np.ndarray) -> np.nd
     The words then hardly say which of the two a document has. The prior decides, and may decide
     otherwise in each period.
     """
-    own = np.arange(len(topics))
+    num_topics = len(topics)
     nearest = np.array([overlap(topics, as_topics(rerun)).argmax(1) for rerun in reruns])
-    spare = np.flatnonzero(((nearest != own).mean(0) > 0.5) & (sizes > 0))
+    is_elsewhere = nearest != np.arange(num_topics)
+    spare = np.flatnonzero((is_elsewhere.mean(0) > 0.5) & (sizes > 0))
     if not len(spare):
         return None
-    links = np.zeros((len(own), len(own)), bool)
+    links = np.zeros((num_topics, num_topics), bool)
     for topic in spare:
-        links[topic, np.bincount(nearest[nearest[:, topic] != topic, topic]).argmax()] = True
+        original = np.bincount(nearest[is_elsewhere[:, topic], topic]).argmax()
+        links[topic, original] = True
     family = connected_components(links, directed=False)[1]
     ratios = (family[:, None] == family) * (sizes + 1e-12)
-    return (ratios / ratios.sum(1, keepdims=True) - np.eye(len(own))).astype(np.float32)
+    return (ratios / ratios.sum(1, keepdims=True) - np.eye(num_topics)).astype(np.float32)

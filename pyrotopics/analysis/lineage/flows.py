@@ -10,111 +10,156 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from pyrotopics.analysis.estimates.estimate import satterthwaite
-from pyrotopics.analysis.estimates.estimator import Estimator, Statistic, Variance, sandwich
-from pyrotopics.analysis.estimates.pairs import PairsOverTime, products_by_group
+from pyrotopics.analysis.estimates.estimate import OTHER_TOPICS, Variance, satterthwaite
+from pyrotopics.analysis.estimates.estimator import Estimator
+from pyrotopics.analysis.estimates.pairs import (
+    PairsOverTime,
+    PairStatistic,
+    pairs_table,
+    products_by_span,
+)
+from pyrotopics.analysis.estimates.statistic import take
 from pyrotopics.analysis.estimates.units import Units
+from pyrotopics.analysis.estimates.variances import sandwich
 from pyrotopics.analysis.lineage.links import Links
-from pyrotopics.corpus.matrices import group_means
+from pyrotopics.analysis.new_documents.fold_in import sample_by_period
+from pyrotopics.corpus.matrices import sum_by
 from pyrotopics.posterior.pooling import topic_tokens
 
 _MIN_WEIGHT = 3  # links from a topic, for its flows to be estimated
 _MAX_LINKS = 500_000  # past which the citing documents are sampled
-_MIN_LINKS = {"pooled": 5, "periods": 3}  # between documents of the two topics, for an edge
+# A period's mean shares come from as many documents as it could have links, or at least so many.
+_MIN_FOR_A_MEAN = 1000
+# Links between documents of the two topics, for an edge, so that a reader can look at some.
+_MIN_LINKS = {"pooled": 5, "periods": 3}
 
 
-class Flows(Statistic):
-    """The excess of `share` over `chance`, with a row for each citing topic."""
+class Flows(PairStatistic):
+    """The excess of `share` over `chance`, with a row for each citing topic.
+
+    Attributes:
+        citing, cited: the places among `rows` of each link's ends.
+    """
 
     def __init__(self, links: Links, over: PairsOverTime) -> None:
-        self.period, self.shares = links.sample.corpus.period_index, links.sample.shares
-        self.rows, self.over = np.arange(len(self.period)), over
-        rows = np.flatnonzero(over.group >= 0)
-        count = int((over.group[links.pairs[:, 0]] >= 0).sum()) or 1
-        rows = over.estimator.sampled(rows, max(len(rows) * _MAX_LINKS // count, 1))
-        self.citing, self.cited = links.pairs[np.isin(links.pairs[:, 0], rows, kind="table")].T
-        cells = np.ones(len(self.cited), np.float32), (self.citing, self.cited)
-        self.matrix, self.members = (
-            sp.csr_matrix(cells, 2 * self.rows.shape),
-            over.members(self.rows),
+        estimator = over.estimator
+        period = estimator.corpus.period_index
+        self.over = over
+        pairs = links.pairs[
+            (over.span[links.pairs[:, 0]] >= 0) & (estimator.weights[links.pairs[:, 1]] > 0)
+        ]
+        if len(pairs) > _MAX_LINKS:
+            asked = np.flatnonzero(over.span >= 0)
+            asked = estimator.sampled(asked, max(len(asked) * _MAX_LINKS // len(pairs), 1))
+            pairs = pairs[np.isin(pairs[:, 0], asked, kind="table")]
+        eligible = estimator.counted(links.rows)
+        for_means = eligible[sample_by_period(period[eligible], max(len(pairs), _MIN_FOR_A_MEAN))]
+        self.rows = np.union1d(for_means, pairs)
+        self.shares = take(links.shares, np.searchsorted(links.rows, self.rows))
+        self.members = over.members(self.rows)
+        self.period = period[self.rows]
+
+        weight = estimator.weights[self.rows].astype(np.float32)
+        self.citing, self.cited = np.searchsorted(self.rows, pairs.T)
+        self.link_weight = weight[self.citing] * weight[self.cited]
+        self.link_weight /= self.link_weight.sum() / max(len(pairs), 1) or 1
+        self.matrix = sp.csr_matrix(
+            (self.link_weight, (self.citing, self.cited)), 2 * self.rows.shape
         )
-        totals = products_by_group(self.shares, self.matrix.sum(1).A, self.members)[..., 0]
+        self._linked = self.matrix @ np.ones((len(self.rows), 1), np.float32)
+        weight *= np.isin(self.rows, for_means)
+        self.mean_weight = (weight / np.bincount(self.period, weight)[self.period]).astype(
+            np.float32
+        )
+        self._period_means = sum_by(self.period, self.period.max() + 1, self.mean_weight)
+
+        totals = products_by_span(self.shares, self._linked, self.members)[..., 0]
         self.sizes = np.where(totals >= _MIN_WEIGHT, totals, 0)
         self.weights = over.weights(self.sizes)
 
-    def value(self, shares: np.ndarray, topics: np.ndarray) -> np.ndarray:
-        return self.over.weighted(self.weights, self.means(shares, shares - self.usual(shares)))
+    def excess(self, shares: np.ndarray) -> np.ndarray:
+        return self.of_cited(shares, shares - self.of_periods(shares))
 
-    def means(self, shares: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """The mean of the cited documents' `values` for each citing topic, (groups, K, K)."""
-        cited = self.matrix @ np.c_[values, np.ones(len(shares), values.dtype)]
-        sums = products_by_group(shares, cited, self.members)
-        return sums[..., :-1] / sums[..., -1:].clip(min=1)
+    def of_cited(self, shares: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The mean of the cited documents' `values` for each citing topic, (spans, K, K)."""
+        sums = products_by_span(shares, self.matrix @ values, self.members)
+        return sums / products_by_span(shares, self._linked, self.members).clip(min=1)
 
-    def usual(self, shares: np.ndarray) -> np.ndarray:
+    def of_periods(self, shares: np.ndarray) -> np.ndarray:
         """The mean shares of each document's period."""
-        return group_means(self.period, shares).astype(shares.dtype)[self.period]
+        return (self._period_means @ shares)[self.period]
 
     def sampling_variance(self, units: Units) -> Variance:
-        centred = self.shares - self.usual(self.shares)
-        excess = self.means(self.shares, centred).astype(np.float32)
-        parts = [self._two_way(units, groups, centred, excess) for groups in self.over.parts]
+        centred = self.shares - self.of_periods(self.shares)
+        excess = self.of_cited(self.shares, centred).astype(np.float32)
+        parts = [self._two_way(units, spans, centred, excess) for spans in self.over.tables]
         variance, dof = np.concatenate(parts, axis=1)
         return variance, dof
 
     def _two_way(
-        self, units: Units, groups: np.ndarray, centred: np.ndarray, excess: np.ndarray
+        self, units: Units, spans: np.ndarray, centred: np.ndarray, excess: np.ndarray
     ) -> np.ndarray:
         """Both ends of a link are sampled, so the variance sums over both (Cameron et al., 2011).
 
         A document also moves its period's mean, which matters only if all periods cite it.
         """
-        is_inside = np.isin(self.over.group[self.citing], groups)
-        citing, cited = self.citing[is_inside], self.cited[is_inside]
-        rows, group = self.rows[: 0 if self.over.of == "periods" else None], self.over.group[citing]
-        by_citing, by_cited = units.sums(citing), units.sums(np.append(cited, rows))
-        result, sizes = (
-            np.full((2, *excess.shape[1:]), np.nan),
-            np.bincount(self.period).clip(min=1),
-        )
-        for topic in np.flatnonzero(self.weights[groups].any(0)):
-            weight = (self.weights[:, topic] / self.sizes[:, topic].clip(min=1))[group]
-            weight = (weight * self.shares[citing, topic]).astype(np.float32)
-            scores = weight[:, None] * (centred[cited] - excess[group, topic])
-            usual = (np.bincount(self.period[cited], weight, len(sizes)) / sizes).astype(np.float32)
-            of_means = -usual[self.period[rows], None] * centred[rows]
-            first = sandwich(by_citing @ scores, units)
-            second = sandwich(by_cited @ np.vstack([scores, of_means]), units)
-            twice = np.min([np.einsum("lk,lk->k", scores, scores), first[0], second[0]], axis=0)
-            result[:, topic] = first[0] + second[0] - twice, satterthwaite(first, second)
+        span = self.over.span[self.rows[self.citing]]
+        is_inside = np.isin(span, spans)
+        span = span[is_inside]
+        citing = self.citing[is_inside]
+        cited = self.cited[is_inside]
+        in_means = np.flatnonzero(self.mean_weight)
+        if self.over.of == "periods":
+            in_means = in_means[:0]
+        by_citing = units.summer(self.rows[citing])
+        by_cited = units.summer(self.rows[np.append(cited, in_means)])
+        of_cited = centred[cited]
+        on_means = self.mean_weight[in_means, None] * centred[in_means]
+        result = np.full((2, *excess.shape[1:]), np.nan)
+        for topic in np.flatnonzero(self.weights[spans].any(0)):
+            of_spans = self.weights[:, topic] / self.sizes[:, topic].clip(min=1)
+            weight = of_spans.astype(np.float32)[span] * self.link_weight[is_inside]
+            weight *= self.shares[citing, topic]
+            scores = weight[:, None] * (of_cited - excess[span, topic])
+            to_periods = np.bincount(self.period[cited], weight, self.period.max() + 1)
+            through_means = -to_periods.astype(np.float32)[self.period[in_means], None] * on_means
+            first = sandwich(by_citing(scores), units)
+            second = sandwich(by_cited(np.vstack([scores, through_means])), units)
+            in_both = np.min([np.einsum("lk,lk->k", scores, scores), first[0], second[0]], axis=0)
+            result[:, topic] = first[0] + second[0] - in_both, satterthwaite(first, second)
         return result
 
 
 def flows_table(estimator: Estimator, links: Links, start: Any, end: Any, of: str) -> pd.DataFrame:
-    flows = Flows(links, over := PairsOverTime(estimator, start, end, of))
-    share = flows.means(flows.shares, flows.shares).clip(0, 1)
-    chance = flows.means(flows.shares, flows.usual(flows.shares)).clip(0, 1)
+    over = PairsOverTime(estimator, start, end, of)
+    flows = Flows(links, over)
+    share = flows.of_cited(flows.shares, flows.shares).clip(0, 1)
+    chance = flows.of_cited(flows.shares, flows.of_periods(flows.shares)).clip(0, 1)
     levels = {"share": share, "chance": chance, "excess": share - chance}
-    is_shown = np.ones(share.shape[1:], bool)
-    table = over.table(estimator.estimate(flows), levels, flows.sizes, "source", is_shown)
-    group = over.group[links.pairs[:, 0]]
-    cells = np.ravel_multi_index((group[group >= 0], *links.topics[group >= 0].T), share.shape)
-    table["num_citations"] = np.bincount(cells % len(table), minlength=len(table))
-    table["links"], table["attention"] = links.kind, _attention(estimator, over)
-    estimator.notes += [links.note] if links.note else []
+    table = pairs_table(over, [flows.shown(levels, "source", np.ones(share.shape[1:], bool))])
+    span = over.span[links.pairs[:, 0]]
+    row = np.ravel_multi_index((span[span >= 0], *links.topics[span >= 0].T), share.shape)
+    table["num_citations"] = np.bincount(row % len(table), minlength=len(table))
+    table["links"] = links.kind
+    table["attention"] = _attention(estimator, over)
+    if links.note:
+        estimator.notes.append(links.note)
     if of == "periods":
         return _with_edges(table, flows_table(estimator, links, start, end, "pooled"))
-    is_edge = _is_edge(table, table["verdict"] == "higher", "pooled")
-    return table if of == "trends" else table.assign(is_edge=is_edge)
+    if of == "pooled":
+        table["is_edge"] = _is_edge(table, table["verdict"] == "higher", of)
+    return table
 
 
 def _with_edges(table: pd.DataFrame, pooled: pd.DataFrame) -> pd.DataFrame:
     """An edge of the pooled periods is one in each period in which its interval is above zero."""
     pooled = pooled.iloc[table.index % len(pooled)].reset_index(drop=True)
     is_clear = (table["verdict"] == "higher") | (pooled["is_edge"] & (table["lower"] > 0))
-    is_robust = table["robust"] | (pooled["robust"] & (table["rerun_lower"] > 0))
     is_edge = _is_edge(table, is_clear, "periods")
-    return table.assign(is_edge=is_edge, edge_robust=is_edge & is_robust)
+    is_robust = is_edge & (table["robust"] | (pooled["robust"] & (table["rerun_lower"] > 0)))
+    reasons = table["why_not_robust"].fillna(pooled["why_not_robust"]).fillna(OTHER_TOPICS)
+    reasons = reasons.where(is_edge & ~is_robust)
+    return table.assign(is_edge=is_edge, edge_robust=is_robust, edge_why_not_robust=reasons)
 
 
 def _is_edge(table: pd.DataFrame, is_clear: pd.Series, of: str) -> pd.Series:
@@ -135,14 +180,22 @@ def _attention(estimator: Estimator, over: PairsOverTime) -> np.ndarray | float:
 
 def junctions_table(estimator: Estimator, links: Links, shared: str) -> pd.DataFrame:
     """The edges that have their period and their `shared` end in common with another."""
-    if (key := (estimator.prob, estimator.cluster)) not in links.edges:
-        links.edges[key] = flows_table(estimator, links, None, None, "periods").query("is_edge")
-    edges = links.edges[key]
-    estimator.notes += [links.note] if links.note else []
+    options = estimator.prob, estimator.cluster, hash(estimator.weights.tobytes())
+    if options not in links.edges:
+        links.edges[options] = flows_table(estimator, links, None, None, "periods").query("is_edge")
+    elif links.note:
+        estimator.notes.append(links.note)
+    edges = links.edges[options]
     edges = edges[edges.duplicated(["period", shared], keep=False)]
-    edges = edges.assign(lift=edges["share"] / edges["chance"], robust=edges["edge_robust"])
+    edges = edges.assign(
+        lift=edges["share"] / edges["chance"],
+        robust=edges["edge_robust"],
+        why_not_robust=edges["edge_why_not_robust"],
+    )
     period = pd.Index(estimator.corpus.timeline.labels).get_indexer(edges["period"])
     order = np.lexsort((-edges["excess"], ~edges["robust"], edges[shared], period))
     columns = ["period", "topic", "source_topic", "attention", "lift", "num_citations", "label"]
     columns += ["source_label", "excess", "lower", "upper", "rerun_lower", "rerun_upper", "robust"]
-    return edges.iloc[order][[*columns, "links", "cluster"]].reset_index(drop=True)
+    return edges.iloc[order][[*columns, "why_not_robust", "links", "cluster"]].reset_index(
+        drop=True
+    )

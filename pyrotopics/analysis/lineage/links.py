@@ -6,19 +6,30 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
+from pyrotopics import ops
 from pyrotopics.analysis.estimates.periods import period_labels
 from pyrotopics.analysis.estimates.sample import Sample
+from pyrotopics.analysis.lineage.neighbours import nearest
 from pyrotopics.analysis.topics.words import describe_documents
 from pyrotopics.checks import check_choice
 from pyrotopics.corpus import Corpus
-from pyrotopics.reruns.quick_fit import tf_idf
+from pyrotopics.reruns.quick_fit import fold_in
 
-_MIN_CITATIONS, _MIN_FOR_A_TOPIC = 100, 5  # from which citations are the default
-_NEIGHBOURS = 5
-_MAX_PRODUCTS, _MIN_SEARCHED = 4e9, 2000  # past the first, only a sample gets its neighbours
-_BLOCK_SIZE = 2**22  # similarities that are held at once
-_CELLS_FOR_A_WORD = 16  # in a chunk of the documents that are searched
+# From so many citations, in all and for each topic, they say more than words do.
+_MIN_CITATIONS = 100
+_MIN_FOR_A_TOPIC = 5
+# Past so many products of cells, only a sample gets its neighbours, though never a smaller one than
+# the second, which gives each of 50 topics 200 links.
+_MAX_PRODUCTS = 4e9
+_MIN_SEARCHED = 2000
+# For a trend, at most so many documents each search at most so many earlier ones. The search begins
+# where a tenth of them have been written.
+_MAX_FOR_A_TREND = 20_000
+_MAX_POOL = 2000
+_MIN_POOL_PART = 0.1
+_MIN_PERIOD = 20  # documents, for a period's mean length to be the one that others are cut to
 
 
 def kind_of_links(sample: Sample, kind: str | None) -> str:
@@ -41,6 +52,8 @@ class Links:
         sample: with the shares that the words alone give, which the links cannot have shaped.
         kind: "citations" or "words".
         pairs: the citing and the cited row of each link, (L, 2).
+        rows: the documents that could have been linked, in order.
+        shares: theirs.
         note: how the citing documents were sampled, if they were.
         edges: those that `merges` or `branches` found, by their options, for the other to use.
     """
@@ -48,20 +61,54 @@ class Links:
     sample: Sample
     kind: str
     pairs: np.ndarray
+    rows: np.ndarray
+    shares: np.ndarray
     note: str | None = None
     edges: dict[Any, pd.DataFrame] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, sample: Sample, kind: str) -> Self:
+    def of(cls, sample: Sample, kind: str, is_for_trends: bool = False) -> Self:
+        sample = sample.from_words
         corpus = sample.corpus
+        everything = np.arange(len(corpus))
         if kind == "citations":
-            return cls(sample.from_words, kind, corpus.links)
-        rows = later = np.flatnonzero(corpus.period_index > corpus.period_index.min())
-        size, note = max(int(_MAX_PRODUCTS / corpus.counts.nnz), _MIN_SEARCHED), None
-        if len(later) > size:
-            rows = np.sort(np.random.default_rng(0).choice(later, size, replace=False))
-            note = f"Links by words start from a random {size:,} of {len(later):,} documents."
-        return cls(sample.from_words, kind, nearest_earlier(corpus, rows), note)
+            return cls(sample, kind, corpus.links, everything, sample.shares)
+        if is_for_trends:
+            return cls._on_equal_terms(sample)
+        later = np.flatnonzero(corpus.period_index > corpus.period_index.min())
+        rows, note = _sampled(later, max(int(_MAX_PRODUCTS / corpus.counts.nnz), _MIN_SEARCHED))
+        order = np.argsort(corpus.period_index, kind="stable")
+        stops = np.searchsorted(corpus.period_index[order], corpus.period_index[rows])
+        ranges = np.column_stack([np.zeros_like(stops), stops])
+        device = ops.device_for(sample.fitted.device, corpus.counts.nnz)
+        pairs = nearest(corpus.counts, order, rows, ranges, device)
+        return cls(sample, kind, pairs, everything, sample.shares, note)
+
+    @classmethod
+    def _on_equal_terms(cls, sample: Sample) -> Self:
+        """Links by words that can be compared over time.
+
+        A document finds closer neighbours if more were written before it, or if texts are longer.
+        So every period searches the same number of its latest forerunners, and all periods' texts
+        are thinned to the same mean length.
+        """
+        corpus = sample.corpus
+        rng = np.random.default_rng(0)
+        rows, note = _sampled(np.arange(len(corpus)), _MAX_FOR_A_TREND)
+        counts = _thinned_alike(corpus, rows, rng)
+        period = corpus.period_index[rows]
+        order = np.lexsort((rng.random(len(rows)), period))
+        stops = np.searchsorted(period[order], period)
+        enough = stops[stops >= _MIN_POOL_PART * len(rows)]
+        pool = min(enough.min(initial=stops.max()), _MAX_POOL)
+        citing = np.flatnonzero(stops >= max(pool, 1))
+        ranges = np.column_stack([stops[citing] - pool, stops[citing]])
+        device = ops.device_for(sample.fitted.device, counts.nnz)
+        pairs = rows[nearest(counts, order, citing, ranges, device)]
+        with ops.computing_on(device):
+            topics = ops.as_tensor(sample.topics, device)
+            shares = ops.to_numpy(fold_in(ops.SparseCounts.of(counts, device), topics))
+        return cls(sample, "words", pairs, rows, shares * sample.topics_in_use, note)
 
     @cached_property
     def periods(self) -> np.ndarray:
@@ -75,8 +122,10 @@ class Links:
 
     def table(self) -> pd.DataFrame:
         """All links, by their pair of topics."""
-        corpus, order = self.sample.corpus, self._typical_first(np.arange(len(self.pairs)))
-        periods, topics = period_labels(corpus, self.periods[order]), self.topics[order]
+        corpus = self.sample.corpus
+        order = self._typical_first(np.arange(len(self.pairs)))
+        periods = period_labels(corpus, self.periods[order])
+        topics = self.topics[order]
         citing, cited = (corpus.metadata.index.take(rows) for rows in self.pairs[order].T)
         source = {"source_period": periods[:, 1], "source_topic": topics[:, 1]}
         target = {"period": periods[:, 0], "topic": topics[:, 0]}
@@ -102,39 +151,22 @@ class Links:
         return links[np.lexsort((-weight, *self.topics[links].T[::-1]))]
 
 
-def nearest_earlier(corpus: Corpus, rows: np.ndarray) -> np.ndarray:
-    """Links from these documents to those of earlier periods that are nearest by tf-idf cosine."""
-    counts, period = corpus.counts, corpus.period_index
-    num_chunks = 1 + counts.nnz // max(_CELLS_FOR_A_WORD * counts.shape[1], _BLOCK_SIZE // 32)
-    chunks = np.array_split(np.argsort(period, kind="stable"), min(num_chunks, len(corpus)))
-    frequency = np.add(1, sum(counts[chunk].getnnz(0) for chunk in chunks)) / (1 + len(corpus))
-    queries = tf_idf(counts[rows], frequency)
-    cosines, nearest = (
-        np.zeros((len(rows), _NEIGHBOURS), "f4"),
-        np.zeros((len(rows), _NEIGHBOURS), int),
-    )
-    for chunk in chunks:
-        vectors, later = (
-            tf_idf(counts[chunk], frequency),
-            np.flatnonzero(period[rows] > period[chunk[0]]),
-        )
-        size = max(_BLOCK_SIZE // max(vectors.shape), 32)
-        for block in (later[start : start + size] for start in range(0, len(later), size)):
-            found = (vectors @ queries[block].T.toarray(order="C")).T
-            found = np.hstack([cosines[block], found * (period[chunk] < period[rows[block], None])])
-            places, cosines[block] = _largest(np.ascontiguousarray(found))
-            before = np.take_along_axis(nearest[block], places.clip(max=_NEIGHBOURS - 1), 1)
-            nearest[block] = np.where(
-                places < _NEIGHBOURS, before, chunk[(places - _NEIGHBOURS).clip(0)]
-            )
-    return np.c_[rows.repeat(_NEIGHBOURS), nearest.ravel()][cosines.ravel() > 0]
+def _sampled(rows: np.ndarray, most: int) -> tuple[np.ndarray, str | None]:
+    """At most so many of these documents, and a note if some are left out."""
+    if len(rows) <= most:
+        return rows, None
+    note = f"Links by words start from a random {most:,} of {len(rows):,} documents."
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False)), note
 
 
-def _largest(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The places and the sizes of each row's largest values, which are overwritten."""
-    rows, places, sizes = np.arange(len(values)), [], []
-    for _ in range(_NEIGHBOURS):
-        places.append(values.argmax(1))
-        sizes.append(values[rows, places[-1]])
-        values[rows, places[-1]] = 0
-    return np.transpose(places), np.transpose(sizes)
+def _thinned_alike(corpus: Corpus, rows: np.ndarray, rng: np.random.Generator) -> sp.csr_matrix:
+    """These documents, each token kept at the rate that gives its period the least mean length."""
+    period = corpus.period_index[rows]
+    sizes = np.bincount(period)
+    lengths = (np.bincount(period, corpus.lengths[rows]) / sizes.clip(min=1)).clip(min=1e-9)
+    shortest = lengths[sizes >= min(_MIN_PERIOD, sizes.max())].min()
+    counts = corpus.counts[rows]
+    rates = (shortest / lengths).clip(max=1)[period]
+    counts.data = rng.binomial(counts.data, rates.repeat(np.diff(counts.indptr))).astype(np.int32)
+    counts.eliminate_zeros()
+    return counts

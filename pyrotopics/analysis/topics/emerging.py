@@ -6,61 +6,133 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from pyrotopics.analysis.estimates.estimate import CHANGES, estimate_table, laid_out
-from pyrotopics.analysis.estimates.estimator import Estimator, Statistic, Variance
-from pyrotopics.analysis.estimates.periods import filled_periods, period_labels, window_labels
+from pyrotopics.analysis.estimates.estimate import Variance
+from pyrotopics.analysis.estimates.estimator import Estimator
+from pyrotopics.analysis.estimates.periods import (
+    filled_periods,
+    period_labels,
+    period_mask,
+    window_labels,
+)
+from pyrotopics.analysis.estimates.statistic import Statistic
 from pyrotopics.analysis.estimates.units import Units
-from pyrotopics.analysis.topics.word_rates import MIN_USES, Uses, strongest
+from pyrotopics.analysis.estimates.verdicts import CHANGES, estimate_table, laid_out
+from pyrotopics.analysis.topics.word_uses import (
+    MIN_TEXTS,
+    MIN_USES,
+    Uses,
+    effective_number,
+    moderated,
+    strongest,
+)
 from pyrotopics.checks import check_count
 
-MIN_RATIO = 1.5  # by which a word's rate must clearly have grown
+MIN_RATIO = 1.5  # by which a word's rate must clearly have grown. Most words drift by less
 
-_EARLIER_WINDOWS = 3
+_EARLIER_WINDOWS = 3  # give a baseline that is steadier than the last window, and still recent
 
 
 class Emerging(Statistic):
     """The change in the part of the documents that use each word, and how far it passes the ratio.
 
     Longer documents use more words, so the ratio grows with them. Topics play no part.
+
+    Attributes:
+        counted, rates: the documents of each side that use each of `words`, and their part of it.
+        topic: the one that has most of each word's tokens on the later side.
     """
 
-    def __init__(self, estimator: Estimator, sides: list[np.ndarray]) -> None:
-        self.rows = np.concatenate(sides)
-        self.shares = estimator.sample.posterior.shares[self.rows]
-        occurs = [(estimator.corpus.counts[rows] > 0).astype(np.float32) for rows in sides]
-        counts, sizes = np.array([part.sum(0).A1 for part in occurs], float), list(map(len, sides))
-        before, after = counts.sum(1) / sizes
-        self.signs = np.array([[-1, 1], [-MIN_RATIO * max(after / max(before, 1e-9), 1), 1]])
-        self.words = np.flatnonzero(counts.sum(0) >= MIN_USES)
-        self.uses = Uses.of(sides, sp.vstack(occurs, "csr")[:, self.words], np.ones(len(self.rows)))
-        self.counted, self.rates = counts[:, self.words], counts[:, self.words] / np.c_[sizes]
+    reads_topics = False
+
+    def __init__(self, estimator: Estimator, windows: np.ndarray) -> None:
+        corpus = estimator.corpus
+        sample = estimator.sample
+        self.rows = estimator.counted(np.flatnonzero(windows.max(0)[corpus.period_index]))
+        self.shares = np.empty((len(self.rows), 0))
+        side = windows[1, corpus.period_index[self.rows]].astype(int)
+        weights = estimator.weights[self.rows]
+        counts = corpus.counts[self.rows]
+        cell_side = side.repeat(np.diff(counts.indptr))
+        counted = np.bincount(
+            cell_side * counts.shape[1] + counts.indices, minlength=2 * counts.shape[1]
+        )
+        counted = counted.reshape(2, -1)
+        self.words = np.flatnonzero(counted.sum(0) >= MIN_USES)
+        self.counted = counted[:, self.words]
+
+        sizes = np.bincount(side, weights, 2).clip(min=1e-30)
+        before, after = np.bincount(side, weights * np.diff(counts.indptr), 2) / sizes
+        growth = max(after / max(before, 1e-9), 1)
+        self.signs = np.array([[-1, 1], [-MIN_RATIO * growth, 1]])
+        counts = counts[:, self.words]
+        cells = (
+            weights.astype(np.float32).repeat(np.diff(counts.indptr)),
+            counts.indices,
+            counts.indptr,
+        )
+        self.uses = Uses(self.rows, side, sp.csr_matrix(cells, counts.shape), weights)
+        self.rates = (self.uses.counts.T @ np.eye(2)[side] / sizes).T
         self.least = [self.uses.pooled(estimator.texts, signs)[0] for signs in self.signs]
 
-    def value(self, shares: np.ndarray, topics: np.ndarray) -> np.ndarray:
+        in_topics = (
+            counts[side == 1].astype(np.float32).T @ sample.posterior.shares[self.rows[side == 1]]
+        )
+        self.topic = (in_topics * sample.topics[:, self.words].T).argmax(1)
+
+    def value(self, sums: np.ndarray, topics: np.ndarray) -> np.ndarray:
         return self.signs @ self.rates
 
+    def value_without(self, is_even: np.ndarray, topics: np.ndarray) -> np.ndarray:
+        return self.signs @ self.rates * ~is_even[self.topic]
+
     def sampling_variance(self, units: Units) -> Variance:
-        (change, dof), (margin, _) = (self.uses.variance(units, signs) for signs in self.signs)
-        return np.maximum([change, margin], self.least), dof
+        variances, dofs = [], []
+        for signs, least in zip(self.signs, self.least, strict=True):
+            variance, dof = self.uses.variance(units, signs)
+            dof = np.full(len(variance), dof)
+            if units.are_clusters:
+                variance, dof = moderated(variance, dof, least)
+            variances.append(np.maximum(variance, least))
+            dofs.append(dof)
+        return np.array(variances), np.array(dofs)
 
 
-def emerging_table(estimator: Estimator, window: int, n: int | None) -> pd.DataFrame:
-    corpus, sample = estimator.corpus, estimator.sample
+def emerging_table(estimator: Estimator, window: int | None, n: int | None) -> pd.DataFrame:
+    corpus = estimator.corpus
     periods = filled_periods(corpus, None, None, least=2)
+    if window is None:
+        window = _shortest_window(estimator, periods)
     check_count("window, a number of periods,", window, most=len(periods) - 1)
-    early, late = periods[:-window][-_EARLIER_WINDOWS * window :], periods[-window:]
-    sides = [np.flatnonzero(np.isin(corpus.period_index, part)) for part in (early, late)]
-    found = Emerging(estimator, sides)
+    early = period_mask(corpus, periods[:-window][-_EARLIER_WINDOWS * window :])
+    late = period_mask(corpus, periods[-window:])
+    found = Emerging(estimator, np.array([early, late]))
     estimate = estimator.estimate(found)
     tested = replace(estimate[1], value=estimate.value[1].clip(min=0))
     table = estimate_table(estimate[0], "change", estimator.prob, CHANGES, tested=tested)
 
-    in_topics = corpus.counts[sides[1]][:, found.words].T @ sample.posterior.shares[sides[1]]
-    topic = (in_topics * sample.topics[:, found.words].T).argmax(1)
+    keys = {"word": np.array(corpus.vocabulary, object)[found.words], "topic": found.topic}
+    keys |= {"label": estimator.sample.labels[found.topic]}
+    keys |= {"before": found.rates[0], "after": found.rates[1]}
     first = (corpus.period_counts[:, found.words] > 0).toarray().argmax(0)
-    keys = {"word": np.array(corpus.vocabulary, object)[found.words], "topic": topic}
-    keys |= {"label": sample.labels[topic], "before": found.rates[0], "after": found.rates[1]}
-    counts = dict(zip(["before_count", "after_count"], found.counted.astype(int), strict=True))
+    counts = {"before_count": found.counted[0], "after_count": found.counted[1]}
     table = laid_out(keys, table, **counts, first_period=period_labels(corpus, first))
-    order = np.argsort(-estimate.value[1] / np.sqrt(estimate.variance[1] + 1e-30), kind="stable")
-    return strongest(table.iloc[order].assign(**window_labels(corpus, early, late)), n, ["verdict"])
+    order = np.argsort(-estimate.value[1] / estimate.sd[1], kind="stable")
+    table = table.iloc[order[np.isfinite(estimate.variance[1, order])]]
+    if not (num_tested := len(table)):
+        estimator.notes.append(
+            "No word could be tested for emerging, since the last periods or those before them "
+            "have too few texts."
+        )
+    windows = window_labels(corpus, early=early, late=late)
+    table = strongest(table.assign(**windows), n, ["verdict"])
+    table.attrs |= {"num_tested": num_tested, "windows": windows}
+    return table
+
+
+def _shortest_window(estimator: Estimator, periods: np.ndarray) -> int:
+    """The fewest last periods that hold enough texts for a test, if up to half of them do."""
+    for window in range(1, len(periods) // 2 + 1):
+        rows = np.flatnonzero(estimator.corpus.period_index >= periods[-window])
+        if effective_number(estimator.texts.summer(rows)(estimator.weights[rows])) >= MIN_TEXTS:
+            return window
+    return 1

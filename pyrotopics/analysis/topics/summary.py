@@ -24,9 +24,12 @@ def as_html(sample: Sample) -> str:
 
 
 def _heading(sample: Sample) -> str:
-    corpus, provenance, periods = sample.corpus, sample.provenance, sample.corpus.timeline.labels
+    corpus = sample.corpus
+    provenance = sample.provenance
+    periods = corpus.timeline.labels
+    units = Estimator(sample).units[0]
     when = f" from {periods[0]} to {periods[-1]}" if len(periods) > 1 else ""
-    clustered = f", clustered by {sample.clusters[0].name!r}" if sample.clusters else ""
+    clustered = f", clustered by {units.name!r}" if units.are_clusters else ""
     return (
         f"{provenance.description} by {provenance.method}: {len(corpus):,} documents{when}"
         f"{clustered}, {len(corpus.vocabulary):,} words, fitted in {provenance.seconds:.1f} s"
@@ -40,8 +43,9 @@ def _table(sample: Sample) -> pd.DataFrame:
         return table
     trends = trends_table(Estimator(sample), None, None, None)
     levels = trends[["early_share", "turn_share", "late_share"]].to_numpy()
+    is_robust = trends["course_robust"]
     return table.assign(
         course=trends["course"],
         shares=[" to ".join(f"{share:.1%}" for share in row[np.isfinite(row)]) for row in levels],
-        robust=np.where(trends["course_robust"], "yes", ""),
+        robust=("no: " + trends["course_why_not_robust"]).fillna("").mask(is_robust, "yes"),
     )

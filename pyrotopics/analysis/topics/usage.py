@@ -9,7 +9,6 @@ from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from pyrotopics import ops
 from pyrotopics.analysis.topics.words import top_columns, top_words
@@ -18,7 +17,7 @@ from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.matrices import sum_by
 from pyrotopics.posterior.posterior import Posterior
 
-_MIN_SHARE = 0.1
+_MIN_SHARE = 0.1  # of a document, which is more than the prior alone gives a topic
 
 
 def topic_documents(posterior: Posterior, corpus: Corpus) -> np.ndarray:
@@ -30,24 +29,17 @@ def topic_documents(posterior: Posterior, corpus: Corpus) -> np.ndarray:
     return (sum_by(corpus.period_index, len(corpus.timeline)) @ uses).astype(int)
 
 
-def count_ratios(
-    counts: sparse.csr_matrix, shares: np.ndarray, topics: np.ndarray
-) -> sparse.csr_matrix:
-    """`counts / (shares @ topics)`. Times a share and a probability, it is that topic's tokens."""
-    tables = (ops.as_tensor(table, ops.CPU) for table in (shares, topics.T))
-    expected = ops.products(ops.SparseCounts.of(counts), *tables).numpy()
-    ratios = counts.data.astype(np.float32) / expected.clip(min=1e-30)
-    return sparse.csr_matrix((ratios, counts.indices, counts.indptr), counts.shape)
-
-
 def topic_rates(posterior: Posterior, corpus: Corpus, period: int) -> np.ndarray:
     """Each word's part of the tokens that a period drew from each topic, (K, V)."""
     rows = np.flatnonzero(corpus.period_index == period)
-    topics, shares = (
-        posterior.topics[min(period, len(posterior.topics) - 1)],
-        posterior.shares[rows],
-    )
-    tokens = topics * (count_ratios(corpus.counts[rows], shares, topics).T @ shares).T
+    matrix = corpus.counts[rows]
+    topics = posterior.topics[min(period, len(posterior.topics) - 1)]
+    device = ops.device_for(posterior.device, matrix.nnz)
+    with ops.computing_on(device):
+        counts = ops.SparseCounts.of(matrix, device)
+        shares = ops.as_tensor(posterior.shares[rows], device)
+        tokens = ops.to_numpy(ops.word_tokens(counts, shares, ops.as_tensor(topics.T, device))).T
+    tokens = tokens * posterior.shares[rows].T.any(1, keepdims=True)
     return tokens / tokens.sum(1, keepdims=True).clip(min=1e-30)
 
 
@@ -55,7 +47,8 @@ def words_by_period(
     posterior: Posterior, corpus: Corpus, n: int, periods: Sequence[int]
 ) -> pd.DataFrame:
     check_count("n", n)
-    documents, vocabulary = topic_documents(posterior, corpus), np.array(corpus.vocabulary, object)
+    documents = topic_documents(posterior, corpus)
+    vocabulary = np.array(corpus.vocabulary, object)
     tables = []
     for period in periods:
         if len(posterior.topics) > 1:
@@ -84,7 +77,8 @@ def word_history(
         documents = corpus.periods["num_documents"].to_numpy()
         rates = counts / np.asarray(corpus.period_counts.sum(1)).clip(min=1)
     else:
-        documents, rates = topic_documents(posterior, corpus)[:, topic], np.zeros(counts.shape)
+        documents = topic_documents(posterior, corpus)[:, topic]
+        rates = np.zeros(counts.shape)
         for period in np.flatnonzero(documents).tolist():
             rates[period] = topic_rates(posterior, corpus, period)[topic, columns]
     table = pd.MultiIndex.from_product([corpus.timeline.labels, words], names=["period", "word"])

@@ -1,183 +1,302 @@
 """How a topic's words differ between two sets of documents.
 
 A document's count of a word is divided among the topics in proportion to `theta[k] * phi[k, word]`.
-A word's rate in a topic is then a ratio of sums over documents, so it rests on the word's real uses
-in any model. Words come in bursts, so the units are texts or clusters, and never tokens.
+A word's rate in a topic then rests on the word's real uses, in any model.
 """
 
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Iterator
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from pyrotopics.analysis.estimates.estimate import CHANGES, LEVELS, estimate_table, laid_out
-from pyrotopics.analysis.estimates.estimator import Estimator, Statistic, Variance
+from pyrotopics import ops
+from pyrotopics.analysis.estimates.estimate import Variance
+from pyrotopics.analysis.estimates.estimator import Estimator
 from pyrotopics.analysis.estimates.groups import two_groups
-from pyrotopics.analysis.estimates.periods import early_and_late, filled_periods, window_labels
-from pyrotopics.analysis.estimates.units import MIN_CLUSTERS, Units
-from pyrotopics.analysis.topics.usage import count_ratios
-from pyrotopics.checks import check_count
+from pyrotopics.analysis.estimates.periods import (
+    early_and_late,
+    filled_periods,
+    period_mask,
+    window_labels,
+)
+from pyrotopics.analysis.estimates.statistic import Statistic, take
+from pyrotopics.analysis.estimates.units import Units
+from pyrotopics.analysis.estimates.verdicts import (
+    CHANGES,
+    LEVELS,
+    estimate_table,
+    laid_out,
+    withhold,
+)
+from pyrotopics.analysis.topics.word_uses import MIN_USES, Uses, moderated, strongest
+from pyrotopics.posterior.pooling import topic_tokens
 
-MIN_USES = 10  # independent ones, for a word to be tested
+FEW_USES = "few uses"
 
 _MIN_TOKENS = 20  # of a word in a topic; rarer ones only cost the others their power
-_MIN_TEXTS = 5  # effective ones that use a topic, on each side
+# A robust word has so many times the tokens and the uses that a test needs. One that only just has
+# them goes untested in another fit.
+_ROBUST_MARGIN = 1.25
 _MAX_DOCUMENTS = 100_000  # on each side, past which they are sampled
-_NEGLIGIBLE = 0.01  # tokens of a word in a document, which add nothing to a variance
+_MIN_SHARE = 1e-6  # a rerun's deviations can take a share below zero
+# So few tokens add nothing to a variance: of a word in a document, and of a whole topic in one.
+_NEGLIGIBLE_WORD = 0.01
+_NEGLIGIBLE_TOPIC = 0.25
+# Past so many cells times topics, only some reruns are computed. Their error is then a small part
+# of what they add.
+_MAX_WORK = 100_000_000
+_FEW_RERUNS = 8
+# A topic with less of its tokens than this in the first or the last third of the time was hardly
+# there, and what it has is the prior's doing. The thirds of its own tokens are compared instead.
+_MIN_PRESENCE = 0.03
+_MIN_OWN_WINDOW = 0.1  # of its tokens, in each of those
 
 
 @dataclass(frozen=True)
-class Uses:
-    """Counts of some words in documents that lie on two sides.
+class Sides:
+    """The documents that each topic has on the two sides of a comparison.
 
     Attributes:
-        counts: (documents, words).
-        totals: what a document's counts are a part of, in the column of its side, (documents, 2).
+        rows: the documents, in order.
+        stratum: the period or the group of each.
+        masks: whether a stratum is on a side for a topic, (2, strata, K).
     """
 
     rows: np.ndarray
-    counts: sp.csr_matrix
-    totals: np.ndarray
-
-    @classmethod
-    def of(cls, sides: list[np.ndarray], counts: sp.csr_matrix, totals: np.ndarray) -> Self:
-        side = np.arange(2).repeat(list(map(len, sides)))
-        return cls(np.concatenate(sides), counts, np.eye(2)[side] * totals[:, None])
-
-    def variance(self, units: Units, signs: np.ndarray) -> Variance:
-        """The sandwich variance of `signs @ the two rates`."""
-        sizes, by_unit = self.totals.sum(0).clip(min=1e-30), units.sums(self.rows)
-        rates = (self.counts.T @ (self.totals > 0)) / sizes
-        scale = (self.totals > 0) @ (signs / sizes)
-        counts, totals = by_unit.multiply(scale).tocsr() @ self.counts, by_unit @ self.totals
-        number = (sizes**2 / np.square(totals).sum(0).clip(min=1e-30)).min()
-        variance = _squared_residuals(counts, totals * signs / sizes, rates)
-        if number < (MIN_CLUSTERS / 2 if units.are_clusters else _MIN_TEXTS):
-            return variance * np.nan, np.inf
-        return variance * number / (number - 1), number - 1
-
-    def pooled(self, texts: Units, signs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The variance if the texts were dealt to the sides at random, and the independent uses."""
-        by_text, sizes = texts.sums(self.rows), self.totals.sum(0).clip(min=1e-30)
-        counts, totals = by_text @ self.counts, by_text @ self.totals.sum(1, keepdims=True)
-        sums = np.asarray(counts.sum(0), float).T
-        variance = _squared_residuals(counts, totals, sums / sizes.sum()) / sizes.sum()
-        uses = sums[:, 0] ** 2 / counts.power(2).sum(0).A1.clip(min=1e-30)
-        return variance * (signs**2 / sizes).sum(), uses
+    stratum: np.ndarray
+    masks: np.ndarray
 
 
-def _squared_residuals(counts: sp.csr_matrix, totals: np.ndarray, rates: np.ndarray) -> np.ndarray:
-    """The column sums of `(counts - totals @ rates.T) ** 2`, without a dense table."""
-    products = rates @ (totals.T @ totals) - 2 * (counts.T @ totals)
-    return (counts.power(2).sum(0).A1 + np.einsum("wj,wj->w", products, rates)).clip(min=0)
+class SideTokens:
+    """Divides the tokens on each side among the topics. The counts go to the device once."""
+
+    def __init__(self, estimator: Estimator, sides: Sides) -> None:
+        corpus = estimator.corpus
+        self.weights = np.ones(len(sides.rows), np.float32)
+        if not estimator.is_weight("tokens"):  # rates are by tokens already
+            self.weights[:] = estimator.weights[sides.rows]
+        self.num_cells = int(np.diff(corpus.counts.indptr)[sides.rows].sum())
+        self.device = ops.device_for(estimator.sample.fitted.device, self.num_cells)
+        masks, kind = np.unique(sides.masks.swapaxes(0, 1), axis=0, return_inverse=True)
+        self.parts = []
+        for number, mask in enumerate(masks):
+            if len(places := np.flatnonzero(kind.ravel()[sides.stratum] == number)):
+                counts = corpus.counts[sides.rows[places]].astype(np.float32)
+                counts.data *= self.weights[places].repeat(np.diff(counts.indptr))
+                self.parts.append((places, counts, ops.SparseCounts.of(counts, self.device), mask))
+
+    def __call__(self, shares: np.ndarray, topics: np.ndarray) -> np.ndarray:
+        """Each side's tokens by word and topic, (2, V, K)."""
+        tokens = np.zeros((2, *topics.T.shape), np.float32)
+        with ops.computing_on(self.device):
+            table = ops.as_tensor(topics.T, self.device)
+            for places, _, counts, mask in self.parts:
+                own_shares = ops.as_tensor(shares[places], self.device).clamp_(min=_MIN_SHARE)
+                found = ops.to_numpy(ops.word_tokens(counts, own_shares, table))
+                for side in np.flatnonzero(mask.any(1)):
+                    tokens[side] += found * mask[side]
+        return tokens
+
+    def ratios(self, shares: np.ndarray, topics: np.ndarray) -> tuple[list[Any], np.ndarray]:
+        """Each part's `counts / (shares @ topics)`, and the tokens by document and topic."""
+        ratios = []
+        tokens = np.zeros(shares.shape, np.float32)
+        with ops.computing_on(self.device):
+            table = ops.as_tensor(topics.T, self.device)
+            for places, matrix, counts, _ in self.parts:
+                own_shares = ops.as_tensor(shares[places], self.device)
+                expected = ops.products(counts, own_shares, table).clamp_(min=1e-30)
+                divided = counts.with_counts(counts.count / expected)
+                tokens[places] = ops.to_numpy(own_shares * ops.times(divided, table))
+                parts = ops.to_numpy(divided.count), matrix.indices, matrix.indptr
+                ratios.append(type(matrix)(parts, matrix.shape))
+        return ratios, tokens
 
 
 class WordRates(Statistic):
-    """The rate on the second side less that on the first, for each tested topic and word."""
+    """The rate on the second side less that on the first, for each tested topic and word, (1, m).
+
+    Args:
+        sides_in: gives the sides from only some periods, if they are sides in time.
+
+    Attributes:
+        topic, word: of each test.
+        counted, rates: the word's tokens in the topic on each side, and their part of it, (2, m).
+        num_uses: how many independent uses those tokens are worth.
+    """
 
     _SIGNS = np.array([-1, 1])
 
-    def __init__(self, estimator: Estimator, sides: list[np.ndarray]) -> None:
-        sample = estimator.sample.from_words
-        self.sides = [estimator.sampled(rows, _MAX_DOCUMENTS) for rows in sides]
-        self.rows, self.topics = np.concatenate(self.sides), sample.topics
-        self.shares = sample.posterior.shares[self.rows]
-        self.counts = [sample.corpus.counts[rows] for rows in self.sides]
-        tokens = self.tokens(self.shares, self.topics)
-        self.uses, self.least, tested = [], [], []
-        for words, uses in self._uses(tokens.sum(0) >= _MIN_TOKENS):
+    def __init__(
+        self,
+        estimator: Estimator,
+        sides: Sides,
+        sides_in: Callable[[np.ndarray], Sides] | None = None,
+    ) -> None:
+        self._estimator = estimator
+        self._sample = estimator.sample.from_words
+        self._sides_in = sides_in
+        self._tokens = SideTokens(estimator, sides)
+        self.rows = sides.rows
+        self.shares = take(self._sample.posterior.shares, self.rows)
+        if self._tokens.num_cells * self.shares.shape[1] > _MAX_WORK:
+            self.max_reruns = _FEW_RERUNS
+
+        tokens = self._tokens(self.shares, self._sample.topics)
+        self._uses = []
+        columns = []
+        for topic, (words, uses) in enumerate(self._by_topic(tokens.sum(0).T >= _MIN_TOKENS)):
             variance, number = uses.pooled(estimator.texts, self._SIGNS)
-            self.least.append(variance[is_tested := number >= MIN_USES])
-            self.uses.append(replace(uses, counts=uses.counts[:, is_tested]))
-            tested.append(words[is_tested])
-        self.topic, self.word = (
-            np.arange(len(tested)).repeat(list(map(len, tested))),
-            np.concatenate(tested),
+            is_tested = number >= MIN_USES
+            self._uses.append((uses, is_tested))
+            found = np.full(len(words), topic), words, variance, number
+            columns.append([values[is_tested] for values in found])
+        self.topic, self.word, self._least, self.num_uses = map(
+            np.hstack, zip(*columns, strict=True)
         )
-        self.counted, self.rates = tokens[:, self.topic, self.word], self._rates(tokens)
+        self.counted = tokens[:, self.word, self.topic].astype(float)
+        self.rates = self._rates(tokens)
 
-    def value(self, shares: np.ndarray, topics: np.ndarray) -> np.ndarray:
-        return np.diff(self._rates(self.tokens(shares, topics)), axis=0)
+    def value(self, sums: np.ndarray, topics: np.ndarray) -> np.ndarray:
+        return np.diff(self._rates(self._tokens(sums, topics)), axis=0)
 
-    def tokens(self, shares: np.ndarray, topics: np.ndarray) -> np.ndarray:
-        """Each side's tokens by topic and word, (2, K, V)."""
-        parts = zip(self.counts, np.split(shares.clip(min=1e-6), [len(self.sides[0])]), strict=True)
-        return np.array([topics * (count_ratios(c, own, topics).T @ own).T for c, own in parts])
+    def value_in(self, is_kept: np.ndarray) -> np.ndarray | None:
+        if self._sides_in is None or not (sides := self._sides_in(is_kept)).masks.any():
+            return None
+        shares = take(self._sample.posterior.shares, sides.rows)
+        tokens = SideTokens(self._estimator, sides)(shares, self._sample.topics)
+        return np.diff(self._rates(tokens), axis=0)
+
+    def value_without(self, is_even: np.ndarray, topics: np.ndarray) -> np.ndarray:
+        """A rate within one topic does not depend on how large another is."""
+        return np.diff(self.rates, axis=0) * ~is_even[self.topic]
 
     def sampling_variance(self, units: Units) -> Variance:
         """The larger of the sandwich and the permutation variance, as a side may lack the word."""
-        parts = [uses.variance(units, self._SIGNS) for uses in self.uses]
-        variance = np.maximum(np.concatenate([v for v, _ in parts]), np.concatenate(self.least))
-        return variance[None], np.array([dof for _, dof in parts])[self.topic]
+        variances, dofs = [], []
+        for uses, is_tested in self._uses:
+            variance, dof = uses.variance(units, self._SIGNS)
+            variances.append(variance[is_tested])
+            dofs.append(dof)
+        variance, dof = np.concatenate(variances), np.array(dofs)[self.topic]
+        if units.are_clusters:
+            variance, dof = moderated(variance, dof, self._least)
+        return np.maximum(variance, self._least)[None], dof
 
     def _rates(self, tokens: np.ndarray) -> np.ndarray:
-        return tokens[:, self.topic, self.word] / tokens.sum(2).clip(min=1e-9)[:, self.topic]
+        totals = tokens.sum(1, dtype=float).clip(min=1e-9)
+        return tokens[:, self.word, self.topic] / totals[:, self.topic]
 
-    def _uses(self, is_common: np.ndarray) -> Iterator[tuple[np.ndarray, Uses]]:
+    def _by_topic(self, is_common: np.ndarray) -> Iterator[tuple[np.ndarray, Uses]]:
         """For each topic, its common words and the documents' tokens of them."""
-        shares = self.shares.clip(min=1e-6)
-        ratios = count_ratios(sp.vstack(self.counts, "csr"), shares, self.topics)
-        totals, by_word = shares * (ratios @ self.topics.T), ratios.tocsc()
+        topics = self._sample.topics
+        shares = self.shares.clip(min=_MIN_SHARE)
+        blocks, totals = self._tokens.ratios(shares, topics)
+        ratios = sp.vstack([*blocks, sp.csr_matrix((0, topics.shape[1]), dtype=np.float32)], "csr")
+        places = np.concatenate([[], *(part[0] for part in self._tokens.parts)]).astype(int)
+        side = np.full(shares.shape, -1, np.int8)
+        for part_places, _, _, mask in self._tokens.parts:
+            side[part_places] = np.where(mask.any(0), mask.argmax(0), -1)
+        is_user = (side >= 0) & (totals > _NEGLIGIBLE_TOPIC * self._tokens.weights[:, None])
+        is_user = np.ascontiguousarray(is_user[places].T)
         for topic, words in enumerate(map(np.flatnonzero, is_common)):
-            counts = by_word[:, words]
-            counts.data *= shares[counts.indices, topic]
-            counts.data *= self.topics[topic, words].repeat(np.diff(counts.indptr))
-            counts.data *= counts.data > _NEGLIGIBLE
+            users = places[is_user[topic]]
+            counts = ratios[is_user[topic]][:, words]
+            counts.data *= shares[users, topic].repeat(np.diff(counts.indptr))
+            counts.data *= topics[topic, words][counts.indices]
+            counts.data *= counts.data > _NEGLIGIBLE_WORD
             counts.eliminate_zeros()
-            yield words, Uses.of(self.sides, counts.tocsr(), totals[:, topic])
+            yield words, Uses(self.rows[users], side[users, topic], counts, totals[users, topic])
 
 
 def word_changes_table(
     estimator: Estimator, topic: int | None, start: Any, end: Any, n: int | None
 ) -> pd.DataFrame:
     corpus = estimator.corpus
-    sizes = np.bincount(corpus.period_index)
-    sizes *= np.isin(np.arange(len(sizes)), filled_periods(corpus, start, end, least=2))
-    early, late = early_and_late(sizes)
-    sides = [np.flatnonzero(np.isin(corpus.period_index, periods)) for periods in (early, late)]
-    table = _table(estimator, sides, ("before", "after", "change"), topic, n)
-    return table.assign(**window_labels(corpus, early, late))
+    period = corpus.period_index
+    is_asked = period_mask(corpus, filled_periods(corpus, start, end, least=2))
+    sizes = np.bincount(period[estimator.weights > 0], minlength=len(is_asked)) * is_asked
+    tokens = topic_tokens(estimator.sample.posterior, corpus)
+
+    def sides_in(is_kept: np.ndarray, estimator: Estimator) -> Sides:
+        thirds = early_and_late(sizes * is_kept)
+        masks = _windows(thirds, tokens * (sizes * is_kept > 0)[:, None])
+        between = masks.max((0, 2)) & ~thirds.max(0)
+        parts = [estimator.counted(np.flatnonzero(mask[period])) for mask in (*thirds, between)]
+        rows = np.sort(np.concatenate([estimator.sampled(part, _MAX_DOCUMENTS) for part in parts]))
+        return Sides(rows, period[rows], masks)
+
+    sides = sides_in(is_asked, estimator)
+    silent = copy(estimator)
+    silent.notes = []
+    found = WordRates(estimator, sides, lambda is_kept: sides_in(is_kept, silent))
+    table = _table(estimator, found, ("before", "after", "change"), topic, n)
+    early, late = sides.masks.swapaxes(1, 2)[:, table["topic"]]
+    return table.assign(**window_labels(corpus, early=early, late=late))
+
+
+def _windows(thirds: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+    """Each topic's early and late periods, (2, periods, K), from its `tokens` (periods, K)."""
+    parts = tokens / tokens.sum(0).clip(min=1e-30)
+    middle = parts.cumsum(0) - parts / 2
+    of_topics = np.array([middle < 1 / 3, middle > 2 / 3]) & (parts > _MIN_PRESENCE)
+    is_absent = (thirds @ parts).min(0) < _MIN_PRESENCE
+    has_own = is_absent & ((of_topics * parts).sum(1).min(0) >= _MIN_OWN_WINDOW)
+    return np.where(has_own, of_topics, thirds[..., None])
 
 
 def word_differences_table(
     estimator: Estimator, by: Hashable, first: Any, second: Any, topic: int | None, n: int | None
 ) -> pd.DataFrame:
-    sides = two_groups(estimator.corpus, by, first, second)[::-1]
-    table = _table(estimator, sides, ("second", "first", "difference"), topic, n)
-    for column in ("", "_count"):
-        table.insert(
-            list(table).index(f"second{column}"), f"first{column}", table.pop(f"first{column}")
-        )
+    groups = two_groups(estimator.groups(by), by, first, second)
+    first_rows, second_rows = (estimator.sampled(rows, _MAX_DOCUMENTS) for rows in groups)
+    rows = np.union1d(first_rows, second_rows)
+    masks = np.eye(2, dtype=bool)[..., None].repeat(estimator.sample.num_topics, 2)
+    found = WordRates(estimator, Sides(rows, np.isin(rows, first_rows).astype(int), masks))
+    table = _table(estimator, found, ("second", "first", "difference"), topic, n)
+    for suffix in ("", "_count"):
+        place = table.columns.get_loc(f"second{suffix}")
+        table.insert(place, f"first{suffix}", table.pop(f"first{suffix}"))
     return table.rename(columns={"first": "first_rate", "second": "second_rate"})
 
 
 def _table(
     estimator: Estimator,
-    sides: list[np.ndarray],
+    found: WordRates,
     names: tuple[str, str, str],
     topic: int | None,
     n: int | None,
 ) -> pd.DataFrame:
-    """All topics are tested together, so a word's verdict is the same in every table."""
-    found = WordRates(estimator, sides)
-    estimate, verdicts = estimator.estimate(found)[0], CHANGES if names[2] == "change" else LEVELS
+    """All topics are tested together, so a word's verdict is the same in every table.
+
+    Args:
+        names: of the columns of the two rates, and of their difference.
+    """
+    sample = estimator.sample
+    estimate = estimator.estimate(found)[0]
+    verdicts = CHANGES if names[2] == "change" else LEVELS
     table = estimate_table(estimate, names[2], estimator.prob, verdicts, are_many=True)
+    room = np.minimum(found.counted.sum(0) / _MIN_TOKENS, found.num_uses / MIN_USES)
+    withhold(table, room < _ROBUST_MARGIN, FEW_USES)
     keys = {"topic": found.topic, "word": np.array(estimator.corpus.vocabulary, object)[found.word]}
     keys |= dict(zip(names[:2], found.rates, strict=True))
-    counts = {f"{name}_count": own for name, own in zip(names[:2], found.counted, strict=True)}
-    table = laid_out(keys, table, **counts, label=estimator.sample.labels[found.topic])
+    counts = {f"{name}_count": side for name, side in zip(names[:2], found.counted, strict=True)}
+    table = laid_out(keys, table, **counts, label=sample.labels[found.topic])
     order = np.lexsort((estimate.with_reruns().p_values(), estimate.value < 0, found.topic))
     table = table.iloc[order[np.isfinite(estimate.variance[order])]]
-    table = table if topic is None else table[table["topic"] == topic]
-    return strongest(table, n, ["topic", "verdict"])
 
-
-def strongest(table: pd.DataFrame, n: int | None, keys: list[str]) -> pd.DataFrame:
-    """The first `n` rows with a verdict for each of the `keys`, or all rows."""
-    if n is not None:
-        check_count("n", n)
-        table = table[table["verdict"] != "unclear"].groupby(keys).head(n)
-    return table.reset_index(drop=True)
+    num_tested = np.bincount(table["topic"], minlength=sample.num_topics)
+    if topic is not None:
+        table = table[table["topic"] == topic]
+    if table.empty:
+        estimator.notes.append(
+            f"No word of {'any topic' if topic is None else f'topic {topic}'} could be tested for "
+            f"a {names[2]}, for lack of tokens or of texts on one side."
+        )
+    table = strongest(table, n, ["topic", "verdict"])
+    table.attrs["num_tested"] = num_tested.tolist()
+    return table

@@ -28,14 +28,23 @@ function placed(chart, top, height) {
   return group;
 }
 
+// The verdict as the opening of a sentence, such as "▲ rose (robust)".
+function finding(course) {
+  const [claim, tag, why] = [".claim", ".tag", ".why"].map((part) => course.querySelector(part)?.textContent);
+  if (!claim) return tag === "unclear" ? "No clear change" : "Not tested";
+  return `${claim} (${tag}${why ? `: ${why}` : ""})`;
+}
+
 function picture(section) {
   const text = (selector) => section.querySelector(selector).textContent.replace(/\s+/g, " ").trim();
   const lines = (words, most) => words.match(new RegExp(`\\S.{0,${most}}(?= |$)|\\S{1,${most}}`, "gu"));
   const written = (rows, top, size, fill) =>
     rows.map((row, n) => shape("text", { x: 16, y: top + 1.3 * size * n, "font-size": size, fill }, row));
   const title = lines(`Topic ${text(".badge")}: ${text("h2 bdi")}`, 60);
-  const claim = lines(text("p.course").replace(/(not robust|robust|unclear)/, "($1)."), 92);
-  const notes = lines(`${text("figure h3")}. ${text("figcaption")}`, 108);
+  const claim = lines(`${finding(section.querySelector("p.course"))}. ${text(".account")}`, 92);
+  const caption = section.querySelector("figcaption").cloneNode(true);
+  caption.querySelector(".why")?.remove();
+  const notes = lines(`${text("figure h3")}. ${caption.textContent.replace(/\s+/g, " ").trim()}`, 108);
   const top = 28 + 24 * title.length + 17 * claim.length;
   const height = Math.ceil(top + 335 + 14.3 * notes.length);
   const size = { width: WIDTH, height, viewBox: `0 0 ${WIDTH} ${height}` };

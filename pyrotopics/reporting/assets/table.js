@@ -7,15 +7,17 @@ const headers = [...table.querySelectorAll("th[data-name]")];
 const fold = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
 const wordsOf = (text) => fold(text).match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
 const stem = (word) => word.replace(/(?<=..)(ies|y)$/, "i").replace(/(?<=...)(es|e|(?<!s)s)$/, "");
+const STANDING = /^(.*?)\b(not\W+robust|not\W+tested|robust|unclear)\b(.*)$/s;
 const isUnspaced = (word) => /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}]/u.test(word);
 
-// A row is found by its label, by its course, and by its topic's words in any period.
+// A row is found by its label, by its course and its standing, and by its topic's words in any period.
 const entries = rows.map((row) => {
   const section = sections[row.dataset.topic];
-  const parts = [...row.querySelectorAll("a, .course"), ...section.querySelectorAll(".words, .periods td")];
+  const parts = [...row.querySelectorAll("a, .course .claim"), ...section.querySelectorAll(".words, .periods td")];
   const text = parts.map((part) => part.textContent).join(" ");
   const words = [...new Set(wordsOf(text))];
-  return { row, section, text: fold(text), words, stems: new Set(words.map(stem)) };
+  const standing = row.querySelector(".course .tag")?.textContent;
+  return { row, section, standing, text: fold(text), words, stems: new Set(words.map(stem)) };
 });
 
 function has({ row, text, words, stems }, term) {
@@ -27,16 +29,19 @@ function has({ row, text, words, stems }, term) {
 function filter() {
   const query = fold(search.value).trim();
   const number = query.match(/^["'“]?(?:topic|#)[\s#:-]*(\d+)["'”]?$/)?.[1];
-  const terms = wordsOf(query);
+  const [, before, standing, after] = query.match(STANDING) ?? [];
+  const isStanding = standing && entries.some((entry) => entry.standing);
+  const terms = wordsOf(isStanding ? `${before} ${after}` : query);
   const matches = (entry) => {
     if (number) return +entry.row.dataset.topic === +number;
+    if (isStanding) return entry.standing === standing.replace(/\W+/, " ") && terms.every((term) => has(entry, term));
     return terms.length ? terms.every((term) => has(entry, term)) : entry.text.includes(query);
   };
   let found = entries.filter(matches);
   let message = `The table and the sections beneath it show ${found.length} of ${rows.length} topics.`;
   if (!found.length && number) {
     message = `There is no topic ${number}. The topics are 0 to ${rows.length - 1}.`;
-  } else if (!found.length) {
+  } else if (!found.length && !isStanding) {
     found = entries.filter((entry) => terms.some((term) => has(entry, term)));
     message = `No topic has “${search.value.trim()}” in its label or among the words listed here.`;
     if (found.length) message += " These have a part of it.";
@@ -69,13 +74,6 @@ function sort(order) {
   table.tBodies[0].append(...sorted);
 }
 
-function remember(name, value) {
-  const address = new URL(location.href);
-  if (value) address.searchParams.set(name, value);
-  else address.searchParams.delete(name);
-  replaceAddress(address);
-}
-
 function restore() {
   const parameters = new URLSearchParams(location.search);
   search.value = parameters.get("q") ?? "";
@@ -94,10 +92,15 @@ for (const header of headers) {
 }
 search.hidden = false;
 search.addEventListener("input", () => {
-  const link = search.value.match(/\.html?(#topic-\d+\S*)/i)?.[1];
-  searchFor(link ? "" : search.value);
-  if (link === location.hash) followAddress();
-  else if (link) location.hash = link;
+  const [, query, hash] = search.value.match(/(?:\.html?|\/)(\?[^#\s]*)?(#topic-\d+\S*)/i) ?? [];
+  document.querySelector(".notice")?.remove();
+  searchFor(hash ? "" : search.value);
+  if (!hash) return;
+  keepPlace();
+  isReturn = false;
+  if (isOfAnother(query)) notify(document.getElementById("matches"), ANOTHER);
+  else if (trimmed(hash) === location.hash) followAddress();
+  else location.hash = trimmed(hash);
 });
 addEventListener("visit", (event) => event.target.matches(".missed") && searchFor(""));
 addEventListener("popstate", restore);
