@@ -152,6 +152,11 @@ def test_a_list_is_tokens_only_where_it_plainly_is(write, cells, vocabulary):
     assert (corpus.conform(cells).counts != corpus.counts).nnz == 0
 
 
+def test_a_record_without_text_is_no_empty_page(write, content):
+    records = [{"id": 1, "text": "oak", "children": []}, {"id": 2, "children": []}]
+    assert content(read_corpus(write("a.jsonl", lines(records))))["dropped"] == {2: "no text"}
+
+
 def test_keywords_beside_a_text_are_text():
     frame = pd.DataFrame({"abstract": ["Oak"], "keywords": [["Elm trees", "Ash"]]})
     corpus = Corpus.from_frame(frame, text=["abstract", "keywords"])

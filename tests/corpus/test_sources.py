@@ -1,6 +1,8 @@
 """Surveys, parliaments, posts and numbers as their programs write them, and what is not read."""
 
 import io
+import sys
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -185,6 +187,25 @@ def test_the_advice_for_japanese_can_be_typed(write, capsys):
     corpus = Corpus.from_state(read_corpus(path, tokenizer="ja").state())
     assert corpus.vocabulary == ["国", "支援", "説明", "農業", "鉄道"]
     assert corpus.conform("鉄道と農業").counts.sum() == 2
+
+
+@pytest.mark.parametrize(
+    ("code", "package", "text", "words"),
+    [
+        ("ko", "kiwipiepy", "학교에서 학생이 COVID 3개", ["covid", "학교", "학생"]),
+        ("zh", "jieba", "机器学习的分支http://t.cn/abc深度 2020", ["分支", "学习", "机器", "深度"]),
+    ],
+)
+def test_a_tokenizer_by_its_language(code, package, text, words, monkeypatch):
+    with (
+        monkeypatch.context() as patched,
+        pytest.raises(ImportError, match=f"pip install {package}"),
+    ):
+        patched.setitem(sys.modules, package, None)
+        Corpus.from_texts([text], tokenizer=code)
+    warnings.simplefilter("ignore")  # those of the package's own imports
+    pytest.importorskip(package)
+    assert Corpus.from_texts([text], tokenizer=code).vocabulary == words
 
 
 def test_polite_forms_are_stop_words():

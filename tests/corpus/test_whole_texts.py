@@ -6,9 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import pyrotopics as pt
 from pyrotopics.corpus.building import joining
+from pyrotopics.corpus.text.boilerplate import ParagraphRemover
+from pyrotopics.corpus.text.passages import cut_passages
 
 NOTICE = "This message is confidential and is meant only for the person whom it names. "
 TREES = ["oak", "elm", "ash", "fir", "yew", "pine", "birch", "maple"]
@@ -102,3 +106,18 @@ def test_the_digest_follows_the_input_and_not_the_options():
     changed = [digest(("oak", " elmash")), digest(times=(2000, 2002)), digest(ids=[1, 0])]
     counted = [pt.Corpus.from_counts([[n, 1]], ["oak", "elm"]).source["digest"] for n in (1, 2)]
     assert len({digest(), *changed, *counted}) == 6
+
+
+PIECES = st.sampled_from(["oak ", "Elm. ", "\n", "  ", "机器学习。", "é ", NOTICE, f"\n{NOTICE}"])
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.lists(PIECES, max_size=30).map("".join), st.integers(1, 8))
+def test_each_passage_lies_between_its_offsets_and_none_overlap(text, size):
+    passages, offsets = cut_passages(text, size, ParagraphRemover([NOTICE.strip()]))
+    edges = np.ravel(offsets)
+    assert (np.diff(edges) >= 0).all() and edges[-1] <= len(text)
+    for passage, (start, end) in zip(passages, offsets, strict=True):
+        written = iter(text[start:end])
+        assert all(character in written for character in passage)
+        assert text[start:end][:1] + text[start:end][-1:] == passage[:1] + passage[-1:]

@@ -240,6 +240,8 @@ def _both_sources(first: dict[str, Any], second: dict[str, Any]) -> dict[str, An
     source = {name: value for name, value in first.items() if name not in of_first_alone}
     if "digest" in first and "digest" in second:
         source["digest"] = f"{first['digest']}, {second['digest']}"
+    if "left_out" in second:
+        source["left_out"] = dict(Counter(first.get("left_out")) + Counter(second["left_out"]))
     if "records" in first and "records" in second:
         source["records"] = first["records"] + second["records"]
     if "name" in first and "name" in second:

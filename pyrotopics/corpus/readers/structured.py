@@ -125,13 +125,15 @@ def _records(value: Any, choices: ColumnOptions) -> Iterator[Any]:
 
 
 def _wrapped(value: Record, choices: ColumnOptions) -> Any:
-    """What a wrapper holds, or None if this has a text and so is a record itself."""
+    """What a wrapper holds, or None if this is a record itself, with a text, an id or a time."""
     wrappers = [name for name in _WRAPPERS if name in value and _holds_fields(value[name])]
     if not wrappers:
         return None
-    named = {re.split(r"[.\[]", str(text))[0] for text in choices.named_texts()}
+    columns = [*choices.named_texts(), choices.time, choices.id]
+    named = {re.split(r"[.\[]", column)[0] for column in columns if isinstance(column, str)}
     others = {normalize_name(name) for name in value if name not in wrappers}
-    is_record = named & value.keys() or others & (_TEXT_NAMES | set(map(normalize_name, named)))
+    has_text = others & (_TEXT_NAMES | set(map(normalize_name, named)))
+    is_record = has_text or value.keys() & {*named, "id", "year", "date"}
     return None if is_record else value[wrappers[0]]
 
 
