@@ -69,6 +69,18 @@ def test_an_edited_table_of_topics_gives_the_labels(no_figures):
     }
 
 
+def test_a_column_weighs_the_documents(no_figures, capsys):
+    result = earlier()[1]
+    texts = result.corpus.metadata["parent"].unique()
+    weights = pd.DataFrame({"wt": 1.0 + 9 * (texts % 3 == 0)}, pd.Index(texts, name="id"))
+    (result := result.with_metadata(weights)).save("saved.zip")
+    assert report("--weight", "nope") == 1 and "nope" in capsys.readouterr().err
+    assert report("--weight", "wt") == 0
+    shares = pd.read_csv("out/tables/prevalence.csv")["share"].tolist()
+    assert shares == pytest.approx(result.prevalence(weight="wt")["share"].tolist(), abs=1e-4)
+    assert shares != pytest.approx(result.prevalence()["share"].tolist(), abs=1e-2)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["dsntm", "cutm"])
 def test_a_fit_of_format_1_is_reported(name, no_figures):

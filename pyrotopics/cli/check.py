@@ -25,7 +25,7 @@ def add_parser(subparsers: Any) -> None:
     add = parser.add_argument
     add("results", metavar="RESULTS", help="a folder of results, or a saved fit")
     add("--effects", metavar="FORMULA", help="check these too (default: those of the report)")
-    for flag in ("--cluster", "--by"):
+    for flag in ("--cluster", "--by", "--weight"):
         add(flag, metavar="COLUMN", help="as in `fit` (default: that of the report)")
     add("--title", metavar="TEXT", help="the report's heading (default: the one that it has)")
     add("--threads", type=int, metavar="N", help="default: as many as torch uses")
@@ -78,7 +78,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _fill_in(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
     """Options that were not given are those with which the report was written."""
-    for name in ("cluster", "by", "effects", "title"):
+    for name in ("cluster", "by", "effects", "weight", "title"):
         if getattr(arguments, name) is None:
             setattr(arguments, name, "none" if report[name] is False else report[name])
 

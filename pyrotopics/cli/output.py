@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--cluster", metavar="COLUMN", help=units)
     add("--by", metavar="COLUMN", help="compare the groups of this column, such as party")
     add("--effects", metavar="FORMULA", help='regress the shares on this, such as "party + time"')
+    add("--weight", metavar="COLUMN", help="sampling weights, or tokens to weigh texts by length")
     add("--labels", metavar="FILE", help="your names for topics: a table of topic and label")
     add("--title", metavar="TEXT", help="the report's heading")
     add("--out", default=DEFAULT_FOLDER, metavar="DIR", help="default: %(default)s")
@@ -36,7 +37,8 @@ def questions(arguments: argparse.Namespace) -> "Questions":
     if arguments.effects is not None:
         check_formula("--effects", arguments.effects)
     cluster = False if arguments.cluster == "none" else arguments.cluster
-    return Questions(cluster=cluster, by=arguments.by, effects=arguments.effects)
+    weight = "documents" if arguments.weight is None else arguments.weight
+    return Questions(cluster=cluster, by=arguments.by, effects=arguments.effects, weight=weight)
 
 
 def check_formula(flag: str, formula: str) -> None:
