@@ -29,7 +29,7 @@ def add_parser(subparsers: Any) -> None:
         add(flag, metavar="COLUMN", help="as in `fit` (default: that of the report)")
     add("--title", metavar="TEXT", help="the report's heading (default: the one that it has)")
     add("--threads", type=int, metavar="N", help="default: as many as torch uses")
-    add("--device", default="auto", help="cpu, cuda, cuda:1 or auto")
+    add("--device", default="auto", help="cpu, cuda or cuda:N (default: as in `fit`)")
     add("--out", metavar="DIR", help="write all results there (default: add to RESULTS)")
     add("--overwrite", action="store_true", help="replace the results that DIR holds")
     parser.set_defaults(run=run)

@@ -83,7 +83,8 @@ def _add_fit_arguments(parser: argparse.ArgumentParser) -> None:
         "--reruns", type=int, metavar="N", help="quick fits on subsamples; 0 for none (default: 96)"
     )
     add("--threads", type=int, metavar="N", help="default: as many as torch uses; 1 for small SVI")
-    add("--device", default="auto", help="where SVI runs: cpu, cuda, cuda:1 or auto")
+    default = "a GPU if there is one, which the Gibbs sampler takes from 200,000 tokens on"
+    add("--device", default="auto", help=f"cpu, cuda or cuda:N (default: {default})")
     add("--checkpoint", metavar="FILE", help="lets the same command resume after an interruption")
 
 

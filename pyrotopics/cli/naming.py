@@ -40,7 +40,7 @@ def read_keywords(name: str) -> dict[str, list[str]]:
 
 def read_labels(name: str, num_topics: int, known: list[str]) -> dict[int | str, str]:
     """The new label of each topic, which the file gives by number or by a `known` label."""
-    from pyrotopics.reporting.tables import as_typed  # and with it matplotlib, which is slow
+    from pyrotopics.analysis.quality.sheets import as_typed  # and with it pandas, which is slow
 
     labels: dict[int | str, str] = {}
     rows, delimiter = _rows(name, _delimiter)

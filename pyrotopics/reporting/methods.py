@@ -180,9 +180,11 @@ def _svi(result: "Fit") -> str:
 
 
 def _sampler(settings: dict[str, Any]) -> str:
-    chosen = settings["method_settings"]
+    chosen, name = settings["method_settings"], _SAMPLERS[settings["method"]]
+    if settings["method"] == "gibbs":
+        name = f"partially collapsed {name}" if chosen.get("parallel") else f"collapsed {name}"
     return (
-        f"{_SAMPLERS[settings['method']]} ({counted(settings['chains'], 'chain')} of "
+        f"{name} ({counted(settings['chains'], 'chain')} of "
         f"{counted(chosen['warmup'], 'warm-up sweep')} and {counted(chosen['draws'], 'draw')}, "
         f"{counted(chosen['thin'], 'sweep')} apart)"
     )

@@ -4,16 +4,15 @@ import codecs
 from collections.abc import Callable
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
+from pyrotopics.analysis.quality.sheets import as_text
 from pyrotopics.archive import replacing
 from pyrotopics.study import ESTIMATES, Study, filled_periods
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _LONG = ("doc_topics.csv", "citations.csv", "lineage.csv")  # Arrow writes millions of rows quickly
 _FORMAT = {"index": False, "float_format": "%.6g", "lineterminator": "\r\n"}
 
@@ -65,17 +64,7 @@ def as_csv(table: pd.DataFrame) -> str:
 
 def _guarded(table: pd.DataFrame) -> pd.DataFrame:
     """Text that a spreadsheet would run as a formula gets an apostrophe."""
-    safe = table.rename(columns=_as_text)
+    safe = table.rename(columns=as_text)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = safe[name].map(_as_text).astype("str")
+        safe[name] = safe[name].map(as_text).astype("str")
     return safe
-
-
-def _as_text(cell: Any) -> Any:
-    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
-    return f"'{cell}" if is_formula else cell
-
-
-def as_typed(cell: str) -> str:
-    """A cell of one of these tables, without the apostrophe that guarded it."""
-    return cell[1:] if _as_text(cell[1:]) == cell else cell

@@ -69,4 +69,6 @@ def model_settings(result: "Fit") -> dict[str, Any]:
 
 
 def device(settings: dict[str, Any]) -> str:
-    return "the CPU" if settings["device"] == "cpu" else f"a GPU ({settings['device']})"
+    """Such as "the CPU", "a GPU (cuda:0)" or "the CPU (reruns on cuda:0)"."""
+    name = settings["device"]
+    return name.replace("cpu", "the CPU", 1) if name.startswith("cpu") else f"a GPU ({name})"

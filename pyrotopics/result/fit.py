@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from pyrotopics.analysis.new_documents.extension import extend
-from pyrotopics.analysis.quality import export
+from pyrotopics.analysis.quality import codes, export
 from pyrotopics.analysis.topics import summary
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.metadata import with_metadata
@@ -56,6 +56,31 @@ class Fit(TopicAnswers, TrendAnswers, RelationAnswers, QualityAnswers):
         is there already has its missing values filled.
         """
         return self._with(corpus=with_metadata(self.corpus, frame, on))
+
+    def with_codes(self, sheet: pd.DataFrame) -> "Fit":
+        """A copy whose metadata has what was filled in on a `coding_sheet`, but not its texts."""
+        return self._with(corpus=codes.with_codes(self.corpus, sheet))
+
+    def agreement(
+        self, by: Hashable, *, prob: float = 0.9, cluster: Hashable | None = None
+    ) -> pd.DataFrame:
+        """How well each topic measures one of the codes in the metadata column `by`.
+
+        A topic's `code` is the one that it has most of. `precision` is the part of the topic that
+        lies in documents with that code, and `recall` the part of those documents that the topic
+        takes. Documents without a code are left out, and `num_documents` counts the others.
+
+        Over time, the topic's `course` and `change` in all documents stand beside `code_course`
+        and `code_change`, those of the code's own share of the coded ones. `same_course` is missing
+        where the code's course is unclear. `prob` and `cluster` are as in `trends`.
+        """
+        found = codes.Codes(self.corpus, by)
+        table = found.agreement(self._posterior.shares, self.labels)
+        if len(np.unique(self.corpus.period_index[found.number >= 0])) < 2:
+            return table
+        uncoded = self._with(corpus=codes.without_codes(self.corpus, by))
+        trends = uncoded.trends(prob=prob, cluster=cluster)
+        return found.with_courses(table, trends, uncoded._sample, prob, cluster)
 
     def combine(self, topics: Mapping[str, Iterable[Topic]]) -> "Fit":
         """A copy in which some topics are one, as in `{"nuclear": [15, 21]}`.

@@ -3,14 +3,17 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from pyrotopics.analysis.diagnosis import Finding, convergence_table, diagnose
-from pyrotopics.analysis.quality import metrics
+from pyrotopics.analysis.quality import codes, metrics
 from pyrotopics.analysis.quality import topics as quality
+from pyrotopics.analysis.quality.intrusion import Intrusion
+from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
-from pyrotopics.result.base import FitBase
+from pyrotopics.result.base import FitBase, Topic
 
 
 class QualityAnswers(FitBase):
@@ -30,12 +33,44 @@ class QualityAnswers(FitBase):
         """
         return quality.topic_quality(self._posterior, self.corpus, self.labels)
 
-    def intrusion_test(self, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """A sheet for people to fill in, and its key (Chang et al., 2009).
+    def intrusion_test(
+        self, seed: int = 0, *, of: str = "words", n: int = 50, source: Any = None
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """A sheet on which people mark an intruder, and its key (Chang et al., 2009).
 
-        Each item has five top words of one topic and one intruder, in random order.
+        Args:
+            of: with "words", an item has five top words of one topic and one of another. With
+                "documents", it has a text, three of its topics and one that it lacks.
+            n: the number of documents. Those that clearly have three topics come first.
+            source: as in `Corpus.whole_texts`. A saved fit without it shows the texts' openings.
         """
-        return quality.intrusion_test(self._posterior, self.corpus, self.labels, seed)
+        check_count("seed", seed, least=0)
+        check_choice("of", of, ("words", "documents"))
+        rng = np.random.default_rng(seed)
+        test = Intrusion(self._posterior, self.corpus, self.labels)
+        return test.of_words(rng) if of == "words" else test.of_documents(rng, n, source)
+
+    def intrusion_score(self, sheet: pd.DataFrame) -> pd.DataFrame:
+        """A row for each answer on a filled sheet of `intrusion_test`, or on several joined.
+
+        An `answer` is the intruder itself or its place, from 1. The mean of `correct` is the model
+        precision of Chang et al., to be set against `chance`. For documents, `topic` is the
+        intruder, and the mean of `log_odds` is their topic log odds, which is 0 at best.
+        """
+        return Intrusion(self._posterior, self.corpus, self.labels).score(sheet)
+
+    def coding_sheet(
+        self, n: int = 200, topic: Topic | None = None, *, seed: int = 0, source: Any = None
+    ) -> pd.DataFrame:
+        """id, whole text and an empty `code` of `n` documents, in random order, for people to code.
+
+        Args:
+            topic: draw equally from five ranges of its share, and not at random. The further
+                column `coding_weight` then lets `agreement` undo that. Hide it from the coders.
+            source: as in `Corpus.whole_texts`. A saved fit needs it.
+        """
+        share = None if topic is None else self._posterior.shares[:, self._topic(topic)]
+        return codes.coding_sheet(self.corpus, share, n, seed, source)
 
     def diagnose(self) -> list[Finding]:
         """What is wrong, if anything: each has `kind`, `message`, `advice` and `topics`."""
