@@ -62,6 +62,7 @@ nav:
       - words.md
       - correlations.md
       - lineage.md
+      - checking.md
       - growing.md
   - Show them:
       - plots.md
