@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from pyrotopics import __version__
-from pyrotopics.cli import check, fit, inspect, saved
+from pyrotopics.cli import check, demo, fit, inspect, saved
 from pyrotopics.cli.streams import steady_streams
 from pyrotopics.messages import IS_COMMAND_LINE
 
@@ -68,6 +68,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     fit.add_parser(subparsers)
+    demo.add_parser(subparsers)
     inspect.add_parser(subparsers)
     saved.add_parser(subparsers)
     check.add_parser(subparsers)

@@ -1,4 +1,4 @@
-"""`pyrotopics fit` and `pyrotopics demo`: from documents to a report, figures and tables."""
+"""`pyrotopics fit`: from documents to a report, figures and tables."""
 
 import argparse
 from dataclasses import fields
@@ -14,7 +14,6 @@ from pyrotopics.messages import as_flag, some
 
 if TYPE_CHECKING:
     from pyrotopics.corpus import Corpus
-    from pyrotopics.result import Fit
 
 MODELS = ("lda", "utm", "cutm", "tot", "dtm", "etm", "detm", "dsntm")
 
@@ -35,29 +34,15 @@ _ONLY_FOR = {
     "document_vectors": ("lda", "utm"),
     "window": ("dsntm",),
 }
-_DEMO_TOPICS = 30
-# The demo's picture shows the topic that each of these words belongs to most.
-_DEMO_WORDS = (
-    *("indians", "navy", "constitution", "tariff", "gold", "corporations"),
-    *("soviet", "energy", "health"),
-)
-_DEMO_CREDIT = "Texts from the American Presidency Project (Gerhard Peters and John T. Woolley)"
 
 
 def add_parser(subparsers: Any) -> None:
-    """Add both subcommands."""
     summary = "fit a model to a file, print what rose and fell, and write a report"
     parser = subparsers.add_parser("fit", help=summary, description=summary.capitalize() + ".")
     _add_fit_arguments(parser)
     output.add_arguments(parser)
     reading.add_arguments(parser)
     parser.set_defaults(run=run, assist=assist)
-
-    summary = "do the same for the State of the Union addresses since 1790"
-    description = "Fit UTM to the State of the Union addresses, and write a report."
-    demo = subparsers.add_parser("demo", help=summary, description=description)
-    demo.add_argument("--out", default=".", metavar="DIR", help="the folder (default: this one)")
-    demo.set_defaults(run=run_demo)
 
 
 def _add_fit_arguments(parser: argparse.ArgumentParser) -> None:
@@ -91,6 +76,7 @@ def _add_fit_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     print(f"Reading {some(arguments.files, 3)}.", flush=True)  # the imports take seconds
     from pyrotopics.cli.naming import read_labels
+    from pyrotopics.reporting.used import device
 
     folder, asked = Folder(arguments.out, arguments.overwrite), output.questions(arguments)
     model, options = _job(arguments)
@@ -107,7 +93,8 @@ def run(arguments: argparse.Namespace) -> None:
         checkpoint.parent.mkdir(parents=True, exist_ok=True)
     print(f"Fitting {type(model).__name__} with {model.num_topics} topics.", flush=True)
     result = pt.fit(model, corpus, **options).with_labels(labels)
-    _note_fit(result, arguments)
+    print(f"Fitted on {device(result.settings)}.", flush=True)
+    note_command(result, arguments)
     output.present(result, folder, asked, arguments.title)
 
 
@@ -119,24 +106,6 @@ def assist(arguments: argparse.Namespace) -> None:
         if arguments.checkpoint is not None:  # every process resumes from it; the first writes it
             Path(arguments.checkpoint).expanduser().parent.mkdir(parents=True, exist_ok=True)
         pt.fit(model, corpus, progress=False, checkpoint=arguments.checkpoint, **options)
-
-
-def run_demo(arguments: argparse.Namespace) -> None:
-    folder = Folder(arguments.out, overwrite=True, prefix="demo-")
-    print("Reading the State of the Union addresses, paragraph by paragraph.", flush=True)
-    corpus = pt.datasets.state_of_the_union()
-    print(f"{corpus}\nFitting. The first run also compiles the sampler.", flush=True)
-    result = pt.fit(pt.UTM(_DEMO_TOPICS), corpus)
-    _note_fit(result, arguments)
-    shown = result.topic_word()[0].sel(word=list(_DEMO_WORDS)).argmax("topic").values.tolist()
-    output.present(result, folder, None, "The State of the Union", _DEMO_CREDIT, shown)
-
-
-def _note_fit(result: "Fit", arguments: argparse.Namespace) -> None:
-    from pyrotopics.reporting.used import device
-
-    print(f"Fitted on {device(result.settings)}.", flush=True)
-    note_command(result, arguments)
 
 
 def _job(arguments: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
