@@ -84,7 +84,9 @@ def test_a_pdf_is_a_column_wide_and_has_real_fonts(fitted, name):
     assert b"/FontFile2" in pdf and b"/Type3" not in pdf
 
 
-def test_a_report_whose_options_are_unknown_is_not_replaced(out, capsys):
+def test_a_report_with_other_or_unknown_options_is_not_replaced(out, capsys):
+    assert main(["check", "out", "--weight", "tokens"]) == 1
+    assert "another --weight" in capsys.readouterr().err
     (out / "replication.json").write_text("{}")
     assert (
         main(["check", "out"]) == 1 and "is not as pyrotopics wrote it" in capsys.readouterr().err

@@ -155,3 +155,11 @@ def test_the_tree_joins_each_topic_to_its_parts(parts):
     assert edges == {(0, 0), (0, 3), (1, 1), (2, 2), (2, 4)}
     with pytest.raises(ValueError, match="different numbers of topics"):
         pt.plot.topic_tree([coarse, coarse])
+
+
+def test_sampling_weights_reach_every_fit(parts):
+    corpus, shares = parts
+    weights = pd.Series(1 + 9 * shares[:, 0], corpus.metadata.index, name="w")
+    fits = [handmade(corpus, shares).with_metadata(weights) for _ in range(2)]
+    expected = fits[0].trends(weight="w")["change"].repeat(2)
+    np.testing.assert_allclose(pt.robustness(fits, weight="w")["change"], expected)

@@ -59,6 +59,8 @@ def run(arguments: argparse.Namespace) -> None:
     note = None
     if record is not None:
         _fill_in(arguments, record["report"])
+        if is_added:
+            _refuse_other_options(arguments, record["report"])
         note = record["report"]["note"]
         result.corpus.source["commands"] = record["commands"]
     elif is_added:
@@ -81,6 +83,17 @@ def _fill_in(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
     for name in ("cluster", "by", "effects", "weight", "title"):
         if getattr(arguments, name) is None:
             setattr(arguments, name, "none" if report[name] is False else report[name])
+
+
+def _refuse_other_options(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
+    """The report would no longer agree with the tables beside it. Effects can still be added."""
+    asked = output.questions(arguments)
+    for name in ("cluster", "by", "weight", *(["effects"] if report["effects"] else [])):
+        if getattr(asked, name) != report[name]:
+            raise ValueError(
+                f"These results were written with another --{name}. Leave it out, or pass --out to "
+                "write all results anew."
+            )
 
 
 def _refuse_to_lose_parts(arguments: argparse.Namespace, folder: Folder) -> None:

@@ -102,6 +102,7 @@ def as_effects(claims: pd.DataFrame) -> pd.DataFrame:
     if "term" in claims:
         return claims
     course = {"verdict": "course", "robust": "course_robust", "effect": "course_change"}
+    course["why_not_robust"] = "course_why_not_robust"
     return claims.assign(**{name: claims[column] for name, column in course.items()})
 
 

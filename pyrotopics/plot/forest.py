@@ -20,6 +20,7 @@ _KEY_MARGIN = 4  # points
 _NAME_LETTERS_AN_INCH = 7  # of a narrow figure, of which the names then take two fifths
 _CAPTION_POINTS = 90  # that the caption, the ticks and the heading of a narrow figure take
 _BRIEF_INCHES = 0.8  # that the brief remarks take
+_COURSES = {"rose": "^", "fell": "v", wording.UNCLEAR: "o"}
 _FILLS = {
     wording.ROBUST: {},
     wording.NOT_ROBUST: {"fillstyle": "left", "mfcalt": "white"},
@@ -82,7 +83,9 @@ def draw(
     ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{100 * x:+.4g}" if x else "0"))
     ax.tick_params(labeltop=len(names) > 30)
     thin = "The thin line also allows for the topics coming out otherwise." if has_reruns else ""
-    lines = [*caption.strip().splitlines(), thin, wording.clustering(*tables)]
+    is_untested = any((table[column].notna() & table["lower"].isna()).any() for table in tables)
+    cross = "A cross was not tested, as it has too few independent units." if is_untested else ""
+    lines = [*caption.strip().splitlines(), cross, thin, wording.clustering(*tables)]
     style.now_and_after_resizing(ax, _Text(ax, names, lines, groups, remarks).arrange)
     return ax
 
@@ -150,9 +153,22 @@ def _draw_rows(
     ax.hlines(heights, table["lower"], table["upper"], colors=colors, linewidth=2)
     ax.hlines(heights, table["rerun_lower"], table["rerun_upper"], colors=colors, linewidth=0.7)
     for height, color, row in zip(heights, colors, table.itertuples(), strict=True):
-        value, standing = getattr(row, column), wording.standing(row.verdict, row.robust)
-        arrow = "o" if standing == wording.UNCLEAR else "^" if value > 0 else "v"
-        ax.plot(value, height, marker or arrow, color=color, zorder=3, **_look(standing))
+        value = getattr(row, column)
+        shape, standing = _mark(row, value)
+        if pd.isna(row.lower):
+            ax.plot(value, height, "x", color=color, zorder=3)
+        else:
+            ax.plot(value, height, marker or shape, color=color, zorder=3, **_look(standing))
+
+
+def _mark(row: Any, value: float) -> tuple[str, str]:
+    """A row's marker and standing. A trend is marked by its course, which the report leads with."""
+    if hasattr(row, "course"):
+        return _COURSES.get(row.course, "D"), wording.standing(row.course, row.course_robust)
+    standing = wording.standing(row.verdict, row.robust)
+    if standing == wording.UNCLEAR:
+        return "o", standing
+    return "^" if value > 0 else "v", standing
 
 
 def _look(standing: str) -> dict[str, Any]:

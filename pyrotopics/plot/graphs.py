@@ -65,6 +65,7 @@ def lineage(
     n: int | None = None,
     links: str | None = None,
     prob: float = 0.9,
+    weight: Hashable = "documents",
     cluster: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -76,7 +77,7 @@ def lineage(
         topics, periods: show the words of these topics by period, and the edges among them. The
             periods are by default the last five.
         n: the most edges between different topics (40), or on each side of one `topic` (3).
-        links, prob, cluster: as in `Fit.flows`.
+        links, prob, weight, cluster: as in `Fit.flows`.
     """
     selection.check_fit(result)
     if topic is not None and topics is not None:
@@ -86,7 +87,7 @@ def lineage(
     if n is not None:
         check_count("n", n)
     of = "pooled" if period is None and topics is None else "periods"
-    flows = result.flows(links=links, of=of, prob=prob, cluster=cluster)
+    flows = result.flows(links=links, of=of, prob=prob, weight=weight, cluster=cluster)
     graph = _Graph(result, flows, result.flow_links(links))
     if topic is not None:
         ax, notes = _around(graph, topic, period, n or _MAX_NEIGHBOURS, ax)

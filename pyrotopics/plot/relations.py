@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pyrotopics.result import Fit
 
 _TOGETHER, _PARTED = style.PALETTE[:2]
+_KEYS = ("period", "topic", "other_topic", "index")  # with which a table without groups begins
 
 
 def flows(
@@ -31,6 +32,7 @@ def flows(
     end: Any = None,
     links: str | None = None,
     prob: float = 0.9,
+    weight: Hashable = "documents",
     cluster: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -38,10 +40,10 @@ def flows(
 
     Args:
         topics: by default up to thirty, those with the largest flows.
-        start, end, links, prob, cluster: as in `Fit.flows`.
+        start, end, links, prob, weight, cluster: as in `Fit.flows`.
     """
     selection.check_fit(result)
-    table = result.flows(start, end, links=links, prob=prob, cluster=cluster)
+    table = result.flows(start, end, links=links, prob=prob, weight=weight, cluster=cluster)
     kind = "Citations" if is_cited(table) else "Likeness in words"
     return _draw_flows(result, table, "excess", f"{kind} above chance", topics, ax)
 
@@ -84,6 +86,7 @@ def correlations(
     of: str = "pooled",
     n: int = 40,
     prob: float = 0.9,
+    weight: Hashable = "documents",
     cluster: Hashable | None = None,
     ax: Axes | None = None,
     fig: FigureBase | None = None,
@@ -97,14 +100,19 @@ def correlations(
         of: "trends" draws the network of the pairs that came together or parted, and "periods"
             the curves of the six pairs that changed most.
         n: the most edges of a network.
-        start, end, prob, cluster: as in `Fit.correlations`.
+        start, end, prob, weight, cluster: as in `Fit.correlations`.
     """
     selection.check_fit(result)
     check_choice("of", of, ("pooled", "trends", "periods"))
     check_count("n", n)
+    if isinstance(pairs, pd.DataFrame) and "excess" in pairs and pairs.columns[0] not in _KEYS:
+        raise ValueError(
+            f"These rows are by {pairs.columns[0]!r}, but the curves would be those of all "
+            "documents. To draw those, pass only the columns topic and other_topic."
+        )
 
     def table(of: str) -> pd.DataFrame:
-        return result.correlations(start, end, of=of, prob=prob, cluster=cluster)
+        return result.correlations(start, end, of=of, prob=prob, weight=weight, cluster=cluster)
 
     if pairs is None and of != "periods":
         if fig is not None:

@@ -27,7 +27,7 @@ def prevalence(
     prob: float = 0.9,
     by: Hashable | None = None,
     groups: Any = None,
-    weight: str = "documents",
+    weight: Hashable = "documents",
     cluster: Hashable | None = None,
     ax: Axes | None = None,
     fig: FigureBase | None = None,
@@ -65,7 +65,7 @@ def draw_shares(
         for group, table in enumerate(tables)
         for topic in dict.fromkeys(topics)
     ]
-    time, label = TimeAxis(result.corpus.periods), f"share of {tables[0]['weight'].iloc[0]}"
+    time, label = TimeAxis(result.corpus.periods), style.share_of(tables[0]["weight"].iloc[0])
     notes = [*notes, style.bands(pd.concat(tables), prob)]
     return draw_curves(ax, fig, time, curves, label, notes, groups=groups)
 
@@ -123,14 +123,14 @@ def trends(
     prob: float = 0.9,
     by: Hashable | None = None,
     groups: Any = None,
-    weight: str = "documents",
+    weight: Hashable = "documents",
     cluster: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Every topic's change with its interval, from the steepest rise to the steepest fall.
 
-    The marker gives the verdict on the straight line. Without `by`, the topic's course stands on
-    the right with its own verdict, as in the report.
+    The marker gives the verdict on the topic's course, as in the report. Without `by`, that course
+    stands on the right.
 
     Args:
         topics: by default all. The verdicts always allow for all.
@@ -161,11 +161,15 @@ def draw_trends(table: pd.DataFrame, topics: list[int], prob: float, ax: Axes | 
         full=["finding, between early and late periods", *map(_course, rows)],
         brief=["robust finding", *(str(row.course) if row.course_robust else "–" for row in rows)],
     )
-    return forest.by_topic(ax, order, [table], "change", _caption(table, prob), remarks=remarks)
+    has_turns = any(pd.notna(row.reversal) for row in rows)
+    caption = _caption(table, prob) + ("\nA diamond is a topic that turned." if has_turns else "")
+    return forest.by_topic(ax, order, [table], "change", caption, remarks=remarks)
 
 
 def _course(trend: Any) -> str:
     shares = " → ".join(wording.percent(share) for *_, share in wording.windows(trend))
+    if pd.isna(trend.course_lower):
+        return f"{wording.NOT_TESTED}: {shares}"
     standing = wording.standing(trend.course, trend.course_robust)
     verdict = standing if standing == trend.course else f"{trend.course}, {standing}"
     return f"{verdict}: {shares}"
@@ -173,7 +177,8 @@ def _course(trend: Any) -> str:
 
 def _caption(table: pd.DataFrame, prob: float) -> str:
     return (
-        f"change in share of {table['weight'].iloc[0]} along a straight line, {_span(table)}\n"
+        f"change in {style.share_of(table['weight'].iloc[0])} along a straight line, "
+        f"{_span(table)}\n"
         f"(percentage points, {100 * prob:g}% interval)"
     )
 

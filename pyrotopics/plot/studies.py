@@ -26,6 +26,7 @@ def effects(
     terms: Any = None,
     *,
     topics: Topics = None,
+    weight: Hashable = "documents",
     cluster: Hashable | None = None,
     weights: Any = None,
     prob: float = 0.9,
@@ -39,7 +40,7 @@ def effects(
         topics: by default all. The verdicts always allow for all.
     """
     selection.check_fit(result)
-    table = result.effects(formula, cluster=cluster, weights=weights, prob=prob)
+    table = result.effects(formula, weight=weight, cluster=cluster, weights=weights, prob=prob)
     known = table["term"].unique().tolist()
 
     def levels(name: Any) -> list[str]:
@@ -70,7 +71,7 @@ def shift(
     window: int | None = None,
     topics: Topics = None,
     prob: float = 0.9,
-    weight: str = "documents",
+    weight: Hashable = "documents",
     cluster: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -79,7 +80,7 @@ def shift(
     table = result.shift(at, window=window, prob=prob, weight=weight, cluster=cluster)
     row = table.iloc[0]
     caption = (
-        f"share of {weight} from {row.first_after} on, less that before\n"
+        f"{style.share_of(weight)} from {row.first_after} on, less that before\n"
         f"({row.start} to {row.end}; percentage points, {100 * prob:g}% interval)"
     )
     order = selection.ranked(table, selection.given_topics(result, topics), "change")
@@ -94,6 +95,7 @@ def predicted(
     topics: Topics = None,
     by: Hashable | None = None,
     groups: Any = None,
+    weight: Hashable = "documents",
     cluster: Hashable | None = None,
     weights: Any = None,
     prob: float = 0.9,
@@ -108,7 +110,9 @@ def predicted(
     """
     selection.check_fit(result)
     shown, choice = selection.given_groups(result, by, groups)
-    table = result.predicted(formula, along, by=by, cluster=cluster, weights=weights, prob=prob)
+    table = result.predicted(
+        formula, along, by=by, weight=weight, cluster=cluster, weights=weights, prob=prob
+    )
     by_topic = pd.concat(selection.by_group(table, shown)).groupby("topic")
     most = sorted(by_topic["share"].agg(np.ptp).nlargest(_MAX_PANELS).index)
     chosen = selection.given_topics(result, most if topics is None else topics)

@@ -85,6 +85,13 @@ def topic_name(topic: int, label: str, most: int = 40) -> str:
     return shorten(f"{topic}: {label}", most)
 
 
+def share_of(weight: Any) -> str:
+    """What a share means under this `weight`."""
+    if weight in ("documents", "tokens"):
+        return f"share of {weight}"
+    return f"share (weighted by {shorten(weight, 20)})"
+
+
 def title_topic(ax: Axes, topic: int, labels: list[str]) -> None:
     ax.set_title(topic_name(topic, labels[topic], 60), **literal(loc="left", size=None))
 

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -22,6 +23,7 @@ def word_changes(
     n: int = 10,
     *,
     prob: float = 0.9,
+    weight: Hashable = "documents",
     cluster: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -30,11 +32,12 @@ def word_changes(
     The arguments are those of `Fit.word_changes`.
     """
     selection.check_over_time(result)
-    table = result.word_changes(topic, start, end, n, prob=prob, cluster=cluster)
-    heading = ""
-    for row in table.head(1).itertuples():
-        early, late = (row.early_start, row.early_end), (row.late_start, row.late_end)
-        heading = f"{wording.span(*early)} → {wording.span(*late)}"
+    table = result.word_changes(topic, start, end, n, prob=prob, weight=weight, cluster=cluster)
+    windows = table[["early_start", "early_end", "late_start", "late_end"]].drop_duplicates()
+    heading = "early → late"  # a topic that is absent early or late has windows of its own
+    if len(windows) == 1:
+        ends = windows.iloc[0].tolist()
+        heading = f"{wording.span(*ends[:2])} → {wording.span(*ends[2:])}"
     caption = "change in a word's part of the topic's tokens"
     columns = "change", "before", "after"
     return _draw(result, table, topic, n, columns, heading, caption, prob, ax)
@@ -49,6 +52,7 @@ def word_differences(
     topic: int | None = None,
     n: int = 10,
     prob: float = 0.9,
+    weight: Hashable = "documents",
     cluster: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -57,7 +61,9 @@ def word_differences(
     The arguments are those of `Fit.word_differences`.
     """
     selection.check_fit(result)
-    table = result.word_differences(by, first, second, topic=topic, n=n, prob=prob, cluster=cluster)
+    table = result.word_differences(
+        by, first, second, topic=topic, n=n, prob=prob, weight=weight, cluster=cluster
+    )
     names = shorten(first, 20), shorten(second, 20)
     caption = "a word's part of the topic's tokens: {} less {}".format(*names)
     columns = "difference", "first_rate", "second_rate"
@@ -66,16 +72,17 @@ def word_differences(
 
 def emerging(
     result: "Fit",
-    window: int = 1,
+    window: int | None = None,
     n: int = 20,
     *,
     prob: float = 0.9,
+    weight: Hashable = "documents",
     cluster: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The words that rose most clearly in the last `window` periods, as in `Fit.emerging`."""
     selection.check_over_time(result)
-    table = result.emerging(window, n, prob=prob, cluster=cluster)
+    table = result.emerging(window, n, prob=prob, weight=weight, cluster=cluster)
     caption = "rise in the part of the documents that use a word"
     columns = "change", "before", "after"
     return _draw(result, table, None, n, columns, "before → lately", caption, prob, ax)
@@ -94,6 +101,10 @@ def _draw(
 ) -> Axes:
     """The `most` strongest rows each way of the first of the `columns`, beside the other two."""
     column, *rates = columns
+    num_tested = np.atleast_1d(table.attrs["num_tested"])  # by topic, or in all
+    was_tested = (
+        num_tested.any() if topic is None else num_tested[selection.given_topic(result, topic)]
+    )
     table = selection.strongest(table, column)
     table = table.groupby(table[column] > 0).head(most or len(table))
     table = table.sort_values(column, ascending=False)
@@ -107,7 +118,8 @@ def _draw(
     beside = forest.Remarks(full=[heading, *remarks], brief=["rates", *remarks])
     ax = forest.draw(ax, names, [table], column, caption, remarks=beside)
     if table.empty:
-        ax.text(0.5, 0.7, "No word is clear.", ha="center", transform=ax.transAxes)
+        text = "No word is clear." if was_tested else "No word could be tested."
+        ax.text(0.5, 0.7, text, ha="center", transform=ax.transAxes)
         ax.set_xticks([])
     if topic is not None:
         style.title_topic(ax, selection.given_topic(result, topic), result.labels)

@@ -40,6 +40,7 @@ class Finding(NamedTuple):
     term: str | None
     verdict: str
     is_robust: bool
+    why_not_robust: Any
     sentence: str
 
 
@@ -61,7 +62,8 @@ class Check:
                     levels.setdefault(fit.num_topics, fit)
                 yield name, fit
 
-        claims = Claims.of(noted(), questions.effects, questions.prob, questions.cluster)
+        options = {name: getattr(questions, name) for name in ("prob", "weight", "cluster")}
+        claims = Claims.of(noted(), questions.effects, **options)
         return cls(claims, [levels[size] for size in sorted(levels)])
 
     @property
@@ -188,7 +190,8 @@ def _findings(table: pd.DataFrame) -> Iterator[Finding]:
             )
         term = getattr(claim, "term", None)
         text = " ".join(sentences)
-        yield Finding(claim.topic, claim.label, term, claim.verdict, claim.robust, text)
+        standing = claim.verdict, claim.robust, claim.why_not_robust
+        yield Finding(claim.topic, claim.label, term, *standing, text)
 
 
 def _claims(table: pd.DataFrame, in_a_column: bool) -> Figure:

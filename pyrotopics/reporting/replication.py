@@ -12,7 +12,7 @@ from pyrotopics.archive import replacing
 from pyrotopics.study import Study
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "matplotlib")  # behind the tables and the figures
-_TEXTS = ("cluster", "by", "effects", "title", "note")
+_TEXTS = ("cluster", "by", "effects", "weight", "title", "note")
 
 
 def write_record(

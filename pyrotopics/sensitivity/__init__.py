@@ -22,6 +22,7 @@ def robustness(
     *,
     effects: str | None = None,
     prob: float = 0.9,
+    weight: Hashable = "documents",
     cluster: Hashable | None = None,
     **options: Any,
 ) -> pd.DataFrame:
@@ -43,16 +44,17 @@ def robustness(
             passages differ, whole texts are compared.
         effects: a formula. There is then a row for each `term` too, with the columns of
             `Fit.effects` in place of those of the straight line, and `same_verdict` is about it.
-        prob, cluster: as in `Fit.trends`.
+        prob, weight, cluster: as in `Fit.trends`.
         options: with one fit, those of `refits`, such as `threads`.
     """
+    asked = {"prob": prob, "weight": weight, "cluster": cluster}
     if isinstance(fits, Fit):
         with closing(each_refit(fits, **options)) as named:
-            claims = Claims.of(named, effects, prob, cluster)
+            claims = Claims.of(named, effects, **asked)
     elif options:
         raise TypeError(f"{next(iter(options))}= is for making other fits, so pass only one fit.")
     else:
-        claims = Claims.of(named_fits(fits).items(), effects, prob, cluster)
+        claims = Claims.of(named_fits(fits).items(), effects, **asked)
     return claims.courses if claims.effects is None else claims.effects
 
 

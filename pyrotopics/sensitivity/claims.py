@@ -1,7 +1,7 @@
 """A fit's courses and effects, beside those of their counterparts in other fits."""
 
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ _OF_TRENDS = [
     *("change", "lower", "upper", "verdict", "rerun_lower", "rerun_upper", "robust", "course"),
     *("course_robust", "course_change", "course_lower", "course_upper"),
     *("reversal", "reversal_lower", "reversal_upper", "start", "end", "cluster"),
+    *("why_not_robust", "course_why_not_robust"),
 ]
 
 
@@ -32,13 +33,14 @@ class Claims:
     effects: pd.DataFrame | None
 
     @classmethod
-    def of(
-        cls, fits: Iterable[tuple[str, Fit]], formula: str | None, prob: float, cluster: Hashable
-    ) -> Self:
-        """The first of the named fits is asked before the next is taken, which may be slow."""
+    def of(cls, fits: Iterable[tuple[str, Fit]], formula: str | None, **options: Any) -> Self:
+        """The first of the named fits is asked before the next is taken, which may be slow.
+
+        `options` go to `Fit.trends` and `Fit.effects`.
+        """
         named = iter(fits)
         name, first = next(named)
-        asked = _Questions(len(np.unique(first.corpus.period_index)) > 1, formula, prob, cluster)
+        asked = _Questions(len(np.unique(first.corpus.period_index)) > 1, formula, options)
         parts = [asked.beside(first, name, first)]
         records = {name: _record(first)}
         for name, other in named:
@@ -93,8 +95,7 @@ def outcome(claim: Any) -> str:
 class _Questions:
     has_trends: bool
     formula: str | None
-    prob: float
-    cluster: Hashable
+    options: dict[str, Any]
 
     def beside(self, first: Fit, name: str, other: Fit) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The courses and the effects of what stands for each of `first`'s topics in `other`."""
@@ -103,10 +104,10 @@ class _Questions:
         for summed, numbers in _with_sums(other, matches["matched_topics"].tolist()):
             places = pd.DataFrame({"topic": list(numbers), "place": list(numbers.values())})
             if self.has_trends:
-                table = summed.trends(prob=self.prob, cluster=self.cluster)
+                table = summed.trends(**self.options)
                 trends.append(_at(places, table[["topic", *_OF_TRENDS]]))
             if self.formula is not None:
-                table = summed.effects(self.formula, prob=self.prob, cluster=self.cluster)
+                table = summed.effects(self.formula, **self.options)
                 effects.append(_at(places, table.drop(columns="label")))
 
         courses = matches.merge(pd.concat(trends), "left", "topic") if trends else matches

@@ -1,3 +1,4 @@
+import inspect
 import io
 from itertools import combinations, pairwise
 from unittest import mock
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import pyrotopics as pt
-from pyrotopics.plot import style
+from pyrotopics.plot import shares, style
 from tests.plot.fits import awkward, citing, confused, monthly, own, topic_of, undated, venues
 from tests.reporting.fits import authors, grown
 
@@ -367,3 +368,20 @@ def test_trends_that_are_resized_to_a_column_fit_it():
     figure = pt.plot.trends(awkward()).figure
     figure.set_size_inches(3.4, 3)
     assert_all_text_is_inside(figure)
+
+
+@pytest.mark.parametrize("name", pt.plot.__all__)
+def test_a_plot_that_takes_clusters_takes_weights(name):
+    arguments = inspect.signature(getattr(pt.plot, name)).parameters
+    assert ("weight" in arguments) == ("cluster" in arguments)
+
+
+def test_a_trend_is_marked_by_its_course():
+    table = awkward().trends().assign(course="rose and fell", course_robust=True, robust=False)
+    ax = shares.draw_trends(table, [0], 0.9, Figure().add_subplot())
+    assert (ax.lines[0].get_marker(), ax.lines[0].get_fillstyle()) == ("D", "full")
+
+
+def test_correlations_by_group_are_not_drawn_as_those_of_all():
+    with pytest.raises(ValueError, match="rows are by 'venue'"):
+        pt.plot.correlations(awkward(), awkward().correlations(by="venue"))
