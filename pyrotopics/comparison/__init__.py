@@ -73,7 +73,9 @@ def compare(
         for name, m in named.items()
     )
 
-    quick = {name: options[name] for name in ("threads", "device") if name in options}
+    quick: dict[str, Any] = {
+        name: options[name] for name in ("threads", "device") if name in options
+    }
     quick["progress"] = False
     found = {
         size: _mean_and_error(halves.replicated(corpus, size, seed, **quick)) for size in baselines

@@ -126,13 +126,18 @@ class Codes:
         )
 
     def with_courses(
-        self, table: pd.DataFrame, trends: pd.DataFrame, sample: Sample, *options: Any
+        self,
+        table: pd.DataFrame,
+        trends: pd.DataFrame,
+        sample: Sample,
+        prob: float,
+        cluster: Hashable,
     ) -> pd.DataFrame:
         """The table of `agreement`, with the topics' `trends` and those of their codes."""
         codes = pd.Index(table["code"].dropna().unique())
         values = (self.number[:, None] == self.names.get_indexer(codes)).astype(np.float32)
         values[self.number < 0] = np.nan
-        found = trends_of(sample, values, list(map(str, codes)), *options, self.weights)
+        found = trends_of(sample, values, list(map(str, codes)), prob, cluster, self.weights)
         found = found.reindex(codes.get_indexer(table["code"])).reset_index(drop=True)
         table = table.join(trends[["course", "course_robust", "change"]])
         table = table.join(found[["course", "change", "lower", "upper"]].add_prefix("code_"))
