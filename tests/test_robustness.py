@@ -163,3 +163,12 @@ def test_sampling_weights_reach_every_fit(parts):
     fits = [handmade(corpus, shares).with_metadata(weights) for _ in range(2)]
     expected = fits[0].trends(weight="w")["change"].repeat(2)
     np.testing.assert_allclose(pt.robustness(fits, weight="w")["change"], expected)
+
+
+def test_a_topic_is_not_confirmed_by_one_that_gathers_a_little_of_all_others():
+    rng = np.random.default_rng(0)
+    shares = rng.dirichlet(np.full(12, 0.3), 600)
+    gathered = np.column_stack([shares[:, 0] + 0.2 * shares[:, 1:].sum(1), 0.8 * shares[:, 1:]])
+    corpus = dated(2000 + np.arange(600) // 150)
+    table = pt.robustness({"a": handmade(corpus, shares), "b": handmade(corpus, gathered)})
+    assert table.query("fit == 'b'")["matched_topics"].tolist()[:2] == [(), (1,)]

@@ -17,7 +17,12 @@ from pyrotopics.result import Fit
 MIN_SIMILARITY = 0.7  # below it, a counterpart explains less than half of a topic's variance
 
 _MIN_GAIN = 0.02  # in correlation. A topic that adds less is a neighbour, and not a part.
-_MIN_PART = 0.6  # of a merged topic, that one must make up for the merged one's trend to be its own
+# A topic has merged if what stands for it is over twice its size. It has also merged if it is less
+# than 60% of the topics that match that counterpart, and they match it clearly better than it alone.
+# On speeches and abstracts a neighbour adds under 0.06 to that match, and a merged topic over 0.1.
+_MAX_GROWTH = 2.0
+_MIN_PART = 0.6
+_MERGER_GAIN = 0.08
 _MIN_LENGTH_CORRELATION = 0.5  # of the same texts under two vocabularies; that of others is zero
 _CHUNK_ROWS = 50_000
 
@@ -69,7 +74,7 @@ class JointShares:
         for topic in self.first.tolist():
             places, similarity = self._best_sum([topic], self.second)
             topics = [place - len(self.first) for place in places]
-            if similarity < MIN_SIMILARITY or self._is_merged(topic, places):
+            if similarity < MIN_SIMILARITY or self._is_merged(topic, places, similarity):
                 found.append(Counterpart((), topics[0], similarity))
             else:
                 found.append(Counterpart(tuple(sorted(topics)), topics[0], similarity))
@@ -86,10 +91,13 @@ class JointShares:
         parts = np.linalg.lstsq(gram, products[np.ix_(self.first, self.second)])[0].clip(min=0)
         return self.mean[self.first, None] * parts / parts.sum(1, keepdims=True).clip(min=1e-12)
 
-    def _is_merged(self, topic: int, places: list[int]) -> bool:
+    def _is_merged(self, topic: int, places: list[int], similarity: float) -> bool:
         """Whether much of what stands for a topic stands for other topics of its own fit."""
-        sources = sorted({topic, *self._best_sum(places, self.first)[0]})
-        return bool(self.mean[topic] < _MIN_PART * self.mean[sources].sum())
+        if self.mean[places].sum() > _MAX_GROWTH * self.mean[topic]:
+            return True
+        sources, reverse_similarity = self._best_sum(places, self.first)
+        is_minor = self.mean[topic] < _MIN_PART * self.mean[sorted({topic, *sources})].sum()
+        return bool(is_minor and reverse_similarity > similarity + _MERGER_GAIN)
 
     def _best_sum(self, target: list[int], candidates: np.ndarray) -> tuple[list[int], float]:
         """Add candidates one by one, while the correlation with the target clearly gains."""
