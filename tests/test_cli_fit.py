@@ -74,7 +74,7 @@ def test_an_undated_file_gets_lda_and_replaces_results_only_when_told(fit, tmp_p
         ("--document-vectors papers.csv", "not a .npy file"),
         ("--epochs 3", "--epochs does not go with --method gibbs"),
         ("--batch-size 3", "--batch-size does not go with --method gibbs"),
-        ("--device cuda", "pass --method svi."),
+        ("--device cuda", "pass --device cpu."),
         ("--checkpoint c/d", "no folder"),
         ("--checkpoint a/b/fit.zip", "a file of its own"),
         ("--model dtm --device abacus", "abacus"),

@@ -140,7 +140,9 @@ class _Text:
             text.remove()
         ax = self.ax
         heading, *texts = remarks.brief if is_narrow else remarks.full
-        look = style.literal(size=size if is_narrow else "small", weight="bold")
+        look = style.literal(weight="bold")
+        if is_narrow:  # a PDF takes long to embed a second font
+            look = style.literal(size=size, color=style.MUTED)
         self.written = [ax.text(1.02, 1.0, heading, transform=ax.transAxes, **look)]
         look = style.literal(size=size, va="center", transform=ax.get_yaxis_transform())
         self.written += [ax.text(1.02, row, text, **look) for row, text in enumerate(texts)]

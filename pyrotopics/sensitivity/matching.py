@@ -18,8 +18,8 @@ MIN_SIMILARITY = 0.7  # below it, a counterpart explains less than half of a top
 
 _MIN_GAIN = 0.02  # in correlation. A topic that adds less is a neighbour, and not a part.
 # A topic has merged if what stands for it is over twice its size. It has also merged if it is less
-# than 60% of the topics that match that counterpart, and they match it clearly better than it alone.
-# On speeches and abstracts a neighbour adds under 0.06 to that match, and a merged topic over 0.1.
+# than 60% of the topics that match that counterpart, and they match it clearly better.
+# On speeches and abstracts a neighbour adds about 0.05 at most, and a merged topic 0.1 or more.
 _MAX_GROWTH = 2.0
 _MIN_PART = 0.6
 _MERGER_GAIN = 0.08
