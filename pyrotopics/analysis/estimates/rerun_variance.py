@@ -36,7 +36,10 @@ class RerunVariance:
         """From the mean absolute change, which one badly matched topic cannot take over."""
         if not statistic.reads_topics:
             return np.zeros(value.shape), np.inf
-        num_reruns = len(self.reruns.topics[: statistic.max_reruns])
+        num_reruns = len(self.reruns.topics)
+        if statistic.max_values is not None:
+            values_for_one = 1 if self.num_blocks == 1 else 2
+            num_reruns = min(statistic.max_values // values_for_one, num_reruns)
         fitted_sums = statistic.summed(take(self.shares, statistic.rows))
         distance = np.zeros(value.shape)
         noise = np.zeros(value.shape)

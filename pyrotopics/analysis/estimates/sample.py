@@ -64,7 +64,7 @@ class Sample:
     @cached_property
     def shares(self) -> np.ndarray:
         """The documents' shares without their pull toward the prior, (documents, K)."""
-        return self.combined(self.shrinkage.undone(self.fitted.shares))
+        return self.combined(self.shrinkage.undone())
 
     @cached_property
     def from_words(self) -> Self:

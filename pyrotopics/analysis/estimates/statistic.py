@@ -23,7 +23,7 @@ class Statistic(ABC):
             takes them. It is computed again for each rerun, and then costs little.
         reads_topics: whether other topics would change it at all.
         rerun_scale: how its spread over reruns must be scaled, beside that of a trend.
-        max_reruns: how many reruns it can afford, if not all.
+        max_values: how often it can afford to be computed for the reruns, if not for all.
     """
 
     rows: np.ndarray
@@ -31,7 +31,7 @@ class Statistic(ABC):
     summing: sp.csc_matrix | None = None
     reads_topics = True
     rerun_scale = 1.0
-    max_reruns: int | None = None
+    max_values: int | None = None
 
     @abstractmethod
     def value(self, sums: np.ndarray, topics: np.ndarray) -> np.ndarray:

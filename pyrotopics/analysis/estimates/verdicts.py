@@ -17,9 +17,9 @@ ROBUST_PART = 0.5
 
 # Among thousands of tests, a robust verdict must pass by a margin, in standard errors. Another
 # sample of 95% of the documents moves a statistic by about the first of these, and other topics by
-# the second times their rerun error. With less, under 88% of the words of 3,000 abstracts return.
-_SAMPLE_MARGIN = 0.35
-_RERUN_MARGIN = 0.5
+# the second times their rerun error. With none, only 63% to 80% of small corpora's words return.
+_SAMPLE_MARGIN = 0.3
+_RERUN_MARGIN = 0.45
 
 _LAST_COLUMNS = ["rerun_lower", "rerun_upper", "robust", "why_not_robust", "cluster"]
 

@@ -40,16 +40,16 @@ FEW_USES = "few uses"
 _MIN_TOKENS = 20  # of a word in a topic; rarer ones only cost the others their power
 # A robust word has so many times the tokens and the uses that a test needs. One that only just has
 # them goes untested in another fit.
-_ROBUST_MARGIN = 1.25
+_ROBUST_MARGIN = 1.2
 _MAX_DOCUMENTS = 100_000  # on each side, past which they are sampled
 _MIN_SHARE = 1e-6  # a rerun's deviations can take a share below zero
 # So few tokens add nothing to a variance: of a word in a document, and of a whole topic in one.
 _NEGLIGIBLE_WORD = 0.01
 _NEGLIGIBLE_TOPIC = 0.25
-# Past so many cells times topics, only some reruns are computed. Their error is then a small part
-# of what they add.
+# Past so many cells times topics, the rates are computed for only some reruns. The intervals
+# allow for that by their degrees of freedom.
 _MAX_WORK = 100_000_000
-_FEW_RERUNS = 8
+_FEW_VALUES = 12
 # A topic with less of its tokens than this in the first or the last third of the time was hardly
 # there, and what it has is the prior's doing. The thirds of its own tokens are compared instead.
 _MIN_PRESENCE = 0.03
@@ -144,7 +144,7 @@ class WordRates(Statistic):
         self.rows = sides.rows
         self.shares = take(self._sample.posterior.shares, self.rows)
         if self._tokens.num_cells * self.shares.shape[1] > _MAX_WORK:
-            self.max_reruns = _FEW_RERUNS
+            self.max_values = _FEW_VALUES
 
         tokens = self._tokens(self.shares, self._sample.topics)
         self._uses = []
@@ -162,6 +162,8 @@ class WordRates(Statistic):
         self.rates = self._rates(tokens)
 
     def value(self, sums: np.ndarray, topics: np.ndarray) -> np.ndarray:
+        if sums is self.shares:  # as fitted
+            return np.diff(self.rates, axis=0)
         return np.diff(self._rates(self._tokens(sums, topics)), axis=0)
 
     def value_in(self, is_kept: np.ndarray) -> np.ndarray | None:
