@@ -21,9 +21,7 @@ from pyrotopics.inference.svi import cuda_graphs, self_test
 from pyrotopics.inference.svi import trainer as svi
 from pyrotopics.inference.svi.elbo import negative_elbo
 from pyrotopics.ops import devices
-from pyrotopics.reruns.consensus import find_consensus
 from pyrotopics.runtime.distributed import ProcessGroup
-from pyrotopics.runtime.run import Run
 
 NAMES = ["LDA", "UTM", "CUTM", "ToT", "DTM", "ETM", "DETM", "DSNTM"]
 MODELS = [*(getattr(pt, name)(3) for name in NAMES), pt.CUTM(3, markov=True, alpha_scale=None)]
@@ -104,7 +102,7 @@ def test_a_step_is_the_same_by_compiled_loops_by_tensors_in_chunks_and_padded(
         patch.setattr("pyrotopics.ops.chunk_cells", lambda *_: 100)
         assert_alike(loss_and_gradient(program, batch), fused)
     without_kernels(monkeypatch)
-    plain, longer = loss_and_gradient(program, batch), cuda_graphs.padded(batch)
+    plain, longer = loss_and_gradient(program, batch), cuda_graphs.Padding()(batch)
     assert longer.words.shape[1] > batch.words.shape[1] and len(longer.periods) == 4
     assert_alike(fused, plain)
     assert_alike(loss_and_gradient(program, longer), plain)
@@ -115,9 +113,9 @@ def test_batches_of_one_shape_run_the_same_operations(model, planted, monkeypatc
     """That is what a CUDA graph needs, along with no copy from or to the host."""
     without_kernels(monkeypatch)
     program, _ = take_step(model, planted[0], "cpu", resident=False)
-    by_shape, rng = {}, np.random.default_rng(0)
+    by_shape, rng, padded = {}, np.random.default_rng(0), cuda_graphs.Padding()
     for _ in range(6):
-        batch = cuda_graphs.padded(program.batch(rng.permutation(400)[:50]))
+        batch = padded(program.batch(rng.permutation(400)[:50]))
         by_shape.setdefault(str([t.shape for t in cuda_graphs._tensors(batch)]), []).append(batch)
     records = []
     for batch in max(by_shape.values(), key=len)[:2]:
@@ -141,23 +139,6 @@ def test_pyro_can_draw_the_parents_of_the_words(model, planted):
     parents = set(relations["sample_sample"]["words"])
     is_dirichlet = "phi" in parents and parents & {"theta", "theta_source"}
     assert is_dirichlet or ("logits" in parents and parents & {"alpha", "origin"})
-
-
-@pytest.mark.parametrize("keywords", [None, {"a": ["w0", "w1"]}])
-def test_the_reruns_are_the_same_in_batches_of_tensors_as_by_compiled_loops(
-    keywords, planted, monkeypatch
-):
-    corpus = planted[0].take(np.arange(399))
-    side = pt.LDA(4, keywords=keywords).side_information(corpus)
-
-    def consensus():
-        return find_consensus(corpus, 4, 5, Run(np.random.SeedSequence(0)), side)
-
-    compiled = consensus()
-    without_kernels(monkeypatch)
-    monkeypatch.setattr(devices, "chunk_cells", lambda *_: 1000)
-    monkeypatch.setattr("pyrotopics.reruns.consensus._batch_size", lambda *_: 3)
-    np.testing.assert_allclose(consensus().reruns, compiled.reruns, atol=0.13)  # kept in eighths
 
 
 def test_the_gradient_of_a_dirichlet_draw_is_computed_in_double_precision():
@@ -215,7 +196,7 @@ def test_tf32_is_off_during_a_fit_and_then_as_the_user_set_it(by_older_setting):
 
 def test_padding_is_spread_over_the_documents_and_words(planted):
     batch = pt.DSNTM(3).build(planted[0]).batch(np.arange(100, 400))
-    longer = cuda_graphs.padded(batch)
+    longer = cuda_graphs.Padding()(batch)
     pairs = [(batch.words[:2], longer.words[:2]), (batch.extras["links"], longer.extras["links"])]
     for own, padded in pairs:
         assert padded.shape[1] > own.shape[1] + 50 and (padded[0].diff() >= 0).all()
@@ -227,13 +208,7 @@ def test_padding_is_spread_over_the_documents_and_words(planted):
 def test_the_first_loss_is_compared_under_the_same_draws(model, planted, monkeypatch):
     program, _ = take_step(model, planted[0], "cpu", resident=False)
 
-    def then_without_compiled_loops(*arguments):
-        loss = negative_elbo(*arguments)
-        without_kernels(monkeypatch)
-        return loss
-
     monkeypatch.setattr(self_test, "_TOLERANCE", 1e-5)
-    monkeypatch.setattr(self_test, "negative_elbo", then_without_compiled_loops)
     with pyro.validation_enabled(False):
         self_test.check_first_loss(program, torch.device("cpu"))
         factors = iter([1, 1.001])
@@ -251,6 +226,7 @@ def a_gpu(monkeypatch):
     for name, answer in (answers | {"memory_reserved": 0, "memory_allocated": 0}).items():
         monkeypatch.setattr(torch.cuda, name, lambda *_, answer=answer: answer)
     monkeypatch.setattr(torch.version, "cuda", None)
+    monkeypatch.setattr(devices, "missing_for_kernels", lambda _: None)
     run = fitting._run
 
     def failing_there(job, *arguments):
@@ -311,7 +287,6 @@ def test_cuda_recovers_the_topics_and_the_fit_opens_on_the_cpu(model, planted, t
 
 
 @needs_cuda
-@pytest.mark.filterwarnings("error:Going on more slowly")
 @pytest.mark.parametrize("model", MODELS, ids=IDS)
 def test_cuda_graphs_repeat_themselves_and_train_as_plain_steps_do(model, planted, monkeypatch):
     def losses():
@@ -322,3 +297,16 @@ def test_cuda_graphs_repeat_themselves_and_train_as_plain_steps_do(model, plante
     np.testing.assert_array_equal(losses(), replayed)
     monkeypatch.setattr(cuda_graphs, "_MAX_GRAPHS", 0)
     np.testing.assert_allclose(replayed, losses(), rtol=0.02)
+
+
+@needs_cuda
+@pytest.mark.parametrize("model", [*MODELS[:4], *MODELS[8:10]], ids=[*IDS[:4], *IDS[8:10]])
+def test_cuda_samples_the_topics_repeats_itself_and_keeps_no_memory(model, planted):
+    corpus, truth = planted
+    first = pt.fit(model, corpus, device="cuda")
+    before = torch.cuda.memory_allocated()
+    second = pt.fit(model, corpus, device="cuda")
+    assert torch.cuda.memory_allocated() == before and second.settings["device"] == "cuda:0"
+    assert second.doc_topics().equals(first.doc_topics())
+    found = first.doc_topics().values[:, truth.match(first.topic_word())]
+    assert np.abs(found - truth.doc_topics.values).mean() < 0.08

@@ -8,13 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyro
 import pytest
 import torch
 
 import pyrotopics as pt
 from pyrotopics.inference.mcmc import chain as mcmc
-from pyrotopics.inference.resources import available_memory
+from pyrotopics.inference.resources import available_memory, usable_threads
 from pyrotopics.inference.svi import trainer as svi
 from pyrotopics.runtime import checkpoint, run
 
@@ -159,7 +160,7 @@ def test_the_settings_of_a_method_are_obeyed(corpus):
         (lambda c: pt.fit(pt.UTM, c), "such as pt.UTM"),
         (lambda c: pt.fit(pt.UTM(3), ["a text"]), "from_texts"),
         (lambda c: pt.fit(pt.UTM(3), c, method="mh"), "'gibbs', 'svi'"),
-        (lambda c: pt.fit(pt.UTM(3), c, device="cuda"), "runs on the CPU"),
+        (lambda c: pt.fit(pt.CUTM(3), c, method="mh", device="cuda"), "runs on the CPU"),
         (lambda c: pt.fit(pt.UTM(3), c, method="svi", device="cuda:99"), "not there"),
         (lambda c: pt.fit(pt.UTM(3), c, chains=0), "chains"),
         (lambda c: pt.fit(pt.UTM(3), c.until(1)), "shorter period"),
@@ -351,3 +352,34 @@ def test_a_containers_memory_limit_counts(listing, folder, names, tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert available_memory(tmp_path) == 700
+
+
+@pytest.mark.parametrize(
+    ("listing", "files", "threads"),
+    [
+        ("0::/job/step", {"job/cpu.max": "150000 100000", "job/step/cpu.max": "max 100000"}, 2),
+        ("0::/", {"cpu.max": "max 100000"}, 8),
+        ("0::/", {"cpu.max": "2000000 100000"}, 8),
+        ("3:cpu,cpuacct:/a", {"cpu/cpu.cfs_quota_us": "300", "cpu/cpu.cfs_period_us": "100"}, 3),
+        ("3:cpu,cpuacct:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, 8),
+    ],
+)
+def test_the_default_threads_follow_a_quota(listing, files, threads, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
+    contents = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (contents | {"proc/self/cgroup": listing}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert usable_threads(tmp_path) == threads
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="only Linux enforces this limit")
+def test_a_fit_that_ulimit_would_stop_is_refused_with_the_memory_that_is_left():
+    corpus, process = pt.datasets.simulate(2, 50, 4, 5000, 400)[0], psutil.Process()
+    before = process.rlimit(psutil.RLIMIT_AS)
+    process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + 1_500_000_000, before[1]))
+    try:
+        with pytest.raises(MemoryError, match=r"of memory, and 1\.0 GB is free"):
+            pt.fit(pt.DTM(200), corpus)
+    finally:
+        process.rlimit(psutil.RLIMIT_AS, before)

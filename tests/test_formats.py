@@ -101,7 +101,7 @@ def check_chain(chain, saved):
     assert chain.sweeps == saved["sweeps"] and chain.rows == saved["rows"]
     np.testing.assert_array_equal(chain.kernel.tokens.topic, saved["kernel"]["topic"])
     np.testing.assert_equal(chain.kernel.values, saved["kernel"]["values"])
-    np.testing.assert_equal(vars(chain.record), saved["record"])
+    np.testing.assert_equal(chain.record.state(), saved["record"])
 
 
 @pytest.mark.parametrize(("version", "name"), CHECKPOINTS)

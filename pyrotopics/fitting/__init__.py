@@ -17,7 +17,6 @@ from pyrotopics.inference.protocol import TopicModel
 from pyrotopics.inference.provenance import Provenance, describe_call
 from pyrotopics.inference.start import Start
 from pyrotopics.messages import warn
-from pyrotopics.posterior.deviations import with_reruns
 from pyrotopics.reruns.consensus import find_consensus
 from pyrotopics.result import Fit
 from pyrotopics.runtime.checkpoint import Checkpoint
@@ -48,14 +47,16 @@ def fit(
         chains: runs from the same start, whose topics are then aligned. Unless `method` gives a
             length, a sampler's chains go on until they agree, which can take 15 times as long.
             For SVI each is a separate fit.
-        threads: CPU threads, by default as many as torch uses. Samplers give one result for any.
-        device: where SVI runs: "cpu", "cuda", "cuda:1", or "auto" for a GPU if there is one.
+        threads: CPU threads, by default as many as torch uses, within a container's quota.
+            Samplers give one result for any.
+        device: "cpu", "cuda", "cuda:1", or "auto" for a GPU if there is one. Under "auto" Gibbs
+            takes it from 200,000 tokens on. Metropolis-Hastings runs on the CPU.
         progress: show a progress bar; by default in terminals and notebooks.
         checkpoint: a file that is kept up to date while fitting. After an interruption, the same
             call resumes from it and ends with the result of an unbroken run.
         reruns: how many quick fits on subsamples to make. Their consensus is the start, so that
             another seed finds the same topics, and their spread gives the rerun intervals. The
-            default is 96, or fewer with over 33 topics. With 0 there is neither.
+            default is 80, or fewer with over 40 topics. With 0 there is neither.
 
     Under `torchrun`, the processes share the work of SVI, and each gets the whole result.
     """
@@ -72,7 +73,7 @@ def fit(
     if job.corpus is not corpus:
         posterior = posterior.with_documents(job.order.argsort())
     seconds = time.perf_counter() - started
-    provenance = Provenance.of(model, used, seed, chains, job.device, seconds, job.num_reruns)
+    provenance = Provenance.of(model, used, seed, chains, job.where, seconds, job.num_reruns)
     provenance = replace(
         provenance, call=describe_call(model, method, seed, chains, device, reruns)
     )
@@ -100,14 +101,11 @@ def _run(job: Job, checkpoints: list[Checkpoint | None], progress: bool | None) 
             side = model.side_information(corpus)
             consensus = find_consensus(corpus, model.num_topics, job.num_reruns, run, side)
 
-    each = replace(common, threads=job.threads // job.chains_at_once)
+    each = replace(common, threads=job.threads // job.chains_at_once, device=job.chain_device)
     with Progress(type(model).__name__, job.chains, progress) as bar:
         runs = [
             replace(each, seed=stream, report=bar.reporter(chain), checkpoint=checkpoints[chain])
             for chain, stream in enumerate(common.seed.spawn(job.chains))
         ]
-        posterior, used, program = run_chains(job, Start(consensus), runs)
-    if consensus is not None:
-        with ops.computing_on(job.device):
-            posterior = with_reruns(posterior, corpus, consensus, common)
+        posterior, used, program = run_chains(job, Start(consensus), runs, common)
     return Finished(replace(posterior, device=str(job.device)), used, program)

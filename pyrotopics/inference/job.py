@@ -9,11 +9,17 @@ import torch
 from pyrotopics import ops
 from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
-from pyrotopics.inference.methods import METHODS, SVI, Method, Sampling
+from pyrotopics.inference.methods import METHODS, SVI, Gibbs, Method
 from pyrotopics.inference.protocol import TopicModel, changed_model
-from pyrotopics.inference.resources import check_memory, default_threads
-from pyrotopics.messages import warn
-from pyrotopics.ops.devices import choose_device
+from pyrotopics.inference.resources import (
+    available_memory,
+    check_room,
+    default_threads,
+    gpu_memory,
+    host_memory,
+)
+from pyrotopics.messages import option, warn
+from pyrotopics.ops import devices
 from pyrotopics.reruns.consensus import (
     MAX_RERUNS,
     MIN_RERUNS,
@@ -38,6 +44,8 @@ class Job:
         reruns: the number that was asked for, if any.
         num_reruns: the number to make.
         chains_at_once: how many chains run side by side.
+        device: where the reruns and the deviations are computed.
+        chain_device: where the chains run. A sampler needs more of a GPU than the reruns do.
         may_fall_back: whether the job runs on a GPU that the user did not ask for.
     """
 
@@ -49,6 +57,7 @@ class Job:
     chains: int
     threads: int
     device: torch.device
+    chain_device: torch.device
     reruns: int | None
     num_reruns: int
     chains_at_once: int
@@ -73,27 +82,76 @@ class Job:
         method = choose_method(model, corpus, method)
         threads = default_threads(model, corpus, method) if threads is None else threads
         check_count("threads", threads)
-        is_auto, device = device == "auto", choose_device(device, isinstance(method, SVI))
-        at_once = 1 if isinstance(method, SVI) else min(chains, threads)
         reruns = model.reruns if reruns is None else reruns
         num_reruns = _choose_reruns(model, corpus, reruns)
-        may_fall_back, on_gpu = is_auto and not is_launched_with_others(), 0
-        if device.type == "cuda":
-            for_reruns = consensus_gpu_memory(corpus, model.num_topics, num_reruns, device)
-            on_gpu = max(model.memory(corpus, method), for_reruns)
-            if may_fall_back and on_gpu > ops.free_memory(device):
-                warn(f"{device} has less than {on_gpu / 1e9:,.1f} GB free. Fitting on the CPU.")
-                device = torch.device("cpu")
+        may_fall_back = device == "auto" and not is_launched_with_others()
+        device, chain_device = _choose_devices(device, method, corpus, num_reruns)
+        if ops.is_gpu(device):
+            needed = consensus_gpu_memory(corpus, model.num_topics, num_reruns, device)
+            if ops.is_gpu(chain_device):
+                needed = max(needed, gpu_memory(model, corpus, method, chains))
+            if may_fall_back and needed > ops.free_memory(device):
+                warn(f"{device} has less than {needed / 1e9:,.1f} GB free. Fitting on the CPU.")
+                device = chain_device = ops.CPU
+            else:
+                check_room(model, corpus, chains, needed, ops.free_memory(device), device)
+        take_turns = isinstance(method, SVI) or ops.is_gpu(chain_device)
+        at_once = 1 if take_turns else min(chains, threads)
         for_reruns = consensus_memory(corpus, model.num_topics, num_reruns, threads, device)
-        in_memory = chains if isinstance(method, Sampling) and method.is_adaptive else at_once
-        check_memory(model, corpus, method, chains, in_memory, device, for_reruns, on_gpu)
+        needed = host_memory(model, corpus, method, chains, at_once, chain_device, for_reruns)
+        check_room(model, corpus, chains, needed, available_memory(), ops.CPU)
 
-        order = np.lexsort((corpus.metadata.index.argsort().argsort(), corpus.period_index))
+        order = _canonical_order(corpus)
         corpus = corpus if (np.diff(order) == 1).all() else corpus.take(order)
-        how = method, seed, chains, threads, device, reruns, num_reruns, at_once
         return cls(
-            model.prepared(corpus), corpus, order, *how, may_fall_back and device.type == "cuda"
+            model=model.prepared(corpus),
+            corpus=corpus,
+            order=order,
+            method=method,
+            seed=seed,
+            chains=chains,
+            threads=threads,
+            device=device,
+            chain_device=chain_device,
+            reruns=reruns,
+            num_reruns=num_reruns,
+            chains_at_once=at_once,
+            may_fall_back=may_fall_back and ops.is_gpu(device),
         )
+
+    @property
+    def where(self) -> str:
+        """The device, as the fit's settings name it."""
+        if self.chain_device == self.device:
+            return str(self.device)
+        return f"{self.chain_device} (reruns on {self.device})"
+
+
+def _canonical_order(corpus: Corpus) -> np.ndarray:
+    """The documents by period, and then by id."""
+    by_id = corpus.metadata.index.argsort()
+    return by_id[np.argsort(corpus.period_index[by_id], kind="stable")]
+
+
+def _choose_devices(
+    asked: str | torch.device, method: Method, corpus: Corpus, num_reruns: int
+) -> tuple[torch.device, torch.device]:
+    """Those of the reruns and of the chains."""
+    is_svi = isinstance(method, SVI)
+    can_use_gpu = is_svi or (isinstance(method, Gibbs) and method.parallel is not False)
+    if not can_use_gpu and str(asked).startswith("cuda"):
+        name = "Gibbs(parallel=False)" if isinstance(method, Gibbs) else repr(method.name)
+        raise ValueError(f"{name} runs on the CPU. For a GPU, pass {option('method', 'gibbs')}.")
+    is_worth_it = is_svi or corpus.lengths.sum() >= devices.GPU_FROM_TOKENS
+    device = devices.choose_device(asked, can_use_gpu and bool(is_worth_it))
+    if ops.has_kernels(device):
+        return device, device
+    cause = f"Our kernels cannot run on {device}, since {devices.missing_for_kernels(device)}."
+    if is_svi:
+        warn(f"{cause} It uses plain torch, which is slower.")
+        return device, device
+    warn(f"{cause} The sampler runs on the CPU.")
+    return device if num_reruns else ops.CPU, ops.CPU
 
 
 def check_job(model: Any, corpus: Any) -> None:

@@ -47,8 +47,9 @@ class Sampling(Method):
     """The length of a Markov chain: `warmup + draws * thin` sweeps over the corpus.
 
     If none of the three is given, the length adapts. One chain goes on while its likelihood, alpha
-    or B still clearly climbs. Several go on until they meet a target for R-hat and the effective
-    sample size. Both stop at a budget of sweeps: see docs/diagnostics.md.
+    or B still clearly climbs, or while the Monte Carlo error of its trends is not small. Several go
+    on until they meet a target for R-hat and the effective sample size.
+    Both stop at a budget of sweeps: see docs/diagnostics.md.
     """
 
     warmup: int | None = None
@@ -73,9 +74,9 @@ class Gibbs(Sampling):
         warmup: sweeps before the first draw.
         draws: draws that are kept, in each chain.
         thin: sweeps for each kept draw.
-        parallel: draw the topics instead of integrating them out, so that one chain can use
-            every thread. It has the same posterior and mixes a little more slowly. By default
-            it is chosen for corpora of over five million tokens.
+        parallel: draw the topics instead of integrating them out, so that many documents are swept
+            at once: by one core, by all threads or by a GPU. It has the same posterior. By
+            default it is chosen on a GPU, and wherever the topics have enough tokens for each word.
     """
 
     name: ClassVar[str] = "gibbs"

@@ -43,7 +43,7 @@ class CUTM(UTM):
     now on its columns, and gives no values for it, nor a prior for eta.
 
     `method="mh"` is the paper's sampler (Appendix A), in `inference/mcmc/metropolis.py`. The
-    default is an exact Gibbs sampler that the paper lacks, in `inference/mcmc/gibbs.py`. SVI's
+    default is an exact Gibbs sampler that the paper lacks, in `inference/mcmc/sources.py`. SVI's
     bound is tightest without any mixing, so `method="svi"` ends with Gibbs draws of B and alpha.
 
     Args:
@@ -87,7 +87,8 @@ class CUTM(UTM):
 
     def memory(self, corpus: Corpus, method: Method) -> int:
         mixing = len(corpus.timeline) * self.num_topics**2
-        return super().memory(corpus, method) + 8 * (12 + 2 * MIN_DRAWS) * mixing
+        sources = 0 if method.name == "svi" else 24 * int(corpus.lengths.sum())
+        return super().memory(corpus, method) + 8 * (12 + 2 * MIN_DRAWS) * mixing + sources
 
 
 class CUTMProgram(DirichletProgram):
@@ -176,8 +177,8 @@ class CUTMProgram(DirichletProgram):
         return exact
 
     def kernels(self) -> dict[str, Any]:
-        from pyrotopics.inference.mcmc.gibbs import SourceGibbsKernel
         from pyrotopics.inference.mcmc.metropolis import MetropolisKernel
+        from pyrotopics.inference.mcmc.sources import SourceGibbsKernel
 
         return {"gibbs": SourceGibbsKernel, "mh": MetropolisKernel}
 

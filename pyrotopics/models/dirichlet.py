@@ -130,12 +130,10 @@ class DirichletModel(TopicModel):
     def memory(self, corpus: Corpus, method: Method) -> int:
         if isinstance(method, SVI):
             return super().memory(corpus, method)
-        from pyrotopics.inference.mcmc import interleaved  # numba is slow to import
-
         tokens = int(corpus.lengths.sum())
         # Few pairs of topic and word are in use. Each draw of one is kept, and then copied.
         cells = min(self.num_topics * len(corpus.vocabulary), tokens // 20)
-        visits = 16 * min(tokens, interleaved.MAX_TOKENS)
+        visits = 16 * min(tokens, 2**23)  # the order of an interleaved sweep
         return super().memory(corpus, method) + 8 * tokens + visits + 24 * MIN_DRAWS * cells
 
 

@@ -12,7 +12,7 @@ from pyrotopics.reruns.consensus import period_means
 from pyrotopics.runtime.run import Run
 
 MAX_TOKENS = 3_000_000
-_SWEEPS = Gibbs(warmup=200, draws=10, thin=4, parallel=False)
+_SWEEPS = Gibbs(warmup=200, draws=10, thin=4)
 
 
 def sample_start(

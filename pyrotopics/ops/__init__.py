@@ -37,6 +37,7 @@ from pyrotopics.ops.sampling import (
     gamma,
     new_key,
     pair_counts,
+    restaurant_tables,
     sweep,
     table_counts,
     tokens_under,
@@ -51,7 +52,8 @@ __all__ = [
     "as_tensor", "binomial", "cell_products", "chunk_cells", "computing_on", "device_for",
     "document_sums", "document_tokens", "draw_shares", "expected_tokens", "free_memory", "gamma",
     "gram", "hals", "has_kernels", "is_gpu", "logit_steps", "new_key", "pair_counts", "products",
-    "reference_only", "responsibilities", "send", "sweep", "table_counts", "times", "to_numpy",
+    "reference_only", "responsibilities", "restaurant_tables", "send", "sweep", "table_counts",
+    "times", "to_numpy",
     "tokens_under", "topic_counts", "transposed_times", "uniform", "weighted_grams",
     "word_counts", "word_tokens",
 ]  # fmt: skip

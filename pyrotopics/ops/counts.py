@@ -93,7 +93,7 @@ class SparseCounts:
         return cls.of_cells(document, cells, count, (num_documents, len(count)))
 
     def __len__(self) -> int:
-        return len(self.offsets) - 1
+        return self.offsets.shape[0] - 1
 
     @property
     def device(self) -> torch.device:

@@ -29,6 +29,8 @@ _CPU_CHUNK, _GPU_CHUNK = 2**19, 2**26
 _MIN_CHUNK_CELLS = 2048  # or the calls would cost more than the work
 _OLDEST_TRITON_CHIP = (7, 5)  # the compute capability from which the kernels are known to compile
 
+# Pyro traces a model's graph by a subclass, which compiled code would drop.
+_PLAIN: tuple[type, ...] = (Tensor, torch.nn.Parameter)
 _IS_REFERENCE_ONLY = ContextVar("_IS_REFERENCE_ONLY", default=False)
 
 
@@ -60,18 +62,21 @@ def chunk_cells(num_topics: int, device: torch.device) -> int:
 
 def backend(*values: Tensor) -> Any:
     """The module whose operations suit these tensors: `cpu`, `cuda` or `reference`."""
-    # Pyro traces a model's graph by a subclass, which compiled code would drop.
-    are_plain = all(type(part) in (Tensor, torch.nn.Parameter) for part in values)
-    are_single = all(part.dtype == torch.float32 for part in values)
+    is_plain = all(type(part) in _PLAIN and part.dtype == torch.float32 for part in values)
     device = values[0].device
-    if are_plain and are_single and not _IS_REFERENCE_ONLY.get() and has_kernels(device):
+    if is_plain and not _IS_REFERENCE_ONLY.get() and has_kernels(device):
         return kernels_of(device)
-    return import_module("pyrotopics.ops.reference")
+    return _module("reference")
 
 
 def kernels_of(device: torch.device) -> Any:
+    return _module("cuda" if is_gpu(device) else "cpu")
+
+
+@cache
+def _module(name: str) -> Any:
     """numba and Triton are slow to import, so that waits until here."""
-    return import_module("pyrotopics.ops.cuda" if is_gpu(device) else "pyrotopics.ops.cpu")
+    return import_module(f"pyrotopics.ops.{name}")
 
 
 def has_kernels(device: torch.device) -> bool:
@@ -156,6 +161,13 @@ def generator(device: torch.device, key: Any) -> torch.Generator:
     return torch.Generator(device if device.type == "cuda" else CPU).manual_seed(int(key))
 
 
+def seed_torch(seed: int, device: torch.device) -> None:
+    """torch's own streams: the CPU's, and that of this one GPU."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(seed)
+
+
 @contextmanager
 def computing_on(device: torch.device) -> Iterator[None]:
     """The surroundings of any work on a GPU. On the CPU nothing changes."""
@@ -206,6 +218,17 @@ def repeatable() -> Iterator[None]:
     finally:
         torch.set_deterministic_debug_mode(mode)
         cudnn.enabled, deterministic.fill_uninitialized_memory = before  # type: ignore[attr-defined]
+
+
+@contextmanager
+def in_any_order() -> Iterator[None]:
+    """For a sum of integers, which `repeatable` would have CUDA sort first, to no purpose."""
+    mode = torch.get_deterministic_debug_mode()
+    torch.set_deterministic_debug_mode(0)
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(mode)
 
 
 def _local_rank() -> int:

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from pyrotopics.ops import devices
-from pyrotopics.ops.counts import SparseCounts, Tokens
+from pyrotopics.ops.counts import SparseCounts
 from pyrotopics.ops.workers import Workers
 
 MIN_GAMMA = 1e-20  # too small a weight to be drawn; smaller ones lead to slow subnormal floats
@@ -207,14 +207,11 @@ def _summed(parts: list[Tensor]) -> Tensor:
 def pair_counts(rows: Tensor, columns: Tensor, shape: tuple[int, int]) -> Tensor:
     size = shape[0] * shape[1]
     kind = torch.int32 if size < 2**31 else torch.int64  # this has an entry for every token
-    pairs = rows.to(kind) * shape[1]
-    return torch.bincount(pairs.add_(columns), minlength=size).int().view(shape)
-
-
-def topic_counts(tokens: Tokens, num_topics: int) -> Tensor:
-    lengths = tokens.offsets.diff()
-    document = torch.repeat_interleave(lengths, output_size=len(tokens.topic))
-    return pair_counts(document, tokens.topic, (len(lengths), num_topics)).float()
+    pairs = (rows.to(kind) * shape[1]).add_(columns)
+    counts = pairs.new_zeros(size, dtype=torch.int32)
+    with devices.in_any_order():  # `bincount` would make a GPU wait, for the largest of the pairs
+        counts.index_add_(0, pairs, counts.new_ones(1).expand(len(pairs)))
+    return counts.view(shape)
 
 
 def gamma(shapes: Tensor, key: Any, workers: Workers) -> Tensor:

@@ -80,6 +80,14 @@ def table_counts(tokens: Tokens, alpha: Tensor, alpha_row: Tensor, key: Any) -> 
     return kernels.table_counts(tokens, alpha, alpha_row, key)[:, :num_topics]
 
 
+def restaurant_tables(customers: np.ndarray, concentration: np.ndarray, key: Any) -> np.ndarray:
+    """A draw of `CRT(customers, concentration)` for each entry of two small arrays on the host."""
+    tables = kernels_of(CPU).counting.restaurant_tables(
+        customers.ravel(), concentration.ravel(), key
+    )
+    return tables.reshape(customers.shape)
+
+
 def tokens_under(
     counts: SparseCounts, table: Tensor, shares: Tensor, row: Tensor, rng: np.random.Generator
 ) -> Tokens:

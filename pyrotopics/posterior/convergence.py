@@ -64,6 +64,20 @@ def r_hat_and_ess(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.where(is_constant, 1, np.sqrt(np.max(ratios, 0))), ess
 
 
+def monte_carlo_error(draws: np.ndarray) -> np.ndarray:
+    """How far the mean of draws by (chain, draw, ...) may lie from that of much longer chains.
+
+    The usual standard error is too small for a chain that still drifts. So the difference between
+    the chains' second and first halves is added to it, in squares.
+    """
+    size = draws.shape[1] // 2
+    first, second = draws[:, :size], draws[:, -size:]
+    halves = np.concatenate([first, second])
+    variance = _variances(halves)[1] * _correlation_time(halves) / (len(halves) * size)
+    drift = second.mean((0, 1)) - first.mean((0, 1))
+    return np.where(np.ptp(halves, (0, 1)) == 0, 0, np.sqrt(variance + drift**2))
+
+
 def _normalised(draws: np.ndarray) -> np.ndarray:
     """The normal scores of the ranks among all chains' draws."""
     ranks = pd.DataFrame(draws.reshape(draws.shape[0] * draws.shape[1], -1)).rank().to_numpy()

@@ -36,6 +36,9 @@ from pyrotopics.shares.vector_clusters import k_means
 MIN_RERUNS, MAX_RERUNS = 2, 200
 MIN_DEFAULT_TEXTS, MAX_DEFAULT_TOPICS = 8, 1000  # outside these, the default is no reruns
 
+# With 32 reruns, one topic in 40 differs between two consensuses of abstracts; with 80, few do.
+_DEFAULT_RERUNS = 6, 80
+_POOLED_TOPICS = 3200  # of all reruns together, whose overlaps cost the square of their number
 _TOKENS_PER_TOPIC = 17_500  # in a subsample; more would cost time and change little
 _DOCUMENTS_PER_TOPIC = 200  # in a subsample of long documents, which are then thinned
 _MAX_TOKENS = 3_000_000
@@ -77,7 +80,7 @@ def default_reruns(corpus: Corpus, num_topics: int) -> int:
     """Fewer for many topics, whose quick fits cost about the square of their number."""
     if num_topics > MAX_DEFAULT_TOPICS or corpus.text_index.max() + 1 < MIN_DEFAULT_TEXTS:
         return 0
-    return int(np.clip(3200 // num_topics, 6, 96))
+    return int(np.clip(_POOLED_TOPICS // num_topics, *_DEFAULT_RERUNS))
 
 
 def consensus_memory(

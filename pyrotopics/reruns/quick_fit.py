@@ -15,11 +15,12 @@ from pyrotopics.shares.vector_clusters import k_means, memberships
 
 ALPHA, ETA = 0.1, 0.05  # the priors of a quick fit, near what the samplers learn on abstracts
 
-# More steps of any kind make a rerun slower, and the consensus of many hardly better.
+# On abstracts, fewer steps of NMF make the consensus less stable. Twice the work in EM leaves it as
+# stable, and lowers the perplexity of the final fit by a thousandth.
 _NMF_STEPS = 12
-_EM_STEPS = 5
+_EM_STEPS = 4
 _NAMED_EM_STEPS = 15  # topics with keywords start further from where they end
-_LOCAL_STEPS = 2  # of CVB0, in each step of EM
+_LOCAL_STEPS = 1  # of CVB0, in each step of EM
 _FOLD_IN_STEPS = 5
 _VECTOR_CONCENTRATION = 5.0  # tokens that a document's vector counts for
 _NOISE = 0.01  # of a topic's first words, so that none is impossible and no two topics are equal

@@ -1,5 +1,6 @@
 """What a fit says of itself: how it was made, and how good it is."""
 
+import warnings
 from dataclasses import asdict
 from typing import Any
 
@@ -8,11 +9,13 @@ import pandas as pd
 import xarray as xr
 
 from pyrotopics.analysis.diagnosis import Finding, convergence_table, diagnose
-from pyrotopics.analysis.quality import codes, metrics
+from pyrotopics.analysis.estimates.trends import trends_table
+from pyrotopics.analysis.quality import codes, metrics, monte_carlo
 from pyrotopics.analysis.quality import topics as quality
 from pyrotopics.analysis.quality.intrusion import Intrusion
 from pyrotopics.checks import check_choice, check_count
 from pyrotopics.corpus import Corpus
+from pyrotopics.messages import EstimateWarning
 from pyrotopics.result.base import FitBase, Topic
 
 
@@ -80,8 +83,16 @@ class QualityAnswers(FitBase):
         """period, topic, r_hat, ess and label, for each share that a sampler drew.
 
         They are the rank-normalised split R-hat and the bulk effective sample size, as in ArviZ.
+        `change_error` is the Monte Carlo error of the topic's `change` in `trends()`, and
+        `relative_error` is that over half the width of its 90% rerun interval. Both are the same in
+        all periods of a topic. The first needs two periods, and the second also reruns.
         """
-        return convergence_table(self._posterior, self.corpus, self._provenance, self.labels)
+        table = convergence_table(self._posterior, self.corpus, self._provenance, self.labels)
+        if not monte_carlo.has_trends(self.corpus):
+            return table.assign(change_error=float("nan"), relative_error=float("nan"))
+        with warnings.catch_warnings(action="ignore", category=EstimateWarning):
+            trends = self._ask(trends_table, (0.9, None, "documents"), None, None, None)
+        return monte_carlo.with_errors(table, trends, self._posterior, self.corpus)
 
     def stability(self) -> pd.Series:
         """From 0 to 1: each topic's mean overlap with its match in the reruns.

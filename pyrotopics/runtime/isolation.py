@@ -8,7 +8,8 @@ import pyro
 import torch
 from threadpoolctl import threadpool_limits
 
-from pyrotopics.ops.devices import GLOBALS, computing_on
+from pyrotopics import ops
+from pyrotopics.ops.devices import GLOBALS
 
 
 def keep_freed_memory(megabytes: int) -> None:
@@ -42,5 +43,5 @@ def training(threads: int, device: torch.device) -> Iterator[None]:
         stack.enter_context(threadpool_limits(threads))
         torch.set_flush_denormal(True)
         torch.set_num_threads(threads)
-        with computing_on(device):
+        with ops.computing_on(device):
             yield

@@ -44,11 +44,12 @@ class Run:
         They stay on the host if they would crowd it, or if each process needs only a part of them.
         """
         for source, counts in self.resident:
-            if source is matrix:
+            if source is matrix and counts.device == self.device:
                 return counts
         counts = ops.SparseCounts.of(matrix)
         if ops.is_gpu(self.device) and self.processes.size == 1:
             counts = placed(counts, self.device)
+        if ops.is_gpu(counts.device):
             self.resident.append((matrix, counts))
         return counts
 

@@ -19,8 +19,14 @@ class PeriodShares:
 
         Variances are summed over the topics. An empty period takes the mean `if_empty`.
         """
-        mean = np.where(self.sizes[:, None] > 0, self.average @ shares, if_empty)
-        return mean.astype(float), self.average @ variance / self.sizes.clip(min=1)
+        return self.moments_of_means(self.average @ shares, self.average @ variance, if_empty)
+
+    def moments_of_means(
+        self, shares: np.ndarray, variance: np.ndarray, if_empty: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same, from each period's average of its documents' means and variances."""
+        mean = np.where(self.sizes[:, None] > 0, shares, if_empty)
+        return mean.astype(float), variance / self.sizes.clip(min=1)
 
     @staticmethod
     def draw(mean: np.ndarray, variance: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -106,10 +106,10 @@ def map_documents(
     """`function(batch, topics)` for all documents, a chunk at a time."""
     topics = topics.mT.contiguous().mT
     result = None
-    for rows in documents.chunks(ops.chunk_cells(topics.shape[-2], topics.device)):
-        part = function(documents.batch(rows, topics.device), topics).cpu().numpy()
+    for run in documents.counts.row_runs(ops.chunk_cells(topics.shape[-2], topics.device)):
+        part = function(documents.batch(np.arange(run.start, run.stop), topics.device), topics)
         if result is None:
-            result = np.empty((len(documents), *part.shape[1:]), part.dtype)
-        result[rows] = part
+            result = part.new_empty(len(documents), *part.shape[1:])
+        result[run] = part
     assert result is not None
-    return result
+    return ops.to_numpy(result)

@@ -82,6 +82,7 @@ def trained(cuda, monkeypatch):
         program.uses_param_store = False
         found = trainer.Trainer(program, method, Run(np.random.SeedSequence(0)))
         patch.setattr(cuda_graphs, "torch", mock.Mock(wraps=torch, cuda=cuda))
+        patch.setattr(cuda_graphs, "_stream", lambda _: cuda.Stream())
         patch.setattr(trainer, "step_on", cuda.step_on)
         found.use_graphs()
         found.take_steps(range(14))
@@ -93,6 +94,7 @@ def trained(cuda, monkeypatch):
     ("fault", "message"),
     [(None, None), ("capture", "could not be captured"), ("stale words", "differed from a plain")],
 )
+@pytest.mark.filterwarnings("always:Going on more slowly")
 def test_training_ends_as_by_plain_steps_whatever_the_graphs_do(
     fault, message, monkeypatch, recwarn
 ):
@@ -103,7 +105,7 @@ def test_training_ends_as_by_plain_steps_whatever_the_graphs_do(
     if fault:
         assert len(said) == 1 and message in said[0] and not found.graph_step.graphs
     else:
-        assert not said and cuda.replays > 2
+        assert not said and cuda.replays >= 11 and len(found.graph_step.graphs) <= 2
     monkeypatch.setattr(cuda_graphs, "_MAX_GRAPHS", 0)
     plain = trained(Cuda(), monkeypatch)
     torch.testing.assert_close(found.program.state_dict(), plain.program.state_dict())

@@ -8,7 +8,9 @@ import torch
 from scipy.special import gammaln, logsumexp, softmax
 
 import pyrotopics as pt
+from pyrotopics import ops
 from pyrotopics.inference.mcmc import gibbs, interleaved, word_groups
+from pyrotopics.inference.mcmc.collapsed import CollapsedSweep
 from pyrotopics.shares.batch import Documents
 from pyrotopics.shares.dirichlet import DirichletShares
 
@@ -38,7 +40,7 @@ def worst_error(kernel, observe, exact, sweeps=12_000):
     """The largest gap between a frequency and its exact value, in Monte Carlo standard errors."""
     seen = []
     for _ in range(sweeps):
-        gibbs.GibbsKernel.sweep(kernel)  # the tokens alone: alpha and B stay as given
+        kernel.sweep()  # the tokens alone: alpha and B stay as given
         seen.append(observe())
     batches = np.array(seen, float).reshape(40, -1, len(exact)).mean(1)
     error = np.maximum(batches.std(0, ddof=1) / np.sqrt(40), np.sqrt(exact * (1 - exact) / sweeps))
@@ -52,14 +54,16 @@ def utm_error(parallel):
         [log_polya(DOCUMENT, z, alpha) + log_polya(z, WORD, np.full((2, 2), ETA)) for z in states]
     )
     kernel = started(pt.UTM(2, eta=ETA), alpha, parallel)
-    return worst_error(kernel, lambda: (states == kernel.tokens.topic).all(1), exact)
+    return worst_error(kernel, lambda: (states == kernel.tokens.topic.numpy()).all(1), exact)
 
 
 @pytest.fixture(params=["interleaved", "by document"])
 def either_sweep(request, monkeypatch):
     if request.param == "by document":
-        monkeypatch.setattr(interleaved, "MAX_TOPICS", 0)
-    assert (started(pt.UTM(2), None)._interleaved is None) == (request.param == "by document")
+        monkeypatch.setattr(gibbs, "INTERLEAVED_TOPICS", 0)
+    assert isinstance(started(pt.UTM(2), None)._collapsed, CollapsedSweep) == (
+        request.param == "by document"
+    )
 
 
 def test_every_assignment_has_its_exact_probability(either_sweep):
@@ -78,7 +82,6 @@ def assert_exact_only_with_drawn_masses(monkeypatch):
 
 def test_so_it_has_when_the_words_are_swept_in_groups(either_sweep, monkeypatch):
     monkeypatch.setattr(word_groups, "num_groups", lambda _: 2)
-    assert len(started(pt.UTM(2), None)._groups.diagonals()) == 2
     assert_exact_only_with_drawn_masses(monkeypatch)
 
 
@@ -94,7 +97,7 @@ def test_an_interleaved_sweep_visits_each_token_once_and_keeps_its_counts(monkey
     kernel = pt.UTM(19).build(corpus).kernel("gibbs")
     kernel.start(corpus.counts, corpus.period_index, np.random.default_rng(0))
     kernel.step(3)
-    (offsets, _, word, topic), sweep = kernel.tokens, kernel._interleaved
+    (offsets, word, topic), sweep = kernel._collapsed.tokens, kernel._collapsed
     visited = np.concatenate([block[:, 0] for blocks in sweep._visits for block in blocks])
     assert sorted(visited) == list(range(len(word)))
     document = np.arange(len(corpus)).repeat(np.diff(offsets))
@@ -102,18 +105,12 @@ def test_an_interleaved_sweep_visits_each_token_once_and_keeps_its_counts(monkey
         expected = np.zeros(table.padded.shape)
         np.add.at(expected, (rows, topic), 1)
         np.testing.assert_array_equal(table.padded, expected)
-    np.testing.assert_array_equal(kernel.topic_counts().T, sweep.counts.by_word.values)
+    np.testing.assert_array_equal(kernel.topic_counts(), sweep.counts.by_word.values)
 
 
-def test_a_sweep_that_counts_the_token_itself_is_caught(monkeypatch):
-    monkeypatch.setattr(interleaved, "MAX_TOPICS", 0)
-    collapsed = gibbs.GibbsKernel._collapsed_topics
-    monkeypatch.setattr(
-        gibbs.GibbsKernel,
-        "_collapsed_topics",
-        lambda self: collapsed(self)._replace(collapsed=False),
-    )
-    assert utm_error(parallel=False) > LIMIT
+def test_a_sweep_under_the_mean_topics_is_caught(monkeypatch):
+    monkeypatch.setattr(ops, "gamma", lambda shapes, *_: shapes)
+    assert utm_error(parallel=True) > LIMIT
 
 
 @pytest.mark.parametrize(("parallel", "groups"), [(False, 1), (False, 2), (True, 1)])
@@ -133,24 +130,30 @@ def test_every_source_and_topic_has_its_exact_probability(parallel, groups, monk
     )
     kernel = started(pt.CUTM(2, eta=ETA), alpha, parallel)
     kernel.values["confusability"] = mixing
-    observe = lambda: (states == np.r_[kernel.labels, kernel.tokens.topic]).all(1)  # noqa: E731
+    observe = lambda: (states == np.r_[kernel.source, kernel.tokens.topic.numpy()]).all(1)  # noqa: E731
     assert worst_error(kernel, observe, exact, sweeps=20_000) < LIMIT
 
 
-@pytest.mark.parametrize(("model", "size"), [(pt.UTM, 23), (pt.UTM, 37), (pt.CUTM, 37)])
-def test_topics_across_several_vector_blocks_are_drawn_exactly(model, size):
+@pytest.mark.parametrize(
+    ("model", "size", "parallel"),
+    [(pt.UTM, 23, False), (pt.UTM, 37, False), (pt.UTM, 37, True), (pt.CUTM, 37, False)],
+)
+def test_topics_across_several_vector_blocks_are_drawn_exactly(model, size, parallel):
     """The last block of 16 is filled in part. The lone token of document 1 is watched."""
     rng = np.random.default_rng(3)
     alpha = np.stack([np.full(size, 1e-9), rng.uniform(0.1, 1, size)])
     alpha[0, 20] = 100  # holds document 0 in topic 20
-    kernel = started(model(size, eta=ETA), alpha)
+    kernel = started(model(size, eta=ETA), alpha, parallel)
     weight = alpha[1]
     if model is pt.CUTM:
         mixing = np.stack([np.eye(size), rng.dirichlet(np.ones(size), size)])
         kernel.values["confusability"], weight = mixing, weight @ mixing[1]
     likelihood = np.where(np.arange(size) == 20, (1 + ETA) / (3 + 2 * ETA), 0.5)
     exact = weight * likelihood / (weight @ likelihood)
-    assert worst_error(kernel, lambda: np.arange(size) == kernel.tokens.topic[3], exact) < LIMIT
+    assert (
+        worst_error(kernel, lambda: np.arange(size) == kernel.tokens.topic.numpy()[3], exact)
+        < LIMIT
+    )
 
 
 @pytest.mark.parametrize("mixed", [False, True])

@@ -9,7 +9,7 @@ import torch
 from pyro import poutine
 
 import pyrotopics as pt
-from pyrotopics.inference.mcmc import hyperparameters, interleaved, metropolis, times
+from pyrotopics.inference.mcmc import gibbs, hyperparameters, interleaved, metropolis, times
 
 NUM_WORDS, LENGTHS, YEARS = 4, [3, 5, 2, 4, 4], [2000, 2000, 2001, 2003, 2003]
 LIMIT = 4.5  # standard errors; each case compares about fifteen means
@@ -28,6 +28,12 @@ CASES = {
     "cutm-keywords": (pt.CUTM(3, **SOFT, **KEYWORDS), "gibbs", {}),
     "utm-learned-scale": (pt.UTM(3, alpha_scale=None), "gibbs", {}),
     "utm-parallel": (pt.UTM(3, alpha_scale=1.0, eta=0.5), "gibbs", {"parallel": True}),
+    "tot-parallel": (pt.ToT(3, alpha_scale=1.0, time_weight=1.0), "gibbs", {"parallel": True}),
+    "covariates-parallel": (
+        pt.UTM(3, alpha_scale=1.0, covariates="x"),
+        "gibbs",
+        {"parallel": True},
+    ),
     "utm-markov": (pt.UTM(3, alpha_scale=1.0, markov=True), "gibbs", {}),
     "cutm-parallel": (pt.CUTM(3, eta=0.5, **SOFT), "gibbs", {"parallel": True}),
     "cutm-markov": (pt.CUTM(3, markov=True, **SOFT), "gibbs", {}),
@@ -115,12 +121,12 @@ def from_the_kernel(kernel, corpus, size):
     rng, rows = np.random.default_rng(1), []
     kernel.start(corpus.counts, corpus.period_index, np.random.default_rng(2))
     document = np.repeat(np.arange(len(LENGTHS)), LENGTHS)
-    for _ in range(size + 100):
-        kernel.step()
+    for number in range(size + 100):
+        kernel.step(1 + number % 2)  # CUTM also draws B between the sweeps of a step
         # Redraw the words given the tokens' topics and eta, with phi from its prior.
         phi = hyperparameters.dirichlet_draw(kernel.seeds.toarray() + kernel.values["eta"], rng)
-        word = rng.multinomial(1, phi[kernel.tokens.topic]).argmax(1).astype(np.uint32)
-        kernel._adopt(kernel.tokens._replace(word=word))
+        word = rng.multinomial(1, phi[kernel.tokens.topic.numpy()]).argmax(1).astype(np.int32)
+        kernel._adopt(kernel.tokens._replace(word=torch.from_numpy(word)))
         words = np.zeros((len(LENGTHS), NUM_WORDS))
         np.add.at(words, (document, word), 1)
         rows.append(statistics(kernel.sites(), kernel.draw_shares(), words))
@@ -132,7 +138,7 @@ def z_scores(case, size):
     torch.manual_seed(0)
     corpus, program = build(model)
     with torch.no_grad():
-        prior, weights = from_the_prior(program, size if case == "tot" else size // 4)
+        prior, weights = from_the_prior(program, size if case.startswith("tot") else size // 4)
     chain = from_the_kernel(program.kernel(name, **options), corpus, size)
     scores = {}
     for key in prior[0]:
@@ -159,9 +165,14 @@ def test_kernel_keeps_the_joint_distribution_in_a_long_run(case):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", ["tot", "utm-covariates"])
-@pytest.mark.parametrize(("name", "value"), [("MAX_TOPICS", 0), ("_WORDS_IN_A_SUBGROUP", 2)])
-def test_so_does_the_sweep_for_many_topics_and_that_with_subgroups(case, name, value, monkeypatch):
-    monkeypatch.setattr(interleaved, name, value)
+@pytest.mark.parametrize(
+    ("module", "name", "value"),
+    [(gibbs, "INTERLEAVED_TOPICS", 0), (interleaved, "_WORDS_IN_A_SUBGROUP", 2)],
+)
+def test_so_does_the_sweep_for_many_topics_and_that_with_subgroups(
+    case, module, name, value, monkeypatch
+):
+    monkeypatch.setattr(module, name, value)
     scores = z_scores(case, 15_000 if case == "tot" else 8000)
     assert max(map(abs, scores.values())) < LIMIT, scores
 

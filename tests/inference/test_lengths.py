@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import pyrotopics as pt
+from pyrotopics.analysis.quality import monte_carlo
 from pyrotopics.inference.mcmc import lengths
 from pyrotopics.inference.mcmc.lengths import Stage
-from pyrotopics.posterior.convergence import r_hat_and_ess
+from pyrotopics.posterior.convergence import monte_carlo_error, r_hat_and_ess
 from pyrotopics.runtime import checkpoint, run
 
 FIRST = Stage(warmup=20, draws=20, thin=1)
@@ -22,7 +23,7 @@ def corpus():
 
 @pytest.fixture
 def short_first_stage(monkeypatch):
-    def settings(method, corpus, is_started):
+    def settings(method, *_):
         return method.completed_by(type(method)(**FIRST._asdict()))
 
     monkeypatch.setattr("pyrotopics.inference.mcmc.sampler.default_settings", settings)
@@ -86,6 +87,8 @@ def test_a_lone_chain_that_climbs_repeats_its_first_draws_and_then_doubles_them(
 
 
 def test_one_chain_goes_on_only_while_it_climbs(monkeypatch):
+    monkeypatch.setattr(monte_carlo, "SMALL_ERROR", np.inf)
+
     def fit(first, seed=0, **planted):
         settings = lambda method, *_: replace(method, **first._asdict())  # noqa: E731
         monkeypatch.setattr("pyrotopics.inference.mcmc.sampler.default_settings", settings)
@@ -140,3 +143,37 @@ def test_disputed_topics_are_named_and_the_advice_is_a_longer_chain(corpus):
     assert finding.topics == (1,) and "topic 1" in finding.message
     advised = Stage(*map(int, re.findall(r"=(\d+)", finding.advice)))
     assert advised.sweeps >= 4 * stage_of(result).sweeps
+
+
+def test_the_monte_carlo_error_covers_a_settled_chain_and_sees_a_drift():
+    draws = np.random.default_rng(0).normal(size=(1, 240, 2000))
+    for step in range(1, 240):
+        draws[:, step] += 0.5 * draws[:, step - 1]
+    settled = draws[:, 40:]
+    # In a settled chain the halves differ by twice the standard error, so it is sqrt(5) times that.
+    error = np.sqrt(np.mean(monte_carlo_error(settled) ** 2))
+    assert error == pytest.approx(np.sqrt(5) * settled.mean(1).std(), rel=0.1)
+    assert monte_carlo_error(settled + np.linspace(0, 20, 200)[:, None]).min() > 9
+    assert not monte_carlo_error(np.zeros((2, 20, 3))).any()
+
+
+@pytest.mark.usefixtures("short_first_stage")
+def test_a_lone_chain_goes_on_within_its_budget_until_its_trends_are_precise(corpus, monkeypatch):
+    monkeypatch.setattr(lengths, "still_climbing", lambda _: [])
+
+    def fit(small_error):
+        monkeypatch.setattr(monte_carlo, "SMALL_ERROR", small_error)
+        return pt.fit(pt.UTM(3), corpus, reruns=8)
+
+    first = fit(np.inf)
+    assert stage_of(first) == FIRST
+    table, trends = first.convergence().groupby("topic").first(), first.trends().set_index("topic")
+    half_width = trends.eval("rerun_upper - rerun_lower").sort_index() / 2
+    np.testing.assert_allclose(table["relative_error"], table["change_error"] / half_width)
+    quick = monte_carlo._half_widths(first._posterior, corpus)
+    assert (quick / half_width).between(0.6, 1.1).all()
+    error = np.sqrt(np.mean((table["change_error"] / quick) ** 2))
+    assert stage_of(fit(1.1 * error)) == FIRST and stage_of(fit(0.9 * error)).sweeps > FIRST.sweeps
+    assert 7 * FIRST.sweeps < stage_of(fit(0)).sweeps <= 8 * FIRST.sweeps
+    monkeypatch.setattr(lengths, "_PRECISION_TOKEN_VISITS", 1)
+    assert stage_of(fit(0)) == FIRST

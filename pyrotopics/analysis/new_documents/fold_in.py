@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-import torch
 from scipy.special import softmax
 from torch import Tensor
 
+from pyrotopics import ops
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.building.conforming import Conformed
 from pyrotopics.corpus.matrices import row_sums, sum_by
@@ -78,11 +78,15 @@ class FoldIn:
         if (period < 0).any():
             prior, topics = _with_average_period(self.posterior, self.corpus)
             period = np.where(period < 0, len(self.corpus.timeline), period)
-        return map_documents(
-            lambda batch, table: function(prior, batch, table),
-            torch.from_numpy(topics),
-            Documents(counts, period, self.extras),
-        )
+        device = ops.device_for(self.posterior.device, counts.nnz)
+        with ops.computing_on(device):
+            documents, prior = Documents(counts, period, self.extras), prior.to(device)
+            documents.counts = documents.counts.to(device)
+            return map_documents(
+                lambda batch, table: function(prior, batch, table),
+                ops.send(topics, device),
+                documents,
+            )
 
     def shares(self, counts: sp.csr_matrix) -> np.ndarray:
         return self.map_batches(lambda prior, batch, topics: prior.infer(batch, topics)[0], counts)

@@ -6,13 +6,17 @@ from functools import cache
 import numpy as np
 import scipy.sparse as sp
 import torch
+from torch import Tensor
 
+from pyrotopics import ops
 from pyrotopics.analysis.new_documents.fold_in import FoldIn
 from pyrotopics.analysis.topics.words import top_columns
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.matrices import row_sums, sum_by, thinned
 from pyrotopics.distributions import BagOfWords
 from pyrotopics.posterior.posterior import Posterior
+from pyrotopics.shares.batch import Batch
+from pyrotopics.shares.prior import SharePrior
 
 _COHERENCE_WORDS = 10
 _DIVERSITY_WORDS = 25
@@ -43,13 +47,17 @@ class Prediction:
 
 def predict(documents: FoldIn, seen: sp.csr_matrix, scored: sp.csr_matrix) -> Prediction:
     """Infer each document's shares from its `seen` words, and score its `scored` words."""
-    shares = torch.from_numpy(documents.shares(seen))
-    log_prob = documents.map_batches(
-        lambda _, batch, topics: BagOfWords(
-            shares[batch.indices], topics, batch.lengths, batch.period
-        ).token_log_prob(batch.words),
-        scored,
-    )
+    shares = documents.shares(seen)
+
+    @cache
+    def shares_on(device: torch.device) -> Tensor:
+        return ops.send(shares, device)
+
+    def score(_: SharePrior, batch: Batch, topics: Tensor) -> Tensor:
+        theta = shares_on(topics.device).index_select(0, batch.indices)
+        return BagOfWords(theta, topics, batch.lengths, batch.period).token_log_prob(batch.words)
+
+    log_prob = documents.map_batches(score, scored)
     return Prediction(log_prob, row_sums(scored))
 
 

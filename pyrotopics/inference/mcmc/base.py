@@ -8,21 +8,18 @@ import scipy.sparse as sp
 import torch
 from pyro.infer.mcmc.mcmc_kernel import MCMCKernel
 from scipy.special import gammaln
+from torch import Tensor
 
+from pyrotopics import ops
 from pyrotopics.archive import Tree
 from pyrotopics.inference.mcmc import hyperparameters as hyper
-from pyrotopics.inference.mcmc.start import (
-    count_words,
-    random_tokens,
-    seeded_topics,
-    settled_tokens,
-    tokens_under,
-)
-from pyrotopics.inference.mcmc.sweeps import Tokens, Topics
+from pyrotopics.inference.mcmc.start import seeded_topics, settled_tokens, tokens_under
+from pyrotopics.runtime.run import Run
 from pyrotopics.shares.batch import Batch
 from pyrotopics.shares.hyperpriors import Priors
 
-_MAX_START_SWEEPS = 50
+_MAX_START_SWEEPS = 50  # by then a start from nothing has found its themes
+_DAMAGED = "The checkpoint is damaged. Name another file to start afresh."
 
 
 class Kernel(MCMCKernel):
@@ -31,15 +28,21 @@ class Kernel(MCMCKernel):
     `fit` calls `start` and `step`. Stock `pyro.infer.MCMC` calls `setup` and `sample`, takes its
     seed from torch, and gets a draw of every site of the program's model after each sweep.
 
+    What belongs to the tokens, documents and words lies on `device`. The global variables are
+    small, and are drawn on the host.
+
     Attributes:
         values: the global variables, fixed or learned, by site.
         latent: further arrays that belong to the chain's state, by name.
         extras: the documents' "features" and "time", where the model has them.
+        observed: the same on the device.
+        period: each document's row of alpha, int32; `host_period` is the same on the host.
+        by_period: sums the documents' rows by that period.
         seeds: the keywords' pseudo-counts, which `word_counts` holds along with the tokens.
     """
 
-    tokens: Tokens
-    word_counts: np.ndarray
+    tokens: ops.Tokens
+    word_counts: Tensor
     values: hyper.Values
     latent: dict[str, np.ndarray]
 
@@ -49,20 +52,26 @@ class Kernel(MCMCKernel):
         self.seeds = sp.coo_matrix(seeds, dtype=np.int32)
         self.priors, self.num_words, self.num_topics = priors, num_words, priors.num_topics
         self.transforms: dict[str, Any] = {}
-        self.threads = 1
+        self.use(Run(np.random.SeedSequence(0)))
         self._statistics: dict[str, float] = {}
         self._initial_params: dict[str, torch.Tensor] = {}
 
+    def use(self, run: Run) -> None:
+        """Take the device, the threads and the counts of `run`. Call this before the start."""
+        self.device = run.device
+        self.workers = ops.Workers(run.threads)
+        self._counts_of = run.counts
+
     @abstractmethod
-    def sweep(self) -> None:
-        """Redraw what belongs to the documents."""
+    def sweep(self, times: int = 1) -> None:
+        """Redraw what belongs to the documents, so many times, with nothing read from a GPU."""
 
     @abstractmethod
     def update_share_prior(self, tuning: bool) -> None:
         """Redraw alpha and whatever else sets the prior of theta."""
 
     @abstractmethod
-    def shares(self) -> tuple[np.ndarray, np.ndarray]:
+    def shares(self) -> tuple[Tensor, Tensor]:
         """theta given the state: its mean (documents, K), and its variance summed over topics."""
 
     @abstractmethod
@@ -73,9 +82,6 @@ class Kernel(MCMCKernel):
         """A draw of theta given the state."""
         return self._as_theta(self.draw_sources())
 
-    def initial_latent(self) -> dict[str, np.ndarray]:
-        return {}
-
     def start(
         self,
         counts: sp.csr_matrix,
@@ -85,16 +91,16 @@ class Kernel(MCMCKernel):
         topics: np.ndarray | None = None,
     ) -> int:
         """Begin a chain, from `topics` (K, V) if given. Returns the `warmup` sweeps it took."""
-        self.rng, self.values = rng, hyper.initial_values(self.priors)
-        sweeps, period = min(warmup // 3, _MAX_START_SWEEPS), self._periods(period)
+        self.rng, self.values, self.latent = rng, hyper.initial_values(self.priors), {}
+        self._describe_documents(period)
+        sweeps, cells = min(warmup // 3, _MAX_START_SWEEPS), self._counts_of(counts).to(self.device)
         if topics is None and self.seeds.nnz:
             topics = seeded_topics(counts, self.seeds)
         if topics is None:
-            self._adopt(settled_tokens(counts, period, self.num_topics, sweeps, rng))
-        else:
-            self._adopt(tokens_under(topics, counts, period, rng))
-        self.latent = self.initial_latent()
-        return (sweeps if topics is None else 0) + self.settle(sweeps)
+            self._adopt(settled_tokens(counts, cells, self.num_topics, sweeps, rng))
+            return sweeps + self.settle(sweeps)
+        self._adopt(tokens_under(topics, cells, rng, self.workers))
+        return self.settle(sweeps)
 
     def settle(self, sweeps: int) -> int:
         """Do whatever else the start needs, in at most this many sweeps. Returns their number."""
@@ -102,14 +108,15 @@ class Kernel(MCMCKernel):
 
     def step(self, sweeps: int = 1, tuning: bool = False) -> dict[str, float]:
         """Sweep, then redraw the global variables. Returns the statistics of the new state."""
-        for _ in range(sweeps):
-            self.sweep()
+        self.sweep(sweeps)
         self.update_share_prior(tuning)
-        counts = self.topic_counts()
-        seeded = self.seeds.sum(1).A1
-        totals, cells = counts.sum(1) - seeded, np.bincount(counts.ravel("K"))
-        cells -= np.bincount(self.seeds.data, minlength=len(cells))
-        tail_counts = cells[:0:-1].cumsum()[::-1]
+        seeded = np.bincount(self.seeds.row, self.seeds.data, self.num_topics)
+        totals = (
+            ops.to_numpy(self.word_counts.sum(0, dtype=torch.int32))[: self.num_topics] - seeded
+        )
+        pairs = ops.to_numpy(self.word_counts.flatten().bincount())  # that have each count
+        pairs -= np.bincount(self.seeds.data, minlength=len(pairs))
+        tail_counts = pairs[:0:-1].cumsum()[::-1]
         if self.priors.eta is None:
             eta = self.values["eta"]
             self.values["eta"] = hyper.draw_eta(
@@ -117,9 +124,15 @@ class Kernel(MCMCKernel):
             )
         return {"log_likelihood": self._word_log_likelihood(tail_counts, totals, seeded)}
 
-    def topic_counts(self) -> np.ndarray:
-        """Tokens by topic and word, with any pseudo-counts."""
-        return self.word_counts[:, : self.num_topics].T
+    def topic_counts(self) -> Tensor:
+        """Tokens by word and topic, with any pseudo-counts, (V, K)."""
+        return self.word_counts[:, : self.num_topics]
+
+    def on_device(self, site: str) -> Tensor:
+        return ops.as_tensor(self.values[site], self.device)
+
+    def cleanup(self) -> None:
+        self.workers.close()
 
     def sites(self) -> dict[str, np.ndarray]:
         """The learned global variables, shaped as the model's sites are."""
@@ -131,7 +144,7 @@ class Kernel(MCMCKernel):
     def state(self) -> Tree:
         generator = dict(self.rng.bit_generator.state)
         return {
-            "topic": self.tokens.topic,
+            "topic": ops.to_numpy(self.tokens.topic).view(np.uint16),
             "values": self.values,
             "latent": self.latent,
             "generator": generator,
@@ -140,52 +153,47 @@ class Kernel(MCMCKernel):
     def restore(self, counts: sp.csr_matrix, period: np.ndarray, state: Tree) -> None:
         """Go on from `state`, on the documents that it was made for."""
         self.rng = np.random.default_rng(0)
-        tokens = random_tokens(counts, self._periods(period), self.num_topics, self.rng)
         self.rng.bit_generator.state = state["generator"]
-        self._check_state(state, len(tokens.topic))
-        self.values, self.latent = state["values"], state["latent"]
-        self._adopt(tokens._replace(topic=state["topic"]))
-
-    def _check_state(self, state: Tree, num_tokens: int) -> None:
-        """The compiled sweeps do not check their indices, and these come from a file."""
-        labels = [state["topic"], state["latent"].get("source", state["topic"])]
         fresh = hyper.initial_values(self.priors)
-        if not all(
-            own.shape == (num_tokens,) and 0 <= own.min() <= own.max() < self.num_topics
-            for own in labels
-        ) or any(
-            np.shape(v) != np.shape(fresh.get(name, v)) for name, v in state["values"].items()
-        ):
-            raise ValueError("The checkpoint is damaged. Name another file to start afresh.")
+        if any(np.shape(v) != np.shape(fresh.get(name, v)) for name, v in state["values"].items()):
+            raise ValueError(_DAMAGED)
+        self.values, self.latent = state["values"], dict(state["latent"])
+        self._describe_documents(period)
+        tokens = self._counts_of(counts).to(self.device).tokens()
+        self._adopt(tokens._replace(topic=self._saved_topics(state["topic"], len(tokens.topic))))
 
-    def _periods(self, period: np.ndarray) -> np.ndarray:
-        return np.array(period if self.priors.num_periods else np.zeros_like(period), np.int64)
+    def _saved_topics(self, topics: np.ndarray, num_tokens: int) -> Tensor:
+        """The compiled sweeps do not check their indices, and these come from a file."""
+        if topics.shape != (num_tokens,) or not 0 <= topics.min() <= topics.max() < self.num_topics:
+            raise ValueError(_DAMAGED)
+        return ops.send(topics.astype(np.int16), self.device)
 
-    def _adopt(self, tokens: Tokens) -> None:
-        self.tokens, self.lengths = tokens, np.diff(tokens.offsets)
-        self.word_counts = count_words(tokens.word, tokens.topic, (self.num_words, self.num_topics))
-        self.word_counts[self.seeds.col, self.seeds.row] += self.seeds.data
-        periods = range(self.priors.alpha_shape[0])
-        self.documents_by_period = [np.flatnonzero(tokens.period == t) for t in periods]
+    def _describe_documents(self, period: np.ndarray) -> None:
+        self.host_period = period if self.priors.num_periods else np.zeros_like(period)
+        self.period = ops.send(self.host_period.astype(np.int32), self.device)
+        self.by_period = ops.GroupSums(self.host_period, self.priors.alpha_shape[0], self.device)
+        self.observed = {name: ops.send(part, self.device) for name, part in self.extras.items()}
 
-    def _collapsed_topics(self) -> Topics:
-        eta = float(self.values["eta"])
-        totals = self.word_counts.sum(0)[: self.num_topics] + self.num_words * eta
-        return Topics(self.word_counts, eta, totals, np.ones(self.num_topics), True)
+    def _adopt(self, tokens: ops.Tokens) -> None:
+        self.tokens, self.lengths = tokens, tokens.offsets.diff().float()
+        self.word_counts = ops.word_counts(tokens, self.num_words, self.num_topics)
+        if self.seeds.nnz:
+            self._seed_counts = ops.send(self.seeds.T.toarray(), self.device)
+        self._add_seeds(1)
 
-    def _by_period(self, rows: np.ndarray) -> np.ndarray:
-        return np.stack([rows[d].sum(0, dtype=float) for d in self.documents_by_period])
+    def _add_seeds(self, multiple: int) -> None:
+        if self.seeds.nnz:
+            self.topic_counts().add_(self._seed_counts, alpha=multiple)
 
     def _as_theta(self, sources: np.ndarray) -> np.ndarray:
-        mixing = self.values.get("confusability")
-        return sources if mixing is None else self._mixed(sources, mixing)
-
-    def _mixed(self, rows: np.ndarray, matrices: np.ndarray) -> np.ndarray:
-        """Each document's row times its period's matrix."""
-        product = np.empty((len(rows), matrices.shape[-1]), rows.dtype)
-        for documents, matrix in zip(self.documents_by_period, matrices, strict=True):
-            product[documents] = rows[documents] @ matrix.astype(rows.dtype)
-        return product
+        """In CUTM, each document's row times its period's B."""
+        if "confusability" not in self.values:
+            return sources
+        theta = np.empty_like(sources)
+        for period, mixing in enumerate(self.values["confusability"]):
+            documents = self.host_period == period
+            theta[documents] = sources[documents] @ mixing
+        return theta
 
     def _word_log_likelihood(
         self, tail_counts: np.ndarray, totals: np.ndarray, seeded: np.ndarray
@@ -226,7 +234,9 @@ class Kernel(MCMCKernel):
         raise ValueError("This kernel makes its own start; leave initial_params out.")
 
     def _draw_sites(self) -> dict[str, torch.Tensor]:
-        phi = hyper.dirichlet_draw(self.topic_counts() + self.values["eta"], self.rng)
+        phi = hyper.dirichlet_draw(
+            ops.to_numpy(self.topic_counts().T) + self.values["eta"], self.rng
+        )
         sources = self.draw_sources()
         sites = self.sites() | {"phi": phi, "theta": self._as_theta(sources)}
         if "confusability" in sites:

@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+import torch
 import xarray as xr
+from torch import Tensor
 
+from pyrotopics import ops
 from pyrotopics.archive import Tree
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.mcmc.base import Kernel
@@ -20,18 +23,21 @@ from pyrotopics.runtime.run import Run
 from pyrotopics.shares.dirichlet import DirichletShares
 from pyrotopics.shares.period_shares import PeriodShares
 
-_WARMUP_STRIDE, _MAX_STRIDE = 4, 8  # sweeps for each update of the global variables
+# Sweeps for each update of the global variables. A GPU waits for the host at each, so there they
+# are updated once for a draw, and half as often before.
+_WARMUP_STRIDE, _MAX_STRIDE = 4, 8
+_ON_DEVICE = ("topics", "shares", "squares")  # the sums that are large
 _AVERAGED = ("alpha", "eta", "confusability", "coefficients", "psi")
 _BOOKKEEPING = ("sweep", "warmup", "alpha_total", "eta", "seconds")  # the rest are statistics
 
 
 @dataclass
 class Record:
-    """Sums over all draws, and every `stride`-th draw in full."""
+    """Sums over all draws, and every `stride`-th draw in full. A sum stays where its terms are."""
 
     num_draws: int = 0
     stride: int = 1
-    sums: dict[str, np.ndarray] = field(default_factory=dict)
+    sums: dict[str, Any] = field(default_factory=dict)
     kept: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
 
     def add(self, **terms: Any) -> None:
@@ -39,13 +45,26 @@ class Record:
             if name in self.sums:
                 self.sums[name] += term
             else:
-                self.sums[name] = np.array(term)
+                self.sums[name] = term.clone() if isinstance(term, Tensor) else np.array(term)
 
     def mean(self, name: str) -> np.ndarray:
-        return self.sums[name] / np.float32(self.num_draws)
+        return _on_host(self.sums[name] / float(self.num_draws))
 
     def stacked(self, name: str) -> np.ndarray:
         return np.stack([draw[name] for draw in self.kept.values()])[None]
+
+    def state(self) -> Tree:
+        return vars(self) | {"sums": {name: _on_host(sums) for name, sums in self.sums.items()}}
+
+    @classmethod
+    def restored(cls, state: Tree, device: torch.device) -> "Record":
+        sums = state["sums"]
+        large = {name: ops.send(sums[name], device) for name in _ON_DEVICE if name in sums}
+        return cls(**state | {"sums": sums | large})
+
+
+def _on_host(values: Any) -> np.ndarray:
+    return ops.to_numpy(values) if isinstance(values, Tensor) else values
 
 
 class Chain:
@@ -73,11 +92,12 @@ class Chain:
         self.kernel, self.run, self.expected_sweeps = kernel, run, expected_sweeps
         self.period_shares = PeriodShares(corpus.period_index, len(corpus.timeline))
         self.stages, self._clock = [first, *later_stages(saved)], time.perf_counter()
-        kernel.threads = run.threads
+        self.by_period = ops.GroupSums(corpus.period_index, len(corpus.timeline), run.device)
+        kernel.use(run)
         if saved:
             kernel.restore(corpus.counts, corpus.period_index, saved["kernel"])
             self.sweeps, self.rows = saved["sweeps"], saved["rows"]
-            self.record = Record(**saved["record"])
+            self.record = Record.restored(saved["record"], run.device)
             self._clock -= self.rows[-1]["seconds"]
         else:
             self.sweeps = kernel.start(
@@ -104,8 +124,9 @@ class Chain:
     def _finish_stage(self) -> None:
         warmup, draws, thin = stage = self.stages[-1]
         total = max(stage.sweeps, self.expected_sweeps)
+        stride = _MAX_STRIDE if ops.is_gpu(self.run.device) else _WARMUP_STRIDE
         while len(self.stages) == 1 and self.sweeps < warmup and not self.record.num_draws:
-            self._advance(min(_WARMUP_STRIDE, warmup - self.sweeps), warming_up=True)
+            self._advance(min(stride, warmup - self.sweeps), warming_up=True)
             self.run.checkpoint_and_report(self.sweeps / total, self._state)
         # By draws, since a chain of an earlier release may have had other default lengths.
         while self.record.num_draws < draws:
@@ -115,7 +136,8 @@ class Chain:
 
     def _advance(self, sweeps: int, warming_up: bool) -> dict[str, float]:
         """Returns the statistics of the new state."""
-        for part in np.array_split(np.arange(sweeps), math.ceil(sweeps / _MAX_STRIDE)):
+        updates = 1 if ops.is_gpu(self.run.device) else math.ceil(sweeps / _MAX_STRIDE)
+        for part in np.array_split(np.arange(sweeps), updates):
             self.run.stop_if_cancelled()
             statistics = self.kernel.step(len(part), tuning=warming_up)
         self.sweeps += sweeps
@@ -125,18 +147,18 @@ class Chain:
     def posterior(self, parts: dict[str, Any]) -> Posterior:
         """The means and the draws, with the program's `parts`."""
         record, priors = self.record, self.kernel.priors
-        shares = record.mean("shares")
-        shares /= shares.sum(1, keepdims=True)
-        squares = np.einsum("dk,dk->d", shares, shares)
-        uncertainty = (record.mean("squares") - squares) / (1 - squares).clip(min=1e-6)
+        shares = record.sums["shares"] / record.sums["shares"].sum(1, keepdim=True)
+        squares = shares.square().sum(1)
+        spread = record.sums["squares"] / record.num_draws - squares
+        uncertainty = (spread / (1 - squares).clamp(min=1e-6)).clamp(0, 1).float()
         dims = priors.site_dims | {"share": ("period", "topic")}
         by_draw = ("chain", "draw")
         statistics = [name for name in self.rows[-1] if name not in _BOOKKEEPING]
         parts = parts | {"hyperparameters": Hyperparameters(eta=float(record.mean("eta")))}
         return Posterior(
             topics=record.mean("topics")[None].astype(np.float32, order="C"),
-            shares=shares,
-            uncertainty=uncertainty.clip(0, 1).astype(np.float32),
+            shares=ops.to_numpy(shares),
+            uncertainty=ops.to_numpy(uncertainty),
             prior=self._mean_prior(),
             draws=xr.Dataset({n: ((*by_draw, *dims[n]), record.stacked(n)) for n in dims}),
             stats=xr.Dataset({name: (by_draw, record.stacked(name)) for name in statistics}),
@@ -147,12 +169,12 @@ class Chain:
 
     def _take_draw(self, statistics: dict[str, float]) -> None:
         kernel, record = self.kernel, self.record
-        counts, eta = kernel.topic_counts(), kernel.values["eta"]
+        weights = kernel.topic_counts().float().add_(float(kernel.values["eta"]))
         shares, variance = kernel.shares()
         record.add(
-            topics=(counts + eta) / (counts.sum(1, keepdims=True) + kernel.num_words * eta),
+            topics=weights.div_(weights.sum(0)).T,
             shares=shares,
-            squares=(np.einsum("dk,dk->d", shares, shares) + variance).astype(float),
+            squares=(shares.square().sum(1) + variance).double(),
             **{name: kernel.values[name] for name in _AVERAGED if name in kernel.values},
         )
         if record.num_draws % record.stride == 0:
@@ -165,16 +187,18 @@ class Chain:
                 record.stride = min(math.ceil(draws / affordable), max(draws // MIN_DRAWS, 1))
         record.num_draws += 1
 
-    def _full_draw(self, shares: np.ndarray, variance: np.ndarray) -> dict[str, np.ndarray]:
+    def _full_draw(self, shares: Tensor, variance: Tensor) -> dict[str, np.ndarray]:
         values = self.kernel.values
         prior_mean = values["alpha"] / values["alpha"].sum(1, keepdims=True)
         if "confusability" in values:
             prior_mean = np.einsum("ts,tsk->tk", prior_mean, values["confusability"])
-        moments = self.period_shares.moments(shares, variance, prior_mean)
+        sums = torch.cat([self.by_period(shares), self.by_period(variance[:, None])], 1)
+        means = ops.to_numpy(sums) / self.period_shares.sizes.clip(min=1)[:, None]
+        moments = self.period_shares.moments_of_means(means[:, :-1], means[:, -1], prior_mean)
         share = self.period_shares.draw(*moments, self.run.generator(1, self.record.num_draws))
         table = self.kernel.word_counts
-        cells = np.flatnonzero(table.ravel() > 0)
-        counts = np.stack([*divmod(cells, table.shape[1]), table.ravel()[cells]]).astype(np.int32)
+        word, topic = table.nonzero().unbind(1)
+        counts = ops.to_numpy(torch.stack([word.int(), topic.int(), table[word, topic]]))
         return self.kernel.sites() | {"share": share.astype(np.float32), "counts": counts}
 
     def _mean_prior(self) -> DirichletShares:
@@ -189,9 +213,10 @@ class Chain:
         return DirichletShares.from_state(means)
 
     def _topic_counts(self) -> sp.csr_matrix:
-        shape = self.kernel.num_topics, self.kernel.num_words
-        cells = (draw["counts"] for draw in self.record.kept.values())
-        return sp.vstack([sp.csr_matrix((n, (k, w)), shape) for w, k, n in cells], format="csr")
+        size, draws = self.kernel.num_topics, [draw["counts"] for draw in self.record.kept.values()]
+        word, row, count = np.concatenate(draws, axis=1)
+        row += np.repeat(size * np.arange(len(draws), dtype=np.int32), [d.shape[1] for d in draws])
+        return sp.csr_matrix((count, (row, word)), (size * len(draws), self.kernel.num_words))
 
     def _log(self, statistics: dict[str, float], warming_up: bool) -> None:
         self.rows.append(
@@ -208,7 +233,7 @@ class Chain:
     def _state(self) -> Tree:
         return {
             "kernel": self.kernel.state(),
-            "record": vars(self.record),
+            "record": self.record.state(),
             "sweeps": self.sweeps,
             "rows": self.rows,
             "later_stages": [stage._asdict() for stage in self.stages[1:]],

@@ -1,29 +1,33 @@
-"""The exact Gibbs sampler of LDA, UTM and CUTM."""
+"""The exact Gibbs sampler of LDA and UTM, from which those of CUTM and ToT derive."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise, repeat
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
+from torch import Tensor
 
+from pyrotopics import ops
+from pyrotopics.corpus import Corpus
 from pyrotopics.inference.mcmc import hyperparameters as hyper
 from pyrotopics.inference.mcmc import regression
 from pyrotopics.inference.mcmc.base import Kernel
-from pyrotopics.inference.mcmc.interleaved import InterleavedSweep
-from pyrotopics.inference.mcmc.sweeps import Block, Tokens, Topics, sweep, sweep_with_sources
-from pyrotopics.inference.mcmc.topic_draws import MIN_WEIGHT, draw_weights
-from pyrotopics.inference.mcmc.word_groups import WordGroups
-from pyrotopics.ops import new_key
-from pyrotopics.ops.cpu import counting, lanes
-from pyrotopics.shares.hyperpriors import Priors
+from pyrotopics.shares.dirichlet import with_features
+from pyrotopics.shares.hyperpriors import MANY_TOPICS, Priors
 
-_SETTLING_UPDATES = 30
-_WORD_BLOCKS = 64  # sums over words go by block, so that no number of threads changes them
-_CHEAP_MIXING = 10_000  # entries of B
-_WORKER_MEMORY = 2**30  # bytes for the threads' own count tables
+if TYPE_CHECKING:
+    from pyrotopics.inference.mcmc.collapsed import CollapsedSweep
+    from pyrotopics.inference.mcmc.interleaved import InterleavedSweep
 
-Sweeper = Callable[[Topics, np.ndarray, Block], None]
+_SETTLING_UPDATES = 30  # coefficients that start at zero take about twenty to arrive
+_TOPIC_TOTAL = 1e12  # of a drawn topic, which keeps a sweep's products clear of subnormal floats
+
+# On a CPU, drawn topics take about 1.7 sweeps to mix as far as one collapsed sweep does. They make
+# up for it where a collapsed sweep is slow: past what `InterleavedSweep` takes, up to
+# `MANY_TOPICS`. But their draw, and their mixing, are slow unless each word has tokens in a topic.
+INTERLEAVED_TOPICS = 32
+_TOKENS_FOR_A_PAIR = 4
+DRAWN_FROM = 5_000_000  # tokens; from here on they also have work for many more threads
+_INTERLEAVED_TOKENS = 2**23  # each takes 16 bytes, and float32 counts them and any seeds exactly
 
 
 class GibbsKernel(Kernel):
@@ -31,44 +35,37 @@ class GibbsKernel(Kernel):
 
     Args:
         parallel: draw phi before each sweep instead of integrating it out. Documents are then
-            independent, and `threads` of them are swept at once with the same result. Otherwise
-            threads share the blocks of `WordGroups`, of which there are few.
+            independent, so the lanes of a CPU, its threads or a GPU sweep many at once.
     """
 
-    can_interleave = True
+    _collapsed: "CollapsedSweep | InterleavedSweep"
 
     def __init__(
         self, priors: Priors, num_words: int, extras: dict[str, np.ndarray], parallel: bool = False
     ) -> None:
         super().__init__(priors, num_words, extras)
         self.parallel = parallel
-        self._interleaved: InterleavedSweep | None = None
-        self._pool: ThreadPoolExecutor | None = None
+
+    def gains_by_drawing(self, corpus: Corpus) -> bool:
+        """Whether `parallel` gives a CPU more effective draws a second."""
+        tokens = int(corpus.lengths.sum())
+        is_dense = tokens >= _TOKENS_FOR_A_PAIR * self.num_words * self.num_topics
+        return tokens > DRAWN_FROM or (
+            is_dense and INTERLEAVED_TOPICS < self.num_topics <= MANY_TOPICS
+        )
 
     @property
-    def labels(self) -> np.ndarray:
-        """The draws from each document's Dirichlet shares, one a token."""
-        return self.tokens.topic
+    def labelled(self) -> ops.Tokens:
+        """The tokens with their draws from the documents' Dirichlet shares."""
+        return self.tokens
 
-    def sweep(self) -> None:
-        if self._interleaved is not None:
-            eta, tilts = float(self.values["eta"]), self.topic_weights()
-            self._interleaved(*self._concentrations(), tilts, eta, self.rng, self._map)
-            self.word_counts[:, : self.num_topics] = self._interleaved.counts.by_word.values
-            return
-        sweeper = self._sweeper()
-        if not self.parallel:
-            topics = self._topics_by_group()
-            for blocks in self._groups.diagonals():
-                self._map(sweeper, topics, repeat(self.word_counts), blocks)
-            return
-        tables, whole = [self.word_counts, *self._changes], Block.whole(self.tokens)
-        cuts = np.linspace(0, self.tokens.offsets[-1], len(tables) + 1)
-        bounds = [*np.searchsorted(self.tokens.offsets, cuts[:-1]).tolist(), whole.stop]
-        blocks = [whole._replace(start=start, stop=stop) for start, stop in pairwise(bounds)]
-        self._map(sweeper, repeat(self._drawn_topics()), tables, blocks)
-        words = np.linspace(0, self.num_words, len(tables) + 1, dtype=int).tolist()
-        self._map(self._gather_changes, words, words[1:])
+    def sweep(self, times: int = 1) -> None:
+        (alpha, row), tilts = self._concentrations(), self.topic_weights()
+        for _ in range(times):
+            if self.parallel:
+                self._sweep_under(self._drawn_topics(), self.tokens, alpha, row, tilts)
+            else:
+                self._collapsed.sweep(alpha, row, tilts, float(self.values["eta"]), self.rng)
 
     def settle(self, sweeps: int) -> int:
         """Coefficients first catch up with the start, which a sweep without them would blur."""
@@ -76,23 +73,22 @@ class GibbsKernel(Kernel):
             self.update_share_prior(tuning=True)
         return 0
 
-    def topic_weights(self) -> np.ndarray | None:
+    def topic_weights(self) -> Tensor | None:
         """Further factors on each topic in each document, (documents, K), if there are any."""
         return None
 
     def update_share_prior(self, tuning: bool) -> None:
         if self.priors.alpha is not None and not self.priors.num_features:
             return
-        period, (alpha, row) = self.tokens.period, self._concentrations()
-        key = new_key(self.rng)
-        tables = counting.document_tables(self.tokens.offsets, row, self.labels, alpha, key)
-        rates = hyper.beta_rates(alpha.sum(1, dtype=float)[row], self.lengths, self.rng)[:, None]
+        alpha, row = self._concentrations()
+        tables = ops.table_counts(self.labelled, alpha, row, ops.new_key(self.rng))
+        rates = hyper.beta_rates(alpha.sum(1).index_select(0, row), self.lengths, self.rng)[:, None]
         if self.priors.num_features:
-            tables, rates = self._update_coefficients(tables, rates.astype(np.float32))
-        else:
-            rates = np.bincount(period, rates[:, 0], len(alpha))[:, None]
+            tables = tables.float()
+            rates = rates * self._update_coefficients(tables, rates)
+            tables = self.by_period(tables).round()
         if self.priors.alpha is None:
-            self._update_alpha(tables.astype(np.int64), rates)
+            self._update_alpha(ops.to_numpy(tables.long()), ops.to_numpy(self.by_period(rates)))
 
     def _update_alpha(self, tables: np.ndarray, rates: np.ndarray) -> None:
         """Where alpha has a floor, the rest is drawn from the tables that are owed to it."""
@@ -103,172 +99,67 @@ class GibbsKernel(Kernel):
         hyper.update_alpha_prior(values, self.priors, self.rng)
         values["alpha"] += least
 
-    def _update_coefficients(self, tables: np.ndarray, rates: np.ndarray) -> tuple[np.ndarray, ...]:
-        """From each document's tables and rate. Returns those of alpha, by period and topic."""
-        values, features = self.values, self.extras["features"]
-        exposure = rates * values["alpha"].astype(np.float32)[self.tokens.period]
-        scale, tables = values["feature_scale"], tables.astype(np.float32)
-        values["coefficients"] = drawn = regression.draw_coefficients(
-            values["coefficients"], scale, features, tables, exposure, self.rng
+    def _update_coefficients(self, tables: Tensor, rates: Tensor) -> Tensor:
+        """From each document's tables and rate. Returns the new factors on its concentrations."""
+        values, features = self.values, self.observed["features"]
+        exposure = rates * self.on_device("alpha").index_select(0, self.period)
+        values["coefficients"] = regression.draw_coefficients(
+            values["coefficients"], values["feature_scale"], features, tables, exposure, self.rng
         )
-        values["feature_scale"] = regression.draw_scale(scale, drawn, self.rng)
-        rates = rates * np.exp(regression.log_ratios(features, drawn))
-        return self._by_period(tables), self._by_period(rates)
+        values["feature_scale"] = regression.draw_scale(
+            values["feature_scale"], values["coefficients"], self.rng
+        )
+        return regression.log_ratios(features, self.on_device("coefficients")).exp_()
 
-    def _concentrations(self) -> tuple[np.ndarray, np.ndarray]:
+    def _concentrations(self) -> tuple[Tensor, Tensor]:
         """The priors of the shares, and the row of each document among them."""
-        alpha, period = self.values["alpha"], self.tokens.period
+        alpha = self.on_device("alpha")
         if "coefficients" not in self.values:
-            return alpha, period
-        logs = regression.log_ratios(self.extras["features"], self.values["coefficients"])
-        return alpha.astype(np.float32)[period] * np.exp(logs, out=logs), np.arange(len(period))
+            return alpha, self.period
+        alpha = alpha.index_select(0, self.period)
+        alpha = with_features(alpha, self.observed["features"], self.on_device("coefficients"))
+        return alpha, torch.arange(len(alpha), dtype=torch.int32, device=self.device)
 
-    def shares(self) -> tuple[np.ndarray, np.ndarray]:
+    def shares(self) -> tuple[Tensor, Tensor]:
         mean, total = self._source_shares()
-        return mean, (1 - np.einsum("dk,dk->d", mean, mean)) / (total + 1)
+        return mean, (1 - mean.square().sum(1)) / (total + 1)
 
     def draw_sources(self) -> np.ndarray:
         mean, total = self._source_shares()
-        return hyper.dirichlet_draw(mean * total[:, None].astype(float), self.rng)
+        return hyper.dirichlet_draw(ops.to_numpy(mean * total[:, None].double()), self.rng)
 
-    def cleanup(self) -> None:
-        if self._pool is not None:
-            self._pool.shutdown()
-            self._pool = None
-
-    def _source_shares(self) -> tuple[np.ndarray, np.ndarray]:
+    def _source_shares(self) -> tuple[Tensor, Tensor]:
         """The mean and total concentration of each document's Dirichlet."""
         alpha, row = self._concentrations()
-        concentration = alpha.astype(np.float32, copy=False).take(row, axis=0)
-        counting.add_labels(concentration, self.tokens.offsets, self.labels)
-        total = (alpha.sum(1)[row] + self.lengths).astype(np.float32)
-        concentration /= total[:, None]
-        return concentration, total
+        concentration = alpha.index_select(0, row)
+        concentration += ops.topic_counts(self.labelled, self.num_topics)
+        total = alpha.sum(1).index_select(0, row) + self.lengths
+        return concentration.div_(total[:, None]), total
 
-    def _sweeper(self) -> Sweeper:
-        """One sweep, as a function of the topics, the table to update and the tokens."""
-        (alpha, row), tilts, key = self._concentrations(), self.topic_weights(), new_key(self.rng)
-        tokens, alpha = self.tokens._replace(period=row), alpha.astype(np.float32, copy=False)
-        return lambda topics, counts, block: sweep(
-            tokens, topics, counts, alpha, True, block, key, tilts
-        )
-
-    def _adopt(self, tokens: Tokens) -> None:
+    def _adopt(self, tokens: ops.Tokens) -> None:
         super()._adopt(tokens)
         if not self.parallel:
-            self._groups = WordGroups.of(tokens, self.num_words)
-            if self.can_interleave and InterleavedSweep.suits(tokens, self.num_topics):
-                self._interleaved = InterleavedSweep(tokens, self._groups, self.topic_counts().T)
-            return
-        shape = self.num_words, self.num_topics
-        workers = max(min(self.threads, _WORKER_MEMORY // self.word_counts.nbytes), 1)
-        self._changes = [lanes.zeros(shape, np.int32) for _ in range(workers - 1)]
-        self._phi = lanes.zeros(shape, np.float32)
+            self._collapsed = self._collapsed_sweep()
 
-    def _topics_by_group(self) -> list[Topics]:
-        if len(self._groups.words) == 2:
-            return [self._collapsed_topics()]
-        eta = float(self.values["eta"])
-        return self._groups.topics(self.word_counts, self.num_topics, eta, self.rng)
+    def _collapsed_sweep(self) -> "CollapsedSweep | InterleavedSweep":
+        from pyrotopics.inference.mcmc.collapsed import CollapsedSweep  # they import numba
+        from pyrotopics.inference.mcmc.interleaved import InterleavedSweep
 
-    def _drawn_topics(self) -> Topics:
-        """phi given the counts, as Gamma draws and their sums."""
-        eta, key = float(self.values["eta"]), new_key(self.rng)
-        totals = np.zeros((_WORD_BLOCKS, self.num_topics))
-        self._map(
-            lambda blocks: draw_weights(self.word_counts, eta, self._phi, totals, blocks, key),
-            np.array_split(np.arange(_WORD_BLOCKS), self.threads),
-        )
-        return Topics(self._phi, 0.0, totals.sum(0), np.ones(self.num_topics), False)
+        if self.num_topics <= INTERLEAVED_TOPICS and len(self.tokens.word) <= _INTERLEAVED_TOKENS:
+            return InterleavedSweep(self.tokens, self.word_counts, self.num_topics, self.workers)
+        return CollapsedSweep(self.tokens, self.word_counts, self.workers)
 
-    def _gather_changes(self, start: int, stop: int) -> None:
-        for changes in self._changes:
-            self.word_counts[start:stop] += changes[start:stop]
-            changes[start:stop] = 0
+    def _drawn_topics(self) -> Tensor:
+        """phi given the counts, (V, K), up to a factor that all topics have in common."""
+        shapes = self.topic_counts().float().add_(float(self.values["eta"]))
+        weights = ops.gamma(shapes, ops.new_key(self.rng), self.workers)
+        return weights.mul_(_TOPIC_TOTAL / weights.sum(0))
 
-    def _map(self, function: Callable[..., Any], *arguments: Iterable[Any]) -> None:
-        """Make the calls of `map`, shared among this thread and those of a pool."""
-
-        def work(first: int) -> None:
-            for call in calls[first :: self.threads]:
-                function(*call)
-
-        calls = list(zip(*arguments, strict=False))
-        others = range(1, min(self.threads, len(calls)))
-        if others:
-            self._pool = self._pool or ThreadPoolExecutor(self.threads - 1)
-        futures = [self._pool.submit(work, first) for first in others if self._pool]
-        work(0)
-        for future in futures:
-            future.result()
-
-
-class SourceGibbsKernel(GibbsKernel):
-    """CUTM's exact sampler: a token has a source y ~ theta* and a topic z ~ B[y].
-
-    With theta* integrated out, alpha takes the counts of y, and B is conjugate to the pairs.
-    """
-
-    can_interleave = False
-
-    @property
-    def labels(self) -> np.ndarray:
-        return self.latent["source"]
-
-    def initial_latent(self) -> dict[str, np.ndarray]:
-        return {"source": self.tokens.topic.copy()}
-
-    def settle(self, sweeps: int) -> int:
-        """A small Markov B first settles without its link.
-
-        B starts the same in all periods. On so few entries the link can grow in a few steps, and
-        then holds the periods together for a thousand sweeps, whatever the data say.
-        """
-        link = "confusability_link"
-        if not (self.priors.markov and self._mixing_is_cheap):
-            return 0
-        strength, self.values[link] = self.values[link], 0.0
-        for _ in range(sweeps):
-            self.sweep()
-        self.values[link] = strength
-        return sweeps
-
-    def sweep(self) -> None:
-        """B moves slowly, since the sources hold it. While it is cheap, it follows each sweep."""
-        super().sweep()
-        if self._mixing_is_cheap:
-            self._update_mixing()
-
-    def update_share_prior(self, tuning: bool) -> None:
-        super().update_share_prior(tuning)
-        if not self._mixing_is_cheap:
-            self._update_mixing()
-        hyper.update_confusability_prior(self.values, self.priors, self.rng)
-
-    @property
-    def _mixing_is_cheap(self) -> bool:
-        return self.values["confusability"].size <= _CHEAP_MIXING
-
-    def _update_mixing(self) -> None:
-        assert self.priors.mixing is not None
-        offsets, period, _, topic = self.tokens
-        pairs = np.zeros(self.values["confusability"].shape, np.int64)
-        counting.add_transitions(pairs, offsets, period, self.labels, topic)
-        mixing = hyper.draw_confusability(self.values, self.priors.mixing, pairs, self.rng)
-        self.values["confusability"] = mixing
-
-    def shares(self) -> tuple[np.ndarray, np.ndarray]:
-        source, total = self._source_shares()
-        mixing = self.values["confusability"]
-        mean = self._mixed(source, mixing)
-        second_moment = self._mixed(source, (mixing**2).sum(-1, keepdims=True))[:, 0]
-        return mean, (second_moment - np.einsum("dk,dk->d", mean, mean)).clip(0) / (total + 1)
-
-    def _sweeper(self) -> Sweeper:
-        alpha, key = self.values["alpha"].astype(np.float32), new_key(self.rng)
-        mixing = lanes.zeros(self.values["confusability"].shape, np.float32)
-        mixing[..., : self.num_topics] = self.values["confusability"] + MIN_WEIGHT
-        into = np.ascontiguousarray(mixing[..., : self.num_topics].swapaxes(1, 2))
-        return lambda topics, counts, block: sweep_with_sources(
-            self.tokens, self.labels, topics, counts, alpha, mixing, into, block, key
-        )
+    def _sweep_under(
+        self, phi: Tensor, tokens: ops.Tokens, alpha: Tensor, row: Tensor, tilts: Tensor | None
+    ) -> None:
+        """`ops.sweep`, whose counts are those of the tokens alone."""
+        key = ops.new_key(self.rng)
+        self._add_seeds(-1)
+        ops.sweep(tokens, phi, alpha, row, key, tilts, self.word_counts, self.workers)
+        self._add_seeds(1)

@@ -10,10 +10,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch
 from scipy.special import gammaln
+from torch import Tensor
 
-from pyrotopics.ops import new_key
-from pyrotopics.ops.cpu.counting import restaurant_tables
+from pyrotopics import ops
 from pyrotopics.shares import hyperpriors
 from pyrotopics.shares.hyperpriors import Priors
 
@@ -82,11 +83,15 @@ def dirichlet_draw(concentration: np.ndarray, rng: Generator) -> np.ndarray:
     return weights / weights.sum(-1, keepdims=True)
 
 
-def beta_rates(concentration: np.ndarray, tokens: np.ndarray, rng: Generator) -> np.ndarray:
-    """`-log s` for `s ~ Beta(concentration, tokens)`; zero where there are no tokens."""
-    log_first = log_gamma_draw(concentration, rng)
-    with np.errstate(divide="ignore"):
-        return np.logaddexp(0, np.log(rng.standard_gamma(tokens)) - log_first)
+def beta_rates(concentration: Tensor, tokens: Tensor, rng: Generator) -> Tensor:
+    """`-log s` for `s ~ Beta(concentration, tokens)`; zero where there are no tokens.
+
+    The Gamma draw of the concentration is taken as in `log_gamma_draw`.
+    """
+    shapes = torch.stack([concentration + 1, torch.ones_like(concentration), tokens.clamp(min=1)])
+    raised, exponential, second = ops.gamma(shapes, ops.new_key(rng))
+    log_odds = (second / raised).log_() + exponential / concentration
+    return torch.nn.functional.softplus(log_odds) * (tokens > 0)
 
 
 def draw_eta(
@@ -104,9 +109,8 @@ def draw_eta(
     below `least`, a Metropolis-Hastings step from an exponential tail takes its place.
     """
     tables = rng.binomial(tail_counts, eta / (eta + np.arange(len(tail_counts)))).sum()
-    rate = (
-        hyperpriors.ETA_RATE + num_words * beta_rates(seeded + num_words * eta, totals, rng).sum()
-    )
+    masses, tokens = (ops.as_tensor(part, ops.CPU) for part in (seeded + num_words * eta, totals))
+    rate = hyperpriors.ETA_RATE + num_words * beta_rates(masses, tokens, rng).sum().item()
     if (drawn := rng.standard_gamma(1 + tables) / rate) >= least:
         return drawn
     slope = max(rate - tables / least, rate / math.sqrt(1 + tables))
@@ -154,8 +158,8 @@ def draw_confusability(
 def _hand_back(counts: np.ndarray, base: Any, inherited: np.ndarray, rng: Generator) -> np.ndarray:
     """Of the tables that `counts` open, those owed to the inherited part of the concentration."""
     concentration = base + inherited
-    tables = restaurant_tables(counts.ravel(), concentration.ravel(), new_key(rng))
-    return rng.binomial(tables.reshape(counts.shape), inherited / concentration)
+    tables = ops.restaurant_tables(counts, concentration, ops.new_key(rng))
+    return rng.binomial(tables, inherited / concentration)
 
 
 def alpha_log_prior(alpha: np.ndarray, scale: float, link: float) -> np.ndarray:

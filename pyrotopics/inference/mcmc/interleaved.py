@@ -5,30 +5,24 @@ So the sweep takes its tokens in turn from several runs of documents, and each g
 `WordGroups` is dealt into subgroups that have totals of their own, by the same argument. Any order
 gives an exact sweep, since the tokens are still drawn one after another.
 
-Every step reads and writes whole rows of counts, with no branch that the CPU could mispredict.
-That takes half the time of `sweeps.sweep` while a row fits in two registers, and longer past that.
+That takes half the time of `CollapsedSweep` while a row fits in two registers, and then longer.
 """
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy import float32, uint64
+from numpy import float32
+from torch import Tensor
 
+from pyrotopics import ops
 from pyrotopics.corpus.matrices import sum_by
-from pyrotopics.inference.mcmc.sweeps import Block, Tokens
 from pyrotopics.inference.mcmc.word_groups import WordGroups, draw_mass
-from pyrotopics.ops import new_key
-from pyrotopics.ops.cpu import counting
-from pyrotopics.ops.cpu.compiling import compiled, uniform
-from pyrotopics.ops.cpu.tables import Table, draw_column, one_hot, prefetch
+from pyrotopics.ops.cpu import interleaved
+from pyrotopics.ops.cpu.collapsed import Block, TokenArrays
+from pyrotopics.ops.cpu.tables import Table
 
-MAX_TOPICS = 32
-MAX_TOKENS = 2**23  # each takes 16 bytes, and float32 counts them and any pseudo-counts exactly
-
-_RUNS = 4
-_LOOK_AHEAD = 12  # tokens
+_RUNS = 4  # more would wait in vain for a place in the CPU
 _MAX_SUBGROUPS = 16  # of one group
 _GROUP_STRIDE = 256  # subgroups; threads that write to one page of memory slow each other down
 _WORDS_IN_A_SUBGROUP = 50  # at least, so that drawing its mass does not slow the mixing
@@ -45,56 +39,48 @@ class Counts(NamedTuple):
 class InterleavedSweep:
     """Sweeps over `tokens`, whose topics nothing else may change meanwhile.
 
-    Args:
-        word_counts: their counts by word and topic, with any pseudo-counts, (V, K).
+    The arguments are those of `CollapsedSweep`, with the number of topics.
     """
 
-    def __init__(self, tokens: Tokens, groups: WordGroups, word_counts: np.ndarray) -> None:
-        self.tokens, lengths = tokens, np.diff(tokens.offsets)
+    def __init__(
+        self, tokens: ops.Tokens, word_counts: Tensor, num_topics: int, workers: ops.Workers
+    ) -> None:
+        self.tokens, self.workers = TokenArrays.of(tokens), workers
+        self.word_counts = word_counts.numpy()[:, :num_topics]
+        groups, lengths = WordGroups.of(self.tokens, len(word_counts)), np.diff(self.tokens.offsets)
         document = np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)
         self._subgroup = _subgroups(groups)
         self._sizes = np.bincount(self._subgroup)
 
         def visits(block: Block) -> np.ndarray:
-            word = tokens.word[order := _order(block)]
+            word = self.tokens.word[order := _order(block)]
             return np.stack([order, word, document[order], self._subgroup[word]], 1)
 
         self._visits = [list(map(visits, blocks)) for blocks in groups.diagonals()]
-        by_document = Table(len(lengths), word_counts.shape[1])
-        counting.add_labels(by_document.padded, tokens.offsets, tokens.topic)
-        by_subgroup = sum_by(self._subgroup, len(self._sizes)) @ word_counts
-        self.counts = Counts(Table.of(word_counts), by_document, Table.of(by_subgroup))
+        by_document = ops.topic_counts(tokens, num_topics).numpy()
+        by_subgroup = sum_by(self._subgroup, len(self._sizes)) @ self.word_counts
+        self.counts = Counts(*map(Table.of, (self.word_counts, by_document, by_subgroup)))
 
-    @staticmethod
-    def suits(tokens: Tokens, num_topics: int) -> bool:
-        return num_topics <= MAX_TOPICS and len(tokens.word) <= MAX_TOKENS
-
-    def __call__(
-        self,
-        alpha: np.ndarray,
-        row: np.ndarray,
-        tilts: np.ndarray | None,
-        eta: float,
-        rng: np.random.Generator,
-        mapped: Callable[..., Any] = lambda *arguments: list(map(*arguments)),
+    def sweep(
+        self, alpha: Tensor, row: Tensor, tilts: Tensor | None, eta: float, rng: np.random.Generator
     ) -> None:
-        """Redraw each token's topic. The first three arguments are as in `sweeps.sweep`.
-
-        Args:
-            row: each document's row of `alpha`.
-            mapped: calls a function on each item of a list, perhaps in threads.
-        """
+        """The first three arguments are those of `ops.sweep`."""
         smoothing, totals, used = self._sizes * eta, self.counts.by_subgroup.values, self._sizes > 0
         mass = Table(*totals.shape)
         mass.values[used] = draw_mass(totals[used] + smoothing[used, None], rng)
         sweep = partial(
-            _sweep,
+            interleaved.sweep,
             *(self.tokens.topic, *self.counts),
-            *(Table.of(alpha), row, None if tilts is None else Table.of(tilts)),
-            *(float32(eta), smoothing.astype(float32), mass, totals.shape[1], new_key(rng)),
+            *(
+                Table.of(alpha.numpy()),
+                row.numpy(),
+                None if tilts is None else Table.of(tilts.numpy()),
+            ),
+            *(float32(eta), smoothing.astype(float32), mass, totals.shape[1], ops.new_key(rng)),
         )
         for blocks in self._visits:
-            mapped(sweep, blocks)
+            self.workers.call(sweep, blocks)
+        self.word_counts[:] = self.counts.by_word.values
 
 
 def _subgroups(groups: WordGroups) -> np.ndarray:
@@ -112,35 +98,3 @@ def _order(block: Block) -> np.ndarray:
     tokens = np.repeat(ends - sizes.cumsum(), sizes) + np.arange(sizes.sum())
     runs, rest = np.split(tokens.astype(np.uint32), [len(tokens) // _RUNS * _RUNS])
     return np.concatenate([runs.reshape(_RUNS, -1).T.ravel(), rest])
-
-
-@compiled
-def _sweep(
-    topic: np.ndarray,
-    by_word: Table,
-    by_document: Table,
-    by_subgroup: Table,
-    alpha: Table,
-    row: np.ndarray,
-    tilts: Table | None,
-    eta: float,
-    smoothing: np.ndarray,
-    mass: Table,
-    num_topics: int,
-    key: Any,
-    visits: np.ndarray,
-) -> None:
-    """A row of `visits` has a token's number, word, document and subgroup."""
-    for i in range(len(visits)):
-        prefetch(by_word, visits[uint64(min(i + _LOOK_AHEAD, len(visits) - 1)), 1])
-        token, w, d, g = visits[i, 0], visits[i, 1], visits[i, 2], visits[i, 3]
-        own = one_hot(by_word, topic[token])
-        of_word, of_document, totals = by_word[w] - own, by_document[d] - own, by_subgroup[g] - own
-        weights = (of_word + eta) * (of_document + alpha[row[d]]) * mass[g]
-        if tilts is not None:
-            weights *= tilts[d]
-        new = draw_column(weights / (totals + smoothing[g]), uniform(key, token))
-        if new < num_topics:
-            topic[token], own = new, one_hot(by_word, new)
-            by_word[w], by_document[d] = of_word + own, of_document + own
-            by_subgroup[g] = totals + own

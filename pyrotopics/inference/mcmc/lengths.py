@@ -13,11 +13,14 @@ from pyrotopics.posterior.posterior import MIN_DRAWS, Posterior
 _TOKEN_VISITS = 3e8  # the work of a default chain, within the limits on its sweeps
 _STARTED_TOKEN_VISITS = 4e7
 _MAX_METROPOLIS_SWEEPS = 4000  # its B moves about a third as fast as that of Gibbs
-_PARALLEL_FROM = 5_000_000  # tokens
+# A GPU gets through these in a second or two, and through so many sweeps of any smaller corpus.
+_GPU_TOKEN_VISITS, _GPU_SWEEPS = 1e10, 320
 
 # The budget of a chain, as a multiple of its first stage. The two limits cut it to the least.
 _BUDGET_ALONE, _BUDGET_TOGETHER, _LEAST_BUDGET = 8, 15, 4
 _MAX_SWEEPS, _MAX_TOKEN_VISITS = 20_000, 2e10
+# For a smaller Monte Carlo error alone, a lone chain goes on for a few seconds at most.
+_PRECISION_TOKEN_VISITS, _GPU_PRECISION_TOKEN_VISITS = 4e8, 5e9
 _LATER_DRAWS = 150
 _SETTLING_SWEEPS = 2000
 
@@ -34,7 +37,9 @@ class Stage(NamedTuple):
         return self.warmup + self.draws * self.thin
 
 
-def default_settings(method: Sampling, corpus: Corpus, is_started: bool) -> Sampling:
+def default_settings(
+    method: Sampling, corpus: Corpus, is_started: bool, on_gpu: bool = False
+) -> Sampling:
     """Fill in `method`: a small corpus gets many sweeps, and a large one enough.
 
     A chain that `is_started` from the consensus has found its topics, and needs fewer.
@@ -45,11 +50,11 @@ def default_settings(method: Sampling, corpus: Corpus, is_started: bool) -> Samp
     else:
         most = 1500 if isinstance(method, Gibbs) else _MAX_METROPOLIS_SWEEPS
         sweeps = int(np.clip(_TOKEN_VISITS / tokens, 200 if tokens > 2e7 else 400, most))
+    if on_gpu:
+        sweeps = max(sweeps, min(int(_GPU_TOKEN_VISITS / tokens), _GPU_SWEEPS))
     draws = int(np.clip(sweeps // 8, 40, 250))
     thin = round(0.7 * sweeps / draws)
     lengths: dict[str, Any] = {"warmup": int(0.3 * sweeps), "draws": draws, "thin": thin}
-    if isinstance(method, Gibbs):
-        lengths["parallel"] = tokens > _PARALLEL_FROM
     return method.completed_by(type(method)(**lengths))
 
 
@@ -68,16 +73,31 @@ def sweep_budget(first: Stage, corpus: Corpus, chains: int) -> int:
     return max(min(wanted, limit), _LEAST_BUDGET * first.sweeps)
 
 
+def precision_budget(budget: int, corpus: Corpus, on_gpu: bool) -> int:
+    """The part of a lone chain's `budget` that it may spend on its Monte Carlo error."""
+    visits = _GPU_PRECISION_TOKEN_VISITS if on_gpu else _PRECISION_TOKEN_VISITS
+    return min(budget, int(visits / corpus.lengths.sum()))
+
+
 def next_stage(last: Stage, budget: int, chains: list[Posterior], corpus: Corpus) -> Stage | None:
-    """The stage that should follow `last`, or None if the chains are done or out of budget.
+    """The stage that should follow `last`, or None if the chains are done or out of budget."""
+    if not has_room(last, budget) or not (shortfall := _shortfall(last, chains, corpus)):
+        return None
+    return longer_stage(last, budget, chains, shortfall)
+
+
+def has_room(last: Stage, budget: int) -> bool:
+    return budget - last.sweeps >= last.draws * last.thin
+
+
+def longer_stage(last: Stage, budget: int, chains: list[Posterior], shortfall: float = 1) -> Stage:
+    """A stage for draws that were too few by the factor `shortfall`.
 
     A stage drops the draws before it. So it at least doubles them, and takes all that is left of
     the budget unless one of twice its length could follow. But a lone chain's short warm-up often
     leaves a small rise, so its first draws are just taken again, unless it has a slow B.
     """
     left, sampled = budget - last.sweeps, last.draws * last.thin
-    if left < sampled or not (shortfall := _shortfall(last, chains, corpus)):
-        return None
     is_first_alone = len(chains) == 1 and last.warmup < sampled
     has_b = "confusability" in chains[0].draws
     wanted = sampled if is_first_alone and not has_b else int(2 * shortfall * sampled)

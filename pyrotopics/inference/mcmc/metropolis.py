@@ -5,14 +5,14 @@ import math
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import gammaln
+from torch import Tensor
 
+from pyrotopics import ops
 from pyrotopics.inference.mcmc import hyperparameters as hyper
 from pyrotopics.inference.mcmc.base import Kernel
-from pyrotopics.inference.mcmc.gibbs import SourceGibbsKernel
+from pyrotopics.inference.mcmc.collapsed import CollapsedSweep
 from pyrotopics.inference.mcmc.hyperparameters import accept
-from pyrotopics.inference.mcmc.sweeps import Block, sweep
-from pyrotopics.ops import new_key
-from pyrotopics.ops.cpu import counting
+from pyrotopics.inference.mcmc.sources import SourceGibbsKernel
 
 _TARGET_ACCEPTANCE = 0.3
 _TUNING_RATE = 0.5
@@ -45,6 +45,7 @@ class MetropolisKernel(Kernel):
             gibbs.step()
             sweeps += 1
         self.rng, self.values = rng, gibbs.values
+        self._describe_documents(period)
         self._adopt(gibbs.tokens)
         closeness = 100 + self._by_period(self._document_counts())
         self.latent = {"source_shares": gibbs.draw_sources(), "closeness": closeness}
@@ -59,21 +60,12 @@ class MetropolisKernel(Kernel):
         rates = {f"{name}_acceptance": rate for name, rate in self._accepted.items() if rate}
         return statistics | {name: float(np.mean(rate)) for name, rate in rates.items()}
 
-    def sweep(self) -> None:
-        documents = np.arange(len(self.lengths))
-        theta = self.draw_shares().astype(np.float32)
-        tokens, topics = self.tokens._replace(period=documents), self._collapsed_topics()
-        sweep(
-            tokens,
-            topics,
-            self.word_counts,
-            theta,
-            False,
-            Block.whole(tokens),
-            new_key(self.rng),
-            None,
-        )
-        self._update_source_shares()
+    def sweep(self, times: int = 1) -> None:
+        documents = ops.send(np.arange(len(self.lengths), dtype=np.int32), ops.CPU)
+        for _ in range(times):
+            theta, eta = ops.as_tensor(self.draw_shares(), ops.CPU), float(self.values["eta"])
+            self._collapsed.sweep(theta, documents, None, eta, self.rng, is_theta=True)
+            self._update_source_shares()
 
     def update_share_prior(self, tuning: bool) -> None:
         self._draw_source_shares()
@@ -89,19 +81,20 @@ class MetropolisKernel(Kernel):
                     self._update_alpha(topic, periods, log_totals[:, topic])
             hyper.update_alpha_prior(self.values, self.priors, self.rng)
 
-    def shares(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.draw_shares().astype(np.float32), np.zeros(len(self.lengths), np.float32)
+    def shares(self) -> tuple[Tensor, Tensor]:
+        theta = ops.as_tensor(self.draw_shares(), ops.CPU)
+        return theta, theta.new_zeros(len(theta))
 
     def draw_sources(self) -> np.ndarray:
         return self.latent["source_shares"]
 
     def _update_source_shares(self) -> None:
         counts, current = self._document_counts(), self.latent["source_shares"]
-        proposal = hyper.dirichlet_draw(self.values["alpha"][self.tokens.period] + counts, self.rng)
+        proposal = hyper.dirichlet_draw(self.values["alpha"][self.host_period] + counts, self.rng)
 
         def log_weight(source: np.ndarray) -> np.ndarray:
             """The target over the proposal's density; their prior terms cancel."""
-            theta = self._mixed(source, self.values["confusability"])
+            theta = self._as_theta(source)
             return (counts * (np.log(theta) - np.log(source))).sum(1)
 
         accepted = accept(log_weight(proposal) - log_weight(current), self.rng)
@@ -114,7 +107,7 @@ class MetropolisKernel(Kernel):
         The paper's proposal neither reaches nor leaves a theta* that is near zero for a topic which
         the document uses. A confusion makes just such documents, and they would hold B in place.
         """
-        period, sources = self.tokens.period, np.zeros(self.latent["source_shares"].shape)
+        period, sources = self.host_period, np.zeros(self.latent["source_shares"].shape)
         for topic, counts in enumerate(self._document_counts().astype(np.int64).T):
             weights = self.latent["source_shares"] * self.values["confusability"][period, :, topic]
             sources += self.rng.multinomial(counts, weights / weights.sum(1, keepdims=True))
@@ -134,7 +127,7 @@ class MetropolisKernel(Kernel):
         forward = prior + closeness * current
         proposal = np.where(periods[:, None], hyper.dirichlet_draw(forward, self.rng), current)
 
-        period = self.tokens.period
+        period = self.host_period
         shift = self.latent["source_shares"][:, [row]] * (proposal - current)[period]
         moved = (theta + shift).clip(min=np.finfo(float).tiny)
         log_ratio = (
@@ -155,7 +148,7 @@ class MetropolisKernel(Kernel):
 
     def _update_alpha(self, topic: int, periods: np.ndarray, log_total: np.ndarray) -> None:
         alpha, scale, link = (self.values[name] for name in ("alpha", "alpha_scale", "alpha_link"))
-        sizes = np.array([len(documents) for documents in self.documents_by_period])
+        sizes = np.bincount(self.host_period, minlength=len(alpha))
         current = alpha[:, topic]
         others = alpha.sum(1) - current
 
@@ -172,7 +165,7 @@ class MetropolisKernel(Kernel):
 
     def _independent_periods(self) -> list[np.ndarray]:
         """Masks of periods that can move at once: all, or in a Markov model every other one."""
-        is_even = np.arange(len(self.documents_by_period)) % 2 == 0
+        is_even = np.arange(self.priors.alpha_shape[0]) % 2 == 0
         masks = [is_even, ~is_even] if self.priors.markov else [np.ones_like(is_even)]
         return [mask for mask in masks if mask.any()]
 
@@ -181,6 +174,11 @@ class MetropolisKernel(Kernel):
         return log_prior + np.append(log_prior[1:], 0) if self.priors.markov else log_prior
 
     def _document_counts(self) -> np.ndarray:
-        counts = np.zeros((len(self.lengths), self.num_topics), np.float32)
-        counting.add_labels(counts, self.tokens.offsets, self.tokens.topic)
-        return counts
+        return ops.topic_counts(self.tokens, self.num_topics).numpy()
+
+    def _by_period(self, rows: np.ndarray) -> np.ndarray:
+        return self.by_period(ops.send(rows, ops.CPU).double()).numpy()
+
+    def _adopt(self, tokens: ops.Tokens) -> None:
+        super()._adopt(tokens)
+        self._collapsed = CollapsedSweep(tokens, self.word_counts, self.workers)

@@ -5,7 +5,10 @@ regression of the table counts, with mean `exposure * exp(features @ coefficient
 """
 
 import numpy as np
+import torch
+from torch import Tensor
 
+from pyrotopics import ops
 from pyrotopics.inference.mcmc.hyperparameters import accept, random_walk
 from pyrotopics.shares import hyperpriors
 from pyrotopics.shares.dirichlet import MAX_LOG_RATIO
@@ -15,17 +18,17 @@ _MIN_STEP_SIZE = 0.03
 _MAX_CURVATURE_ROWS = 20_000
 
 
-def log_ratios(features: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+def log_ratios(features: Tensor, coefficients: Tensor) -> Tensor:
     """The log of the factor on each document's concentrations, (documents, K)."""
-    return (features @ coefficients.astype(np.float32)).clip(-MAX_LOG_RATIO, MAX_LOG_RATIO)
+    return (features @ coefficients).clamp_(-MAX_LOG_RATIO, MAX_LOG_RATIO)
 
 
 def draw_coefficients(
     coefficients: np.ndarray,
     scale: np.ndarray,
-    features: np.ndarray,
-    tables: np.ndarray,
-    exposure: np.ndarray,
+    features: Tensor,
+    tables: Tensor,
+    exposure: Tensor,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Metropolis-Hastings steps, for each topic by itself, that move part of a Newton step.
@@ -37,12 +40,12 @@ def draw_coefficients(
 
     def evaluate(value: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each topic's log density (K,), and its gradient times `root`, (K, P)."""
-        logs = log_ratios(features, value.T)
-        mean = exposure * np.exp(logs)
-        density = (tables * logs - mean).sum(0, dtype=float) - ((value / scale) ** 2).sum(1) / 2
-        return density, np.einsum(
-            "kpq,kq->kp", root, (tables - mean).T @ features - value / scale**2
-        )
+        logs = log_ratios(features, ops.as_tensor(value.T, features.device))
+        mean = exposure * logs.exp()
+        likelihood = logs.mul_(tables).sub_(mean).sum(0, dtype=torch.float64)
+        density = ops.to_numpy(likelihood) - ((value / scale) ** 2).sum(1) / 2
+        gradient = ops.to_numpy((tables - mean).T @ features) - value / scale**2
+        return density, np.einsum("kpq,kq->kp", root, gradient)
 
     current = coefficients.T.copy()
     density, gradient = evaluate(current)
@@ -70,12 +73,7 @@ def draw_scale(scale: np.ndarray, coefficients: np.ndarray, rng: np.random.Gener
     return np.exp(random_walk(log_density, np.log(scale), 1.7 / np.sqrt(size), 3, rng))
 
 
-def _curvature(features: np.ndarray, tables: np.ndarray) -> np.ndarray:
+def _curvature(features: Tensor, tables: Tensor) -> np.ndarray:
     """`features.T @ diag(tables[:, k]) @ features` for each topic, from a sample of many rows."""
     step = 1 + len(features) // _MAX_CURVATURE_ROWS
-    features, parts = features[::step], []
-    for weights in tables[::step].T:
-        rows = np.flatnonzero(weights)
-        weighted = features[rows] * np.sqrt(step * weights[rows, None], dtype=float)
-        parts.append(weighted.T @ weighted)
-    return np.stack(parts)
+    return step * ops.to_numpy(ops.weighted_grams(features[::step], tables[::step]))

@@ -7,13 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from pyrotopics import ops
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.mcmc.base import Kernel
 from pyrotopics.inference.mcmc.chain import Chain, later_stages
+from pyrotopics.inference.mcmc.gibbs import GibbsKernel
 from pyrotopics.inference.mcmc.lengths import (
     Stage,
     default_settings,
+    has_room,
+    longer_stage,
     next_stage,
+    precision_budget,
     settling_stage,
     sweep_budget,
 )
@@ -29,6 +34,8 @@ from pyrotopics.shares.hyperpriors import MANY_TOPICS
 MAX_TOKENS = 2**31 - 1
 
 Map = Callable[[Callable[[int], Posterior], Iterable[int]], Iterable[Posterior]]
+# It adds the reruns to a chain's posterior, and says whether its Monte Carlo error is then small.
+Judge = Callable[[Posterior], tuple[Posterior, bool]]
 
 
 def run_sampler(
@@ -38,28 +45,42 @@ def run_sampler(
     runs: list[Run],
     topics: np.ndarray | None = None,
     map_chains: Map = map,
+    judge: Judge | None = None,
 ) -> tuple[list[Posterior], Sampling]:
     """Run a chain for each of `runs`. Returns their posteriors and the settings that were used.
 
     Args:
         topics: those under which the chains start, (K, V).
         map_chains: like `map`, and free to make its calls side by side.
+        judge: of a lone chain whose length adapts.
     """
     if corpus.lengths.sum() > MAX_TOKENS:
         raise ValueError(
             f"The samplers take up to {MAX_TOKENS:,} tokens; use {option('method', 'svi')}."
         )
-    used = default_settings(method, corpus, topics is not None and model.num_topics <= MANY_TOPICS)
-    options = {"parallel": used.parallel} if isinstance(used, Gibbs) else {}
     with own_random_state():
         program = model.build(corpus)
-    kernel, parts = program.kernel(method.name, **options), program.parts()
+    kernel, parts = program.kernel(method.name), program.parts()
     del program
+    used = completed(method, kernel, corpus, runs[0], topics is not None)
     posteriors, last = sample(
-        kernel, corpus, used, method.is_adaptive, runs, topics, parts, map_chains
+        kernel, corpus, used, method.is_adaptive, runs, topics, parts, map_chains, judge
     )
     _warn_if_stalled(posteriors)
     return posteriors, replace(used, **last._asdict())
+
+
+def completed(
+    method: Sampling, kernel: Kernel, corpus: Corpus, run: Run, has_topics: bool
+) -> Sampling:
+    """`method` with all of its settings, of which `kernel` is given its own."""
+    on_gpu = ops.is_gpu(run.device)
+    is_started = has_topics and kernel.num_topics <= MANY_TOPICS
+    method = default_settings(method, corpus, is_started, on_gpu)
+    if isinstance(method, Gibbs) and isinstance(kernel, GibbsKernel):
+        method = method.completed_by(Gibbs(parallel=on_gpu or kernel.gains_by_drawing(corpus)))
+        kernel.parallel = bool(method.parallel)
+    return method
 
 
 def sample(
@@ -71,6 +92,7 @@ def sample(
     topics: np.ndarray | None,
     parts: dict[str, Any],
     map_chains: Map = map,
+    judge: Judge | None = None,
 ) -> tuple[list[Posterior], Stage]:
     """Take copies of a new `kernel` through `lengths`, and on if `is_adaptive`.
 
@@ -82,6 +104,7 @@ def sample(
     first, saved = Stage(lengths.warmup, lengths.draws, lengths.thin), [r.resume() for r in runs]
     stages = [first, *max(map(later_stages, saved), key=len)]
     budget = sweep_budget(first, corpus, len(runs)) if is_adaptive else 0
+    for_precision = precision_budget(budget, corpus, ops.is_gpu(runs[0].device))
     expected = budget if len(runs) > 1 else 0  # a lone chain seldom goes on
     if len(runs) > 1 and topics is not None and not all(saved):
         topics = _settled_topics(kernel, corpus, settling_stage(first, budget), runs[0], topics)
@@ -99,7 +122,11 @@ def sample(
 
     while True:
         posteriors = list(map_chains(advance, range(len(runs))))
-        if (stage := next_stage(stages[-1], budget, posteriors, corpus)) is None:
+        stage = next_stage(stages[-1], budget, posteriors, corpus)
+        if stage is None and judge and len(runs) == 1 and has_room(stages[-1], for_precision):
+            posteriors[0], is_precise = judge(posteriors[0])
+            stage = None if is_precise else longer_stage(stages[-1], for_precision, posteriors)
+        if stage is None:
             break
         stages.append(stage)
         del posteriors

@@ -8,38 +8,18 @@ large corpus does that on a sample, and can afford to split the largest topics a
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 
-from pyrotopics.inference.mcmc.interleaved import InterleavedSweep
-from pyrotopics.inference.mcmc.sweeps import Block, Tokens, Topics, sweep
-from pyrotopics.inference.mcmc.word_groups import WordGroups
-from pyrotopics.ops import new_key
-from pyrotopics.ops.cpu import lanes
-from pyrotopics.ops.cpu.counting import add_pairs
+from pyrotopics import ops
+from pyrotopics.ops.workers import ALONE
 
-_MAX_TOKENS = 2_000_000
-_MAX_SPARE_TOPICS = 50
+_MAX_TOKENS = 2_000_000  # of the sample
+_MAX_SPARE_TOPICS = 50  # more cost time, and merge into the same topics
 _ROUNDS_ON_A_SAMPLE = 3
-_SWEEPS_UNDER_TOPICS = 4
-_FIXED_TOKENS = 1e9  # in each fixed topic
+_SWEEPS_UNDER_TOPICS = 4  # in which a document's tokens gather in its few topics
+_MIN_PROBABILITY = 1e-12  # so that every word has some topic
 _ALPHA = 0.1
 _ETA = 0.3  # well above what is learned later, so that words settle slowly and into better topics
-
-
-def random_tokens(
-    counts: sp.csr_matrix, period: np.ndarray, num_topics: int, rng: np.random.Generator
-) -> Tokens:
-    """One entry for each token of `counts`, in a random topic."""
-    offsets = np.concatenate([[0], np.asarray(counts.sum(1)).ravel().cumsum()]).astype(np.int64)
-    word = np.repeat(counts.indices.astype(np.uint32), counts.data)
-    topic = rng.integers(num_topics, size=len(word), dtype=np.uint16)
-    return Tokens(offsets, np.array(period, dtype=np.int64), word, topic)
-
-
-def count_words(word: np.ndarray, topic: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Tokens by word and topic, padded for the sweeps."""
-    table = lanes.zeros(shape, np.int32)
-    add_pairs(table, word, topic)
-    return table
 
 
 def seeded_topics(counts: sp.csr_matrix, seeds: sp.coo_matrix) -> np.ndarray:
@@ -49,84 +29,86 @@ def seeded_topics(counts: sp.csr_matrix, seeds: sp.coo_matrix) -> np.ndarray:
 
 
 def tokens_under(
-    topics: np.ndarray, counts: sp.csr_matrix, period: np.ndarray, rng: np.random.Generator
-) -> Tokens:
-    """Tokens after a few sweeps in which the topics, (K, V), are held fixed."""
-    size = len(topics)
-    tokens = random_tokens(counts, np.zeros(len(period)), size, rng)
-    # As pseudo-counts that outweigh the tokens, so that no further sweep has to be compiled.
-    table = count_words(tokens.word, tokens.topic, topics.T.shape)
-    table[:, :size] += (topics.T * _FIXED_TOKENS).astype(np.int32)
-    if InterleavedSweep.suits(tokens, size):
-        interleaved = InterleavedSweep(tokens, WordGroups.of(tokens, len(table)), table[:, :size])
-        for _ in range(_SWEEPS_UNDER_TOPICS):
-            interleaved(np.full((1, size), _ALPHA), tokens.period, None, _ETA, rng)
-    else:
-        word_counts = count_words(tokens.word, tokens.topic, topics.T.shape)
-        _run(tokens, table, word_counts, size, _SWEEPS_UNDER_TOPICS, rng)
-    return tokens._replace(period=period.copy())
-
-
-def settled_tokens(
-    counts: sp.csr_matrix,
-    period: np.ndarray,
-    num_topics: int,
-    sweeps: int,
+    topics: np.ndarray,
+    counts: ops.SparseCounts,
     rng: np.random.Generator,
-) -> Tokens:
-    """Tokens after `sweeps` sweeps of plain LDA. A large corpus learns its topics from a sample."""
-    fraction = _MAX_TOKENS / counts.sum()
-    if not sweeps:
-        return random_tokens(counts, period, num_topics, rng)
-    if fraction >= 1:
-        return _overshoot_and_merge(counts, num_topics, sweeps, rng)._replace(period=period.copy())
-
-    size = counts.shape[0]
-    rows = np.sort(rng.choice(size, int(np.ceil(fraction * size)), replace=False))
-    sample = _overshoot_and_merge(counts[rows], num_topics, sweeps, rng, _ROUNDS_ON_A_SAMPLE)
-    shape = counts.shape[1], num_topics
-    table = count_words(sample.word, sample.topic, shape)
-    tokens = random_tokens(counts, np.zeros(size), num_topics, rng)
-    _run(tokens, table, count_words(tokens.word, tokens.topic, shape), num_topics, 2, rng)
-    return tokens._replace(period=period.copy())
-
-
-def _overshoot_and_merge(
-    counts: sp.csr_matrix, num_topics: int, sweeps: int, rng: np.random.Generator, rounds: int = 1
-) -> Tokens:
-    more = num_topics + min(max(num_topics // 2, 4), _MAX_SPARE_TOPICS)
-    tokens = random_tokens(counts, np.zeros(counts.shape[0]), more, rng)
-    for number in range(rounds):
-        if number:
-            _split_largest(tokens, num_topics, more - num_topics, rng)
-        table = count_words(tokens.word, tokens.topic, (counts.shape[1], more))
-        _run(tokens, table, table, more, sweeps, rng)
-        tokens = tokens._replace(topic=_merge(table[:, :more].T, num_topics)[tokens.topic])
+    workers: ops.Workers = ALONE,
+) -> ops.Tokens:
+    """Tokens after a few sweeps in which the topics, (K, V), are held fixed."""
+    table = ops.as_tensor(topics.T.clip(min=_MIN_PROBABILITY), counts.device)
+    alpha, row = _flat_prior(len(counts), len(topics), counts.device)
+    tokens = ops.tokens_under(counts, table, alpha, row, rng)
+    for _ in range(_SWEEPS_UNDER_TOPICS):
+        ops.sweep(tokens, table, alpha, row, ops.new_key(rng), workers=workers)
     return tokens
 
 
-def _split_largest(tokens: Tokens, num_topics: int, spare: int, rng: np.random.Generator) -> None:
-    """In half of the documents, move the tokens of the largest topics to spare ones."""
-    largest = np.argsort(-np.bincount(tokens.topic, minlength=num_topics), kind="stable")[:spare]
-    renamed = np.arange(num_topics, dtype=np.uint16)
-    renamed[largest] = num_topics + np.arange(len(largest))
-    is_moved = np.repeat(rng.random(len(tokens.period)) < 0.5, np.diff(tokens.offsets))
-    tokens.topic[is_moved] = renamed[tokens.topic[is_moved]]
-
-
-def _run(
-    tokens: Tokens,
-    table: np.ndarray,
-    word_counts: np.ndarray,
+def settled_tokens(
+    matrix: sp.csr_matrix,
+    counts: ops.SparseCounts,
     num_topics: int,
     sweeps: int,
     rng: np.random.Generator,
+) -> ops.Tokens:
+    """Tokens after `sweeps` sweeps of plain LDA. A large corpus learns its topics from a sample.
+
+    These sweeps are collapsed, as those find better topics from nothing. So they take the host's
+    `matrix`, wherever the same `counts` lie.
+    """
+    fraction, size = _MAX_TOKENS / matrix.sum(), len(counts)
+    if fraction < 1 and sweeps:
+        rows = np.sort(rng.choice(size, int(np.ceil(fraction * size)), replace=False))
+        sample = _overshoot_and_merge(matrix[rows], num_topics, sweeps, rng, _ROUNDS_ON_A_SAMPLE)
+        weights = ops.pair_counts(sample.word, sample.topic, (counts.num_words, num_topics)) + _ETA
+        return tokens_under((weights / weights.sum(0)).T.numpy(), counts, rng)
+    tokens = counts.tokens()
+    if sweeps:
+        tokens.topic.copy_(_overshoot_and_merge(matrix, num_topics, sweeps, rng).topic)
+    else:
+        tokens.topic.copy_(_random_topics(len(tokens.topic), num_topics, rng))
+    return tokens
+
+
+def _random_topics(size: int, num_topics: int, rng: np.random.Generator) -> torch.Tensor:
+    return torch.from_numpy(rng.integers(num_topics, size=size, dtype=np.int16))
+
+
+def _flat_prior(size: int, num_topics: int, device: torch.device) -> tuple[torch.Tensor, ...]:
+    """One alpha, and its row for each of so many documents."""
+    alpha = torch.full((1, num_topics), _ALPHA, dtype=torch.float32, device=device)
+    return alpha, torch.zeros(size, dtype=torch.int32, device=device)
+
+
+def _overshoot_and_merge(
+    matrix: sp.csr_matrix, num_topics: int, sweeps: int, rng: np.random.Generator, rounds: int = 1
+) -> ops.Tokens:
+    from pyrotopics.inference.mcmc.collapsed import CollapsedSweep  # it imports numba
+
+    more = num_topics + min(max(num_topics // 2, 4), _MAX_SPARE_TOPICS)
+    tokens = ops.SparseCounts.of(matrix).tokens()
+    tokens.topic.copy_(_random_topics(len(tokens.topic), more, rng))
+    topic = tokens.topic.numpy()
+    alpha, row = _flat_prior(matrix.shape[0], more, ops.CPU)
+    for number in range(rounds):
+        if number:
+            _split_largest(topic, tokens.offsets.diff().numpy(), num_topics, more - num_topics, rng)
+        table = ops.word_counts(tokens, matrix.shape[1], more)
+        collapsed = CollapsedSweep(tokens, table)
+        for _ in range(sweeps):
+            collapsed.sweep(alpha, row, None, _ETA, rng)
+        topic[:] = _merge(table.numpy()[:, :more].T, num_topics)[topic]
+    return tokens
+
+
+def _split_largest(
+    topic: np.ndarray, lengths: np.ndarray, num_topics: int, spare: int, rng: np.random.Generator
 ) -> None:
-    alpha = np.full((1, num_topics), _ALPHA, np.float32)
-    for _ in range(sweeps):
-        totals = table.sum(0)[:num_topics] + len(table) * _ETA
-        topics = Topics(table, _ETA, totals, np.ones(num_topics), table is word_counts)
-        sweep(tokens, topics, word_counts, alpha, True, Block.whole(tokens), new_key(rng), None)
+    """In half of the documents, move the tokens of the largest topics to spare ones."""
+    largest = np.argsort(-np.bincount(topic, minlength=num_topics), kind="stable")[:spare]
+    renamed = np.arange(num_topics, dtype=np.int16)
+    renamed[largest] = num_topics + np.arange(len(largest))
+    is_moved = np.repeat(rng.random(len(lengths)) < 0.5, lengths)
+    topic[is_moved] = renamed[topic[is_moved]]
 
 
 def _merge(counts: np.ndarray, num_topics: int) -> np.ndarray:
@@ -145,4 +127,4 @@ def _merge(counts: np.ndarray, num_topics: int) -> np.ndarray:
         merged = np.where(np.isfinite(overlap[kept]), roots @ roots[kept], -np.inf)
         overlap[kept] = overlap[:, kept] = merged
         overlap[gone] = overlap[:, gone] = -np.inf
-    return np.unique(group, return_inverse=True)[1].astype(np.uint16)
+    return np.unique(group, return_inverse=True)[1].astype(np.int16)

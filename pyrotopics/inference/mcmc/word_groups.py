@@ -17,8 +17,8 @@ import scipy.sparse as sp
 
 from pyrotopics.corpus.matrices import row_sums
 from pyrotopics.inference.mcmc.hyperparameters import dirichlet_draw
-from pyrotopics.inference.mcmc.sweeps import Block, Tokens, Topics
-from pyrotopics.inference.mcmc.topic_draws import MIN_WEIGHT
+from pyrotopics.ops.cpu.collapsed import Block, TokenArrays, Topics
+from pyrotopics.ops.reference import MIN_GAMMA
 
 _MAX_GROUPS = 8
 _TOKENS_IN_A_BLOCK = 20_000  # at least, so that it outweighs the call of a thread
@@ -39,7 +39,7 @@ class WordGroups(NamedTuple):
     cuts: np.ndarray
 
     @classmethod
-    def of(cls, tokens: Tokens, num_words: int) -> Self:
+    def of(cls, tokens: TokenArrays, num_words: int) -> Self:
         """Groups and runs of about equally many tokens."""
         offsets, word = tokens.offsets, tokens.word
         bounds = np.linspace(0, len(word), num_groups(tokens), endpoint=False)[1:]
@@ -67,19 +67,19 @@ class WordGroups(NamedTuple):
         """What a sweep reads in each group, after a draw of the masses."""
         parts = np.split(word_counts, self.words[1:-1])
         totals = np.stack([np.einsum("wk->k", p)[:num_topics] + len(p) * eta for p in parts])
-        groups = zip(totals, draw_mass(totals, rng), strict=True)
-        return [Topics(word_counts, eta, *group, True) for group in groups]
+        masses = draw_mass(totals, rng) if len(parts) > 1 else np.ones(totals.shape)
+        return [Topics(word_counts, eta, *group) for group in zip(totals, masses, strict=True)]
 
 
 def draw_mass(totals: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each topic's mass in each group, from its smoothed tokens there. Both are (groups, K)."""
-    return dirichlet_draw(totals.T, rng).T.clip(min=MIN_WEIGHT).copy()
+    return dirichlet_draw(totals.T, rng).T.clip(min=MIN_GAMMA).copy()
 
 
-def num_groups(tokens: Tokens) -> int:
+def num_groups(tokens: TokenArrays) -> int:
     """One, unless the corpus is large enough and each document's words come in order."""
     size, word = len(tokens.word), tokens.word
-    by_blocks, by_visits = np.sqrt(size / _TOKENS_IN_A_BLOCK), size / len(tokens.period)
+    by_blocks, by_visits = np.sqrt(size / _TOKENS_IN_A_BLOCK), size / (len(tokens.offsets) - 1)
     most = min(by_blocks, max(by_visits / _TOKENS_IN_A_VISIT, 2), _MAX_GROUPS)
     if most < 2 or not np.isin(np.flatnonzero(word[1:] < word[:-1]) + 1, tokens.offsets).all():
         return 1

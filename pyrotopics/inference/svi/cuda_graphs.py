@@ -1,7 +1,7 @@
 """Steps of SVI that a GPU replays as CUDA graphs, without Python or a launch for each operation.
 
-A graph holds the addresses and shapes of its tensors. So a batch is padded to one of a few shapes,
-and copied into the tensors that the graph of that shape was captured with.
+A graph holds the addresses and shapes of its tensors. So a batch is padded to sizes that only
+ever grow, and copied into the tensors that the graph of its shape was captured with.
 """
 
 import gc
@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -18,23 +19,49 @@ from torch import Tensor
 from pyrotopics.messages import warn
 from pyrotopics.shares.batch import Batch
 
-_GROWTH = 1.25  # from one size to the next
-_WARM_UP = 3  # plain steps of a shape, before it is captured
-_MAX_GRAPHS = 24
+# The room that a size gets when it grows. A batch's cells vary little, and its links much.
+_CELL_ROOM, _LINK_ROOM = 1.15, 2.0
+_MAX_GRAPHS = 24  # each keeps its inputs, and costs three steps to make
 
 Shape = tuple[torch.Size, ...]
 
 
-def padded(batch: Batch) -> Batch:
-    """The same documents, with cells of count zero, repeated periods and uncounted links."""
-    words, is_own = _with_copies(batch.words, _GROWTH)
-    words[2] *= is_own
-    extras = dict(batch.extras)
-    if "links" in extras:
-        extras["links"] = _with_copies(extras["links"], 2)[0]
-    size = len(batch.periods)
-    places = torch.arange(_next_power(size, 2), device=words.device).clamp(max=size - 1)
-    return replace(batch, words=words, periods=batch.periods.index_select(0, places), extras=extras)
+def can_capture(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
+class Padding:
+    """Fills batches up with cells of count zero, repeated periods and uncounted links."""
+
+    def __init__(self) -> None:
+        self.sizes = defaultdict[str, int](int)
+
+    def __call__(self, batch: Batch) -> Batch:
+        words, is_real = self._with_copies("cells", batch.words, _CELL_ROOM)
+        words[2] *= is_real
+        extras = dict(batch.extras)
+        if "links" in extras:
+            extras["links"] = self._with_copies("links", extras["links"], _LINK_ROOM)[0]
+        size = len(batch.periods)
+        power_of_two = 2 ** math.ceil(math.log2(size))  # each period costs a table of topics
+        places = torch.arange(power_of_two, device=words.device).clamp(max=size - 1)
+        periods = batch.periods.index_select(0, places)
+        return replace(batch, words=words, periods=periods, extras=extras)
+
+    def _with_copies(self, name: str, cells: Tensor, room: float) -> tuple[Tensor, Tensor]:
+        """Cells (any, cells) in order of their document, made longer; and which are no copy.
+
+        The copies are spread evenly, so that no document or word gets a long sum of them. They
+        follow their document's own cells.
+        """
+        size = cells.shape[-1]
+        if size > self.sizes[name]:
+            self.sizes[name] = math.ceil(room * size)
+        extra = self.sizes[name] - size if size else 0  # no cell has no copy
+        copies = torch.arange(extra, device=cells.device) * size // max(extra, 1)
+        cells = torch.cat([cells, cells.index_select(-1, copies)], -1)
+        order = cells[0].argsort(stable=True)
+        return cells.index_select(-1, order), order < size
 
 
 class _Graph(NamedTuple):
@@ -50,7 +77,7 @@ class _Graph(NamedTuple):
 
 
 class CudaGraphStep:
-    """Calls `step` on padded batches, by a CUDA graph once their shape has come up a few times.
+    """Calls `step` on padded batches, by a CUDA graph from the second time that a shape comes up.
 
     A graph is used only if its first replay, on another batch than it was captured with, does what
     a plain step does. After a failed capture or a mismatch, all steps are plain.
@@ -63,23 +90,27 @@ class CudaGraphStep:
 
     def __init__(self, step: Callable[[Batch], Tensor], state: Callable[[], list[Tensor]]) -> None:
         self.step, self.state, self.is_possible = step, state, True
-        self.seen = defaultdict[Shape, list[Batch]](list)
+        self.padded = Padding()
+        self.seen: dict[Shape, Batch] = {}
         self.graphs: dict[Shape, _Graph] = {}
-        self.stream, self.pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
+        self.stream, self.pool = (
+            _stream(torch.cuda.current_device()),
+            torch.cuda.graph_pool_handle(),
+        )
         self.generator = torch.cuda.default_generators[torch.cuda.current_device()]
 
     def __call__(self, batch: Batch) -> Tensor:
-        batch = padded(batch)
+        batch = self.padded(batch)
         shape = tuple(tensor.shape for tensor in _tensors(batch))
         if shape in self.graphs:
             return self.graphs[shape].replay(batch)
         if not self.is_possible or len(self.graphs) >= _MAX_GRAPHS:
             return self._plain_step(batch)
-        if len(self.seen[shape]) < _WARM_UP:
-            self.seen[shape].append(batch)
+        if shape not in self.seen:
+            self.seen[shape] = batch
             return self._plain_step(batch)
         try:
-            self.graphs[shape] = self._capture(self.seen.pop(shape)[-1])
+            self.graphs[shape] = self._capture(self.seen.pop(shape))
         except RuntimeError as error:
             self._give_up(f"a step could not be captured ({error})")
             return self._plain_step(batch)
@@ -148,22 +179,10 @@ def _no_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _with_copies(cells: Tensor, growth: float) -> tuple[Tensor, Tensor]:
-    """Cells (any, cells) in order of their document, made longer; and which of them are no copy.
-
-    The copies are spread evenly, so that no document or word gets a long sum of them. They follow
-    their document's own cells.
-    """
-    size = cells.shape[-1]
-    extra = _next_power(size, growth) - size
-    copies = torch.arange(extra, device=cells.device) * size // max(extra, 1)
-    cells = torch.cat([cells, cells.index_select(-1, copies)], -1)
-    order = cells[0].argsort(stable=True)
-    return cells.index_select(-1, order), order < size
-
-
-def _next_power(size: int, growth: float) -> int:
-    return max(math.ceil(growth ** math.ceil(math.log(size, growth))), size) if size else 0
+@cache
+def _stream(gpu: int) -> torch.cuda.Stream:
+    """One for all fits, since cuBLAS keeps a workspace for each stream for good."""
+    return torch.cuda.Stream(gpu)
 
 
 def _tensors(batch: Batch) -> list[Tensor]:

@@ -1,16 +1,17 @@
 """Gibbs draws with which a fit by SVI ends, for sites that no guide gets right."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse as sp
 
+from pyrotopics import ops
 from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import Gibbs
 from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.runtime.run import Run
-from pyrotopics.shares.hyperpriors import MANY_TOPICS, Priors
+from pyrotopics.shares.hyperpriors import Priors
 
 if TYPE_CHECKING:
     from pyrotopics.inference.mcmc.gibbs import GibbsKernel
@@ -32,17 +33,19 @@ def draw_exactly(
     guide missed. A large corpus is represented by a sample of each period. The tokens outside it
     then hold the topics in place, as pseudo-counts.
     """
-    from pyrotopics.inference.mcmc.lengths import default_settings
-    from pyrotopics.inference.mcmc.sampler import sample  # numba is slow to import
+    from pyrotopics.inference.mcmc.sampler import completed, sample
 
     if corpus.lengths.sum() > MAX_TOKENS:
         is_taken = _sample_of_each_period(corpus, run.generator(2))
         outside = np.bincount(corpus.period_index, corpus.lengths * ~is_taken, len(shares)) @ shares
         seeds = sp.csr_matrix(run.generator(3).poisson(outside[:, None] * topics).astype(np.int32))
         priors = replace(priors, seeds=seeds if priors.seeds is None else seeds + priors.seeds)
-        corpus = corpus.take(np.flatnonzero(is_taken))
-    lengths: Any = default_settings(Gibbs(), corpus, priors.num_topics <= MANY_TOPICS)
-    new = kernel(priors, len(corpus.vocabulary), {}, lengths.parallel)
+        rows, whole = np.flatnonzero(is_taken), run.counts(corpus.counts)
+        corpus = corpus.take(rows)
+        if ops.is_gpu(whole.device):
+            run = replace(run, resident=[(corpus.counts, whole.take(rows))])
+    new = kernel(priors, len(corpus.vocabulary), {})
+    lengths = completed(Gibbs(), new, corpus, run, has_topics=True)
     return sample(new, corpus, lengths, True, [run], topics, {})[0][0]
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from pyrotopics import ops
 from pyrotopics.inference.protocol import Program
 from pyrotopics.inference.svi.elbo import negative_elbo
 
@@ -26,7 +27,8 @@ def check_first_loss(program: Program, device: torch.device) -> None:
         with _OnRandomDraws(on_draw):
             return negative_elbo(program, program.batch(rows)).item()
 
-    expected = loss(torch.device("cpu"), lambda drawn: draws.append(drawn.clone()))
+    with ops.reference_only():  # the CPU's own loops would take seconds to compile
+        expected = loss(ops.CPU, lambda drawn: draws.append(drawn.clone()))
     found = loss(device, lambda drawn: drawn.copy_(draws.pop(0)) if draws else None)
     if np.isfinite(expected) and not abs(found - expected) <= _TOLERANCE * abs(expected):
         raise RuntimeError(

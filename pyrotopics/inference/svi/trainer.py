@@ -4,7 +4,7 @@ import copy
 import math
 import time
 import warnings
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -18,13 +18,14 @@ from pyrotopics.corpus import Corpus
 from pyrotopics.inference.methods import SVI
 from pyrotopics.inference.protocol import Program, TopicModel
 from pyrotopics.inference.start import Start
-from pyrotopics.inference.svi.cuda_graphs import CudaGraphStep
+from pyrotopics.inference.svi.cuda_graphs import CudaGraphStep, can_capture
 from pyrotopics.inference.svi.elbo import negative_elbo
 from pyrotopics.inference.svi.exact_draws import with_exact_draws
 from pyrotopics.inference.svi.guide_summary import summarise
 from pyrotopics.inference.svi.schedule import Schedule
 from pyrotopics.inference.svi.self_test import check_first_loss
 from pyrotopics.nn.adam import Adam
+from pyrotopics.ops.devices import seed_torch
 from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.runtime.distributed import ProcessGroup
 from pyrotopics.runtime.run import Run, placed
@@ -51,7 +52,7 @@ def run_svi(
     program.to(run.device)
     if saved is None:
         start.move(program, corpus, run, run.generator(_WARM_START))
-    if run.device.type == "cuda":
+    if ops.is_gpu(run.device):
         check_first_loss(program, run.device)
     processes.broadcast(program)
     program.documents.counts = _own_counts(corpus, run)
@@ -62,7 +63,10 @@ def run_svi(
     trainer.train()
 
     seed = np.random.SeedSequence(int(run.generator(_EXACT).integers(2**63)))
-    exact = program.exact_draws(corpus, Run(seed, run.threads, cancelled=run.cancelled))
+    closing = Run(seed, run.threads, cancelled=run.cancelled)
+    if ops.has_kernels(run.device):
+        closing = replace(closing, device=run.device, resident=run.resident)
+    exact = program.exact_draws(corpus, closing)
     _seed_torch(run, _SUMMARY)
     posterior = summarise(program.eval(), trainer.history(), processes, run.generator(_SUMMARY))
     program.zero_grad()
@@ -83,7 +87,7 @@ class Trainer:
         self.schedule = Schedule.start(self.num_batches, method.epochs, is_started)
         self.optimizer = Adam(program.parameter_groups(), betas=(0.9, 0.99))
         self.graph_step: CudaGraphStep | None = None
-        if run.device.type == "cuda" and program.can_replay and run.processes.size == 1:
+        if can_capture(run.device) and program.can_replay and run.processes.size == 1:
             self.use_graphs()
         self._epoch, self._batches = -1, [np.empty(0)]
 
@@ -265,10 +269,7 @@ def _own_counts(corpus: Corpus, run: Run) -> ops.SparseCounts:
 
 
 def _seed_torch(run: Run, *purpose: int) -> None:
-    seed = int(run.generator(*purpose).integers(2**63))
-    torch.default_generator.manual_seed(seed)
-    if run.device.type == "cuda":
-        torch.cuda.default_generators[run.device.index].manual_seed(seed)
+    seed_torch(int(run.generator(*purpose).integers(2**63)), run.device)
 
 
 def _arrays(tensors: dict[str, torch.Tensor]) -> Tree:

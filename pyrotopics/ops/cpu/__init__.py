@@ -16,7 +16,7 @@ from torch import Tensor
 from pyrotopics.ops import reference
 from pyrotopics.ops.counts import SparseCounts, Tokens
 from pyrotopics.ops.cpu import cells, counting, drawn, factors, gammas, lanes
-from pyrotopics.ops.cpu.tables import Table, row_width
+from pyrotopics.ops.cpu.tables import Table
 from pyrotopics.ops.reference import Also, Evidence, LogitPrior
 from pyrotopics.ops.workers import Workers
 
@@ -31,8 +31,8 @@ def times(counts: SparseCounts, table: Tensor) -> Tensor:
     if table.shape[1] > _MAX_UNROLLED:
         return reference.times(counts, table)
     product = Table(len(counts), table.shape[1], is_zero=False)
-    factors.multiply(*_cells(counts), _viewed(table), product)
-    return _tensor(product)
+    factors.multiply(*_cells(counts), Table.view_of(table), product)
+    return product.tensor
 
 
 def products(shares: Tensor, document: Tensor, table: Tensor, row: Tensor) -> Tensor:
@@ -51,18 +51,27 @@ def add_rows(target: Tensor, to: Tensor, source: Tensor, rows: Tensor, weights: 
 
 def gram(values: Tensor, mapped: Callable[..., Any]) -> Tensor:
     """One half of each is computed."""
-    size = values.shape[-1]
-    result = np.empty((len(values), size, size), np.float32)
+    matrices, size = values.detach().numpy(), values.shape[-1]
+    if size <= _GRAM_BLOCK:  # `@` would keep the GIL, as its result is small
+        return torch.from_numpy(np.stack([_small_gram(values[n]) for n in range(len(matrices))]))
+    result = np.empty((len(matrices), size, size), np.float32)
 
     def fill(number: int, first: int) -> None:
-        matrix, block = values[number].numpy(), slice(first, first + _GRAM_BLOCK)
+        matrix, block = matrices[number], slice(first, first + _GRAM_BLOCK)
         product = matrix[:, block].T @ matrix[:, first:]
         result[number, block, first:] = product
         result[number, first:, block] = product.T
 
-    for number in range(len(values)):
+    for number in range(len(matrices)):
         list(mapped(partial(fill, number), range(0, size, _GRAM_BLOCK)))
     return torch.from_numpy(result)
+
+
+def _small_gram(matrix: Tensor) -> np.ndarray:
+    """With the padding, without which NumPy would copy the rows together first."""
+    padded, size = Table.view_of(matrix).padded, matrix.shape[1]
+    with np.errstate(all="ignore"):
+        return np.dot(padded.T, padded)[:size, :size]
 
 
 def weighted_grams(features: Tensor, weights: Tensor) -> Tensor:
@@ -77,10 +86,10 @@ def weighted_grams(features: Tensor, weights: Tensor) -> Tensor:
 
 def hals(factor: Tensor, gram: Tensor, target: Tensor, step_size: float) -> Tensor:
     updated = []
-    for values, products, aim in zip(factor, gram, target, strict=True):
-        table = _viewed(values)
-        factors.update(table, _array(products), _viewed(aim), step_size)
-        updated.append(_tensor(table))
+    for number, products in enumerate(_array(gram)):
+        table = Table.view_of(factor[number])
+        factors.update(table, products, Table.view_of(target[number]), step_size)
+        updated.append(table.tensor)
     return updated[0][None] if len(updated) == 1 else torch.stack(updated)
 
 
@@ -93,7 +102,7 @@ def cvb0(
     step_size: float,
     also: Also,
 ) -> tuple[Tensor, Tensor | None]:
-    words, by_document = _cells(counts), _copied(guess)
+    words, by_document = _cells(counts), Table.of(guess)
     if also == "cells":
         sums = Table(len(words.row), table.shape[1])
         places = np.arange(len(words.row), dtype=np.int32)
@@ -102,9 +111,9 @@ def cvb0(
         sums, places, multiples = Table(*table.shape), words.row, words.count
     else:
         sums, places, multiples = Table(0, table.shape[1]), words.row[:0], words.count[:0]
-    tables = _copied(table), _copied(alpha), by_document, sums
+    tables = Table.of(table), Table.of(alpha), by_document, sums
     cells.cvb0(words, *tables, places, multiples, steps, step_size)
-    return _tensor(by_document), _tensor(sums) if also else None
+    return by_document.tensor, sums.tensor if also else None
 
 
 def logit_steps(
@@ -115,11 +124,11 @@ def logit_steps(
     order = np.argsort(document, kind="stable")
     offsets = np.searchsorted(document[order], np.arange(len(log_shares) + 1))
     words = cells.Words(offsets, count[order], order.astype(np.int32))
-    likelihood = _copied(*(part.likelihood for part in evidence))
-    logs, by_document = _copied(log_shares), _copied(log_shares.softmax(-1))
-    tables = [likelihood, _copied(prior.contrast), _copied(prior.pull_at_mean), logs, by_document]
+    likelihood = Table.of(*(part.likelihood for part in evidence))
+    logs, by_document = Table.of(log_shares), Table.of(log_shares.softmax(-1))
+    tables = [likelihood, Table.of(prior.contrast), Table.of(prior.pull_at_mean), logs, by_document]
     cells.logit_steps(words, tables, torch.stack([prior.diagonal, prior.stiffness]).numpy(), steps)
-    return _tensor(logs), _tensor(by_document)
+    return logs.tensor, by_document.tensor
 
 
 def sweep(
@@ -135,12 +144,14 @@ def sweep(
 ) -> None:
     """The tokens are then counted afresh, which is quicker than following each of them."""
     offsets, word, topic, order = (part.numpy() for part in tokens)
-    arrays = alpha.numpy(), alpha_row.numpy(), None if tilts is None else tilts.numpy()
+    weights = None if tilts is None else tilts.numpy()
     num_parts = _num_parts(len(word), workers)
 
     def sweep_part(part: int) -> None:
-        rest = table.numpy(), num_topics, np.uint64(key), part, num_parts
-        drawn.sweep(order, offsets, word, topic, *arrays, *rest)
+        drawn.sweep(
+            order, offsets, word, topic, alpha.numpy(), alpha_row.numpy(), weights, table.numpy(),
+            num_topics, np.uint64(key), part, num_parts,
+        )  # fmt: skip
 
     workers.call(sweep_part, range(num_parts))
     if counts is not None:
@@ -174,7 +185,7 @@ def topic_counts(tokens: Tokens, num_topics: int) -> Tensor:
 
 
 def table_counts(tokens: Tokens, alpha: Tensor, alpha_row: Tensor, key: Any) -> Tensor:
-    arrays = (part.numpy() for part in (tokens.offsets, alpha_row, tokens.topic, alpha))
+    arrays = tokens.offsets.numpy(), alpha_row.numpy(), tokens.topic.numpy(), alpha.numpy()
     return torch.from_numpy(counting.document_tables(*arrays, np.uint64(key)))
 
 
@@ -203,27 +214,6 @@ def _cells(counts: SparseCounts) -> cells.Words:
 
 def _array(values: Tensor) -> np.ndarray:
     return values.detach().contiguous().numpy()
-
-
-def _tensor(table: Table) -> Tensor:
-    return torch.from_numpy(table.padded)[:, : table.values.shape[1]]
-
-
-def _copied(*parts: Tensor) -> Table:
-    """These matrices, one below the other."""
-    table = Table(sum(map(len, parts)), parts[0].shape[1])
-    np.concatenate([part.detach().numpy() for part in parts], out=table.values)
-    return table
-
-
-def _viewed(values: Tensor) -> Table:
-    """Without a copy, if the rows lie as a table's do. Their padding may then hold anything."""
-    rows, columns = values.shape
-    width = row_width(columns)
-    room = values.untyped_storage().nbytes() // values.element_size() - values.storage_offset()
-    if values.stride() != (width, 1) or room < rows * width:
-        return _copied(values)
-    return Table.over(values.detach().as_strided((rows, width), (width, 1)).numpy(), columns)
 
 
 def _is_inside(index: Tensor, size: int) -> bool:

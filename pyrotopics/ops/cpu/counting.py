@@ -22,27 +22,10 @@ def add_labels(counts: np.ndarray, offsets: np.ndarray, labels: np.ndarray) -> N
             counts[document, labels[token]] += 1
 
 
-@compiled
-def add_transitions(
-    counts: np.ndarray,
-    offsets: np.ndarray,
-    period: np.ndarray,
-    source: np.ndarray,
-    topic: np.ndarray,
-) -> None:
-    """Add each token to `counts[period, source, topic]`."""
-    for document in range(len(period)):
-        for token in range(offsets[document], offsets[document + 1]):
-            counts[period[document], source[token], topic[token]] += 1
-
-
 def document_tables(
     offsets: np.ndarray, period: np.ndarray, labels: np.ndarray, alpha: np.ndarray, key: Any
 ) -> np.ndarray:
-    """Draws of `CRT(n[d, k], alpha[period[d], k])`, summed over each period's documents.
-
-    CRT(n, a) counts the tables that n customers open in a Chinese restaurant of concentration a.
-    """
+    """Draws of `CRT(n[d, k], alpha[period[d], k])`, summed over each period's documents."""
     tables = np.zeros(alpha.shape, np.int32)
     _seat(offsets, period, labels, alpha, key, np.zeros(alpha.shape[1]), tables)
     return tables

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import float32, uint64
 
 from pyrotopics.ops.cpu.compiling import compiled
-from pyrotopics.ops.cpu.tables import Table, maximum, transpose, zero_row
+from pyrotopics.ops.cpu.tables import Table, maximum, row_width, transpose, zero_row
 from pyrotopics.ops.reference import MIN_CURVATURE
 
 _TILE = 64  # rows of a factor that are updated together, a column of them in four registers
@@ -24,16 +24,9 @@ def multiply(
 
 def update(factor: Table, gram: np.ndarray, target: Table, step_size: float) -> None:
     """`ops.hals` for one matrix, in place."""
-    num_rows, width = factor.padded.shape
-    scratch = Table(width, _TILE), Table(width, _TILE)
-    whole = num_rows - num_rows % _TILE
-    _update(factor, whole, gram, target, float32(step_size), *scratch)
-
-    last, last_target = Table(_TILE, len(gram)), Table(_TILE, len(gram))
-    last.values[: num_rows - whole] = factor.values[whole:]
-    last_target.values[: num_rows - whole] = target.values[whole:]
-    _update(last, _TILE, gram, last_target, float32(step_size), *scratch)
-    factor.values[whole:] = last.values[: num_rows - whole]
+    num_rows, size = factor.tensor.shape
+    ends, columns = Table(2 * _TILE, size), Table(2 * row_width(size), _TILE)
+    _update(factor, num_rows, gram, target, float32(step_size), ends, columns, row_width(size))
 
 
 @compiled
@@ -43,25 +36,35 @@ def _update(
     gram: np.ndarray,
     target: Table,
     step_size: float,
+    ends: Table,
     columns: Table,
-    target_columns: Table,
+    width: int,
 ) -> None:
-    """Step each column of `factor` in turn toward its non-negative least-squares value.
+    """Rows do not depend on each other, so a tile of them is transposed and updated at once.
 
-    Rows do not depend on each other, so a tile of them is transposed into the last two tables.
+    `columns` has the factor's tile, and from row `width` on the target's. `ends` takes the rows of
+    both that fill no whole tile.
     """
     rank = len(gram)
     for top in range(0, num_rows, _TILE):
+        values, at, aims, aims_at = factor, top, target, top
+        left = num_rows - top if num_rows - top < _TILE else 0
+        if left:
+            values, at, aims, aims_at = ends, 0, ends, _TILE
+        for i in range(left):
+            ends[i], ends[_TILE + i] = factor[top + i], target[top + i]
         for i in range(0, _TILE, 8):
             for k in range(0, rank, 8):
-                transpose(factor, top + i, k, columns, k, i)
-                transpose(target, top + i, k, target_columns, k, i)
+                transpose(values, at + i, k, columns, k, i)
+                transpose(aims, aims_at + i, k, columns, width + k, i)
         for k in range(rank):
-            residual = target_columns[k]
+            residual = columns[width + k]
             for j in range(rank):
                 residual -= gram[k, j] * columns[j]
             rate = step_size / max(gram[k, k], float32(MIN_CURVATURE))
             columns[k] = maximum(columns[k] + rate * residual, 0)
         for i in range(0, _TILE, 8):
             for k in range(0, rank, 8):
-                transpose(columns, k, i, factor, top + i, k)
+                transpose(columns, k, i, values, at + i, k)
+        for i in range(left):
+            factor[top + i] = ends[i]

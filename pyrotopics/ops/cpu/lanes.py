@@ -42,23 +42,12 @@ def padded(size: int) -> int:
     return -(-size // WIDTH) * WIDTH
 
 
-def zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """Zeros whose last axis is padded, and whose rows start on a cache line."""
-    return aligned_zeros((*shape[:-1], padded(shape[-1])), dtype)
-
-
 def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """Zeros that start on a cache line."""
-    return _aligned(np.zeros(math.prod(shape) + WIDTH, dtype), shape)
-
-
-def aligned_empty(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    return _aligned(np.empty(math.prod(shape) + WIDTH, dtype), shape)
-
-
-def _aligned(memory: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    size = math.prod(shape)
+    memory: np.ndarray = np.zeros(size + WIDTH, dtype)
     start = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
-    return memory[start : start + len(memory) - WIDTH].reshape(shape)
+    return memory[start : start + size].reshape(shape)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:

@@ -13,6 +13,7 @@ from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
+import torch
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import unpack_tuple
@@ -24,13 +25,12 @@ from numba.extending import (
     type_callable,
     unbox,
 )
+from torch import Tensor
 
 from pyrotopics.ops.cpu.compiling import intrinsic
 from pyrotopics.ops.cpu.lanes import (
     WIDTH,
     accumulated,
-    aligned_empty,
-    aligned_zeros,
     fetch,
     repeated,
     shifted,
@@ -59,33 +59,47 @@ class Table:
         is_zero: False leaves the memory as it is, for a loop that writes every row.
 
     Attributes:
-        values: the table without that padding.
-        padded: the table with it.
+        tensor: the table without that padding; `values` is the same as an array.
     """
 
     def __init__(self, num_rows: int, num_columns: int, is_zero: bool = True) -> None:
-        allocate = aligned_zeros if is_zero else aligned_empty
-        self._hold(allocate((num_rows, row_width(num_columns)), np.float32), num_columns)
+        allocate = torch.zeros if is_zero else torch.empty  # torch starts on a cache line
+        padded = allocate(num_rows, row_width(num_columns), dtype=torch.float32, device="cpu")
+        self._hold(padded[:, :num_columns])
 
-    def _hold(self, padded: np.ndarray, num_columns: int) -> None:
-        self.padded = padded
-        self.values = padded[:, :num_columns]
-        self._address = padded.ctypes.data
-        self._numba_type_ = _type_of_width(padded.shape[1])
+    def _hold(self, tensor: Tensor) -> None:
+        self.tensor = tensor
+        self._address = tensor.data_ptr()
+        self._numba_type_ = _type_of_width(row_width(tensor.shape[1]))
 
     @classmethod
-    def over(cls, padded: np.ndarray, num_columns: int) -> Self:
-        """On the memory of a contiguous float32 matrix that is `row_width(num_columns)` wide."""
+    def of(cls, *parts: Tensor | np.ndarray) -> Self:
+        """A copy of these matrices, one below the other."""
+        table = cls(sum(part.shape[0] for part in parts), parts[0].shape[1])
+        arrays = [part.detach().numpy() if isinstance(part, Tensor) else part for part in parts]
+        np.concatenate(arrays, out=table.values)
+        return table
+
+    @classmethod
+    def view_of(cls, values: Tensor) -> Self:
+        """No copy, if the rows lie as a table's do. Their padding may then hold anything."""
+        rows, columns = values.shape
+        width = row_width(columns)
+        room = values.untyped_storage().nbytes() // values.itemsize - values.storage_offset()
+        if values.stride() != (width, 1) or room < rows * width:
+            return cls.of(values)
         table = cls.__new__(cls)
-        table._hold(padded, num_columns)
+        table._hold(values.detach())
         return table
 
-    @classmethod
-    def of(cls, values: np.ndarray) -> Self:
-        """A copy of a matrix."""
-        table = cls(*values.shape)
-        table.values[:] = values
-        return table
+    @property
+    def values(self) -> np.ndarray:
+        return self.tensor.numpy()
+
+    @property
+    def padded(self) -> np.ndarray:
+        rows, width = self.tensor.shape[0], row_width(self.tensor.shape[1])
+        return self.tensor.as_strided((rows, width), (width, 1)).numpy()
 
     def __getitem__(self, index: Any) -> Any:
         return self.padded[index]

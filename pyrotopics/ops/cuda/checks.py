@@ -62,10 +62,12 @@ def check_hals(device: torch.device, num_topics: int) -> bool:
     other = rng.random((2, 60, num_topics)) ** 4
     factor = rng.random((2, 45, num_topics))
     target = num_topics * rng.random((2, 45, 60)) ** 4 @ other
-    arrays = factor, other.swapaxes(1, 2) @ other, target
-    on_device = [as_tensor(part, device) for part in arrays]
-    expected = reference.hals(*(torch.tensor(part) for part in arrays), 1.7)  # type: ignore[call-arg]
-    return _is_close(kernels.hals(*on_device, 1.7), expected)  # type: ignore[call-arg]
+    gram = other.swapaxes(1, 2) @ other
+    found = kernels.hals(
+        as_tensor(factor, device), as_tensor(gram, device), as_tensor(target, device), 1.7
+    )
+    expected = reference.hals(send(factor, CPU), send(gram, CPU), send(target, CPU), 1.7)
+    return _is_close(found, expected)
 
 
 @_check

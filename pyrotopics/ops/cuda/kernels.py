@@ -41,7 +41,8 @@ def _cvb0(
             row = tl.load(word + cell, cell < last, 0).to(tl.int64)
             likelihood = tl.load(table + row[:, None] * K + k[None, :], mask, 0.0)
             place = weights + cell[:, None] * K + k[None, :]
-            old = tl.load(place, mask & (step > 0), 0.0)
+            # Triton 3.9's interpreter cannot take `mask & (step > 0)`.
+            old = tl.load(place, tl.where(step > 0, mask, False), 0.0)
             new = likelihood * (
                 tl.maximum(tokens[None, :] - old, 0.0) + tl.where(step > 0, prior, 0.0)
             )

@@ -1,12 +1,8 @@
-"""Gibbs sweeps over the topics of the tokens: the inner loops of every sampler.
+"""Gibbs sweeps with the topics integrated out.
 
-A topic's weight for a token is `(table[word] + smoothing) * inverse * document's weight`.
-
-- With the topics integrated out, `table` is the live `word_counts`, `smoothing` is eta, and
-  `inverse` is `mass / totals`, which a sweep keeps up to date. `mass` is 1 unless the words are
-  swept in groups: see `word_groups`.
-- With drawn topics, `table` is fixed, `smoothing` is 0 and `totals` are its column sums. Then
-  documents are independent, and threads may sweep them at once, each with its own `word_counts`.
+A topic's weight for a token is `(counts[word] + eta) * inverse * document's weight`. `inverse` is
+`mass / totals`, which a sweep keeps up to date. `mass` is 1 unless the words are swept in groups:
+see `inference.mcmc.word_groups`.
 
 A token often keeps its topic. That case is tried first and writes nothing, which lets the CPU
 work on several tokens at once.
@@ -17,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32, uint64
 
+from pyrotopics.ops.counts import Tokens
 from pyrotopics.ops.cpu.compiling import compiled, inlined, uniform
 from pyrotopics.ops.cpu.lanes import (
     WIDTH,
@@ -33,13 +30,17 @@ from pyrotopics.ops.cpu.lanes import (
 _LOOK_AHEAD = 4  # tokens
 
 
-class Tokens(NamedTuple):
-    """Document d, of `period[d]`, has the tokens from `offsets[d]` to `offsets[d + 1]`."""
+class TokenArrays(NamedTuple):
+    """`ops.Tokens` as unsigned arrays, whose values numba need not test for a negative index."""
 
     offsets: np.ndarray
-    period: np.ndarray
     word: np.ndarray
     topic: np.ndarray
+
+    @classmethod
+    def of(cls, tokens: Tokens) -> "TokenArrays":
+        word, topic = tokens.word.numpy().view(np.uint32), tokens.topic.numpy().view(np.uint16)
+        return cls(tokens.offsets.numpy(), word, topic)
 
 
 class Block(NamedTuple):
@@ -50,19 +51,14 @@ class Block(NamedTuple):
     begins: np.ndarray
     ends: np.ndarray
 
-    @classmethod
-    def whole(cls, tokens: Tokens) -> "Block":
-        return cls(0, len(tokens.period), tokens.offsets[:-1], tokens.offsets[1:])
-
 
 class Topics(NamedTuple):
-    """What a sweep reads of the topics. Tables are words by topics, padded to whole `Lanes`."""
+    """What a sweep reads and changes. `counts` are words by topics, padded to whole `Lanes`."""
 
-    table: np.ndarray
-    smoothing: float
+    counts: np.ndarray
+    eta: float
     totals: np.ndarray
     mass: np.ndarray
-    collapsed: bool
 
 
 @inlined
@@ -93,15 +89,14 @@ def _move(
     totals: np.ndarray,
     mass: np.ndarray,
     inverse: np.ndarray,
-    collapsed: bool,
     word: int,
     old: int,
     new: int,
 ) -> None:
     word_counts[word, old] -= 1
     word_counts[word, new] += 1
-    totals[old] -= collapsed
-    totals[new] += collapsed
+    totals[old] -= 1
+    totals[new] += 1
     inverse[old] = mass[old] / float32(totals[old])
     inverse[new] = mass[new] / float32(totals[new])
 
@@ -123,16 +118,16 @@ def _own_copies(topics: Topics, scratch: np.ndarray) -> tuple[np.ndarray, ...]:
 
 @inlined
 def _keep_totals(topics: Topics, totals: np.ndarray) -> None:
-    for k in range(len(totals) if topics.collapsed else 0):
+    for k in range(len(totals)):
         topics.totals[k] = totals[k]
 
 
 @compiled
 def sweep(
-    tokens: Tokens,
+    tokens: TokenArrays,
     topics: Topics,
-    word_counts: np.ndarray,
     alpha: np.ndarray,
+    period: np.ndarray,
     grows: bool,
     part: Block,
     key: Any,
@@ -144,10 +139,10 @@ def sweep(
     theta integrated out. Otherwise `alpha` is theta itself, with a "period" for each document.
     `tilts` are further factors by document and topic; numba compiles them out if they are None.
     """
-    offsets, period, word, topic = tokens
-    table, num_topics, width = topics.table, len(topics.totals), topics.table.shape[1]
-    smoothing, own = float32(topics.smoothing), float32(topics.collapsed)
-    own_in_document, scratch = float32(grows), np.zeros((5, width), float32)
+    offsets, word, topic = tokens
+    table, num_topics, width = topics.counts, len(topics.totals), topics.counts.shape[1]
+    eta = float32(topics.eta)
+    increment, scratch = float32(grows), np.zeros((5, width), float32)
     totals, mass, inverse = _own_copies(topics, scratch)
     counts, factor, partial = scratch[2], scratch[3], scratch[4]
 
@@ -156,7 +151,7 @@ def sweep(
         for k in range(num_topics):
             counts[k] = 0
         for token in range(offsets[document], offsets[document + 1]):
-            counts[topic[uint64(token)]] += own_in_document
+            counts[topic[uint64(token)]] += increment
         for k in range(num_topics):
             factor[k] = (counts[k] + prior[k]) * inverse[k]
             if tilts is not None:
@@ -167,15 +162,15 @@ def sweep(
             w, old = word[uint64(token)], topic[uint64(token)]
             others = splat(0)
             for block in range(0, width, WIDTH):
-                weights = (load(table, w * width + block) + splat(smoothing)) * load(factor, block)
+                weights = (load(table, w * width + block) + splat(eta)) * load(factor, block)
                 others = others + without(weights, old - block)
                 store(partial, block, others)
             cumulative = running_sum(others)
-            old_inverse = mass[old] / float32(totals[old] - own)
-            old_factor = (counts[old] - own_in_document + prior[old]) * old_inverse
+            old_inverse = mass[old] / float32(totals[old] - 1)
+            old_factor = (counts[old] - increment + prior[old]) * old_inverse
             if tilts is not None:
                 old_factor *= tilts[document, old]
-            stay = (float32(table[w, old]) - own + smoothing) * old_factor
+            stay = (float32(table[w, old]) - float32(1) + eta) * old_factor
             target = uniform(key, token) * (stay + lane(cumulative, WIDTH - 1)) - stay
             if target < 0:
                 continue
@@ -184,9 +179,9 @@ def sweep(
                 continue
 
             topic[uint64(token)] = new
-            _move(word_counts, totals, mass, inverse, topics.collapsed, w, old, new)
-            counts[old] -= own_in_document
-            counts[new] += own_in_document
+            _move(table, totals, mass, inverse, w, old, new)
+            counts[old] -= increment
+            counts[new] += increment
             factor[old] = (counts[old] + prior[old]) * inverse[old]
             factor[new] = (counts[new] + prior[new]) * inverse[new]
             if tilts is not None:
@@ -211,11 +206,11 @@ def _find_source(weight: np.ndarray, into: np.ndarray, topic: int, first: int, t
 
 @compiled
 def sweep_with_sources(
-    tokens: Tokens,
+    tokens: TokenArrays,
     source: np.ndarray,
     topics: Topics,
-    word_counts: np.ndarray,
     alpha: np.ndarray,
+    period: np.ndarray,
     mixing: np.ndarray,
     into: np.ndarray,
     part: Block,
@@ -226,9 +221,9 @@ def sweep_with_sources(
     A document keeps `mixed = (alpha + counts of y) @ B`. Then z is drawn with y summed out, and y
     given z. `mixing` is B by period, and `into` its transpose.
     """
-    offsets, period, word, topic = tokens
-    table, num_topics, width = topics.table, len(topics.totals), topics.table.shape[1]
-    smoothing, own = float32(topics.smoothing), float32(topics.collapsed)
+    offsets, word, topic = tokens
+    table, num_topics, width = topics.counts, len(topics.totals), topics.counts.shape[1]
+    eta = float32(topics.eta)
     weight, scratch = np.zeros(num_topics), np.zeros((4, width), float32)
     totals, mass, inverse = _own_copies(topics, scratch)
     mixed, partial = scratch[2], scratch[3]
@@ -253,15 +248,13 @@ def sweep_with_sources(
             w, old, old_source = word[uint64(token)], topic[uint64(token)], source[uint64(token)]
             others = splat(0)
             for block in range(0, width, WIDTH):
-                likelihood = (load(table, w * width + block) + splat(smoothing)) * load(
-                    inverse, block
-                )
+                likelihood = (load(table, w * width + block) + splat(eta)) * load(inverse, block)
                 rest = load(mixed, block) - load(rows, old_source * width + block)
                 others = others + without(likelihood * rest, old - block)
                 store(partial, block, others)
             cumulative = running_sum(others)
-            old_inverse = mass[old] / float32(totals[old] - own)
-            old_likelihood = (float32(table[w, old]) - own + smoothing) * old_inverse
+            old_inverse = mass[old] / float32(totals[old] - 1)
+            old_likelihood = (float32(table[w, old]) - float32(1) + eta) * old_inverse
             stay = old_likelihood * (mixed[old] - rows[old_source, old])
             position = uniform(key, 2 * token) * (stay + lane(cumulative, WIDTH - 1))
             if position < old_likelihood * float32(weight[old_source] - 1) * rows[old_source, old]:
@@ -285,5 +278,5 @@ def sweep_with_sources(
                     store(mixed, block, load(mixed, block) + change)
             if new != old:
                 topic[uint64(token)] = new
-                _move(word_counts, totals, mass, inverse, topics.collapsed, w, old, new)
+                _move(table, totals, mass, inverse, w, old, new)
     _keep_totals(topics, totals)
