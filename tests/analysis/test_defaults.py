@@ -105,6 +105,17 @@ def test_copies_of_a_topic_that_trade_documents_are_not_robust():
     assert alarms <= 1
 
 
+def test_periods_that_lack_a_topic_do_not_hide_its_rise():
+    rng, year = np.random.default_rng(0), np.arange(8).repeat(20)
+    late = (year >= 4) * rng.beta(4, 6, 160)
+    shares = np.c_[np.eye(2)[rng.integers(2, size=160)] * (1 - late[:, None]), late]
+    corpus = planted(shares, pd.DataFrame({"year": 2000 + year}), 22, rng, words=8, noise=0)
+    result = pt.fit(pt.UTM(3), corpus, reruns=8)
+    row = result.trends().iloc[in_planted_order(result, 3)[2]]
+    # Sixty texts give the late share of 0.4 a standard error of about 0.03.
+    assert row["course"] == "rose" and row["course_upper"] - row["course_change"] < 0.1
+
+
 def test_a_topic_that_came_back_did_not_die():
     def died(curve):
         shares, frame = following(curve, np.random.default_rng(0), each=60)

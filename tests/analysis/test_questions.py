@@ -210,6 +210,15 @@ def test_topics_that_are_in_nearly_every_text_are_no_pair():
     assert (table["verdict"] == "unclear").all()
 
 
+def test_a_sprinkled_topic_goes_with_neither_of_two_that_exclude_each_other():
+    rng, period = np.random.default_rng(0), np.arange(4).repeat(200)
+    sprinkled = rng.beta(2 + 2 * period, 8)[:, None]
+    shares = np.c_[np.eye(2)[rng.integers(2, size=800)] * (1 - sprinkled), sprinkled]
+    corpus = planted.corpus_of(shares @ planted.topics()[:3], period, 60, rng)
+    table = handmade(corpus, shares, planted.topics()[None, :3]).correlations()
+    assert table["excess"].abs().max() < 1e-3
+
+
 def test_each_group_has_its_own_pairs():
     rng, period, group = np.random.default_rng(0), np.arange(4).repeat(2000), np.arange(8000) % 2
     amounts = rng.gamma(0.3, size=(8000, 6)) + 1e-12

@@ -3,7 +3,8 @@
 A topic has turned if a window of periods that holds its peak is clearly above both an earlier and
 a later one, or if one that holds its trough is clearly below them. A turn's p-value is that of its
 weaker move, times the effective number of windows. The false discovery rate then holds over the
-whole table, for turns as for rises and falls.
+whole table, in which each curve has two hypotheses. So each of those is held to half the rate
+already, as other robust verdicts are, and a robust course needs no further margin.
 """
 
 import itertools
@@ -17,7 +18,7 @@ from scipy.special import ndtr
 from pyrotopics.analysis.estimates.estimate import Estimate
 from pyrotopics.analysis.estimates.period_means import PeriodMeans
 from pyrotopics.analysis.estimates.periods import early_and_late, positions, window_labels
-from pyrotopics.analysis.estimates.verdicts import ROBUST_PART, critical_p_value, reasons_column
+from pyrotopics.analysis.estimates.verdicts import critical_p_value, reasons_column
 
 _MAX_BLOCKS = 12  # of periods, from which windows are made. More would add tests and no shapes
 _MIN_PART = 1 / 3  # of a turn's larger move, which the smaller must reach, or it is only a dent
@@ -66,7 +67,7 @@ class Courses:
         def holds(reading: Estimate) -> np.ndarray:
             is_alike = reading.value * moves.value > 0
             is_alike[:, 0, 1] = True  # the first course has no second move
-            found = self._discoveries(reading, is_candidate & is_alike.all(2), ROBUST_PART * rate)
+            found = self._discoveries(reading, is_candidate & is_alike.all(2), rate)
             found[:, 0] |= np.isnan(reading.value[:, 0, 0])
             return found
 
@@ -104,13 +105,15 @@ class Courses:
         return is_turn
 
     def _discoveries(self, moves: Estimate, is_candidate: np.ndarray, rate: float) -> np.ndarray:
-        """Which courses pass, if each curve is one hypothesis with its smallest p-value."""
+        """Which courses pass, if a curve has two hypotheses: no net change, and no turn."""
         of_moves = moves.p_values()
         p_values = of_moves.max(2) / 2 * self._num_tests[:, None, None]
         p_values[:, 0] = of_moves[:, 0, 0]
-        is_tested = np.isfinite(p_values[:, 0])
-        p_values = np.where(is_candidate & np.isfinite(p_values), p_values, 1)
-        return p_values <= critical_p_value(p_values.min(1)[is_tested], rate)[0]
+        is_tested = np.isfinite(p_values)
+        p_values = np.where(is_candidate & is_tested, p_values, 1)
+        of_changes = p_values[:, 0][is_tested[:, 0]]
+        of_turns = p_values[:, 1:].min(1, initial=1)[is_tested[:, 1:].any(1)]
+        return p_values <= critical_p_value(np.concatenate([of_changes, of_turns]), rate)[0]
 
     @cached_property
     def _num_tests(self) -> np.ndarray:

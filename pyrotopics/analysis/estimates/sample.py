@@ -181,9 +181,11 @@ class Sample:
         by_period = sum_by(period, len(sizes), uncertainty)
         of_documents = by_period @ shares - by_period @ np.square(shares)
         of_documents = of_documents / (sizes[:, None] * mean).clip(min=1e-12) ** 2
-        level = np.average(errors, 1, sizes)[:, None]
+        # A period that all but lacks a topic has huge relative errors, and no say in its level.
+        parts = sizes[:, None] * mean / (sizes @ mean).clip(min=1e-30)
+        level = (errors * parts).sum(1, keepdims=True)
         departures = _less_variance(errors - level, of_documents)
-        level = _less_variance(level, (sizes / sizes.sum()) ** 2 @ of_documents)
+        level = _less_variance(level, (parts**2 * of_documents).sum(0))
         kept = np.linspace(0, len(errors) - 1, min(len(errors), _MAX_DRAWS)).astype(int)
         return 1 + (level + departures)[kept]
 

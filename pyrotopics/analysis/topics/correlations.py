@@ -28,7 +28,7 @@ from pyrotopics.analysis.estimates.pairs import (
 from pyrotopics.analysis.estimates.statistic import evened_out
 from pyrotopics.analysis.estimates.units import Units
 from pyrotopics.analysis.estimates.variances import sandwich
-from pyrotopics.analysis.topics.independence import equally_bursty, with_margins
+from pyrotopics.analysis.topics.independence import equally_bursty, with_margins, with_row_sums
 from pyrotopics.corpus.matrices import sum_by
 
 _MIN_DOCUMENTS = 10  # for a correlation
@@ -93,13 +93,17 @@ class Correlations(PairStatistic):
         scatter, dirichlet_scatter = self._scatters(shares, means)
         mean = self._over_periods @ means / self._over_periods.sum(1).A.clip(min=1e-30)
         relative_variance = _diagonal(scatter) / _diagonal(dirichlet_scatter)
-        by_margins = _correlation(with_margins(mean, relative_variance))
-        by_margins -= _correlation(equally_bursty(mean))
-
         dirichlet = _correlation(dirichlet_scatter)
+        # The margins are those of the pooled periods, so only what they change is carried over.
+        by_margins = dirichlet + _correlation(with_margins(mean, relative_variance))
+        by_margins -= _correlation(equally_bursty(mean))
+        sd = np.sqrt(_diagonal(scatter))
+        by_margins *= sd[..., None] * sd[..., None, :]
+        by_margins = _correlation(with_row_sums(by_margins, mean, scatter.sum(-1)))
+
         kept = self._kept[:, None, None]
         correlation = (dirichlet + (_correlation(scatter) - dirichlet) / kept).clip(-1, 1)
-        own_margins = dirichlet + by_margins / kept
+        own_margins = dirichlet + (by_margins - dirichlet) / kept
         chance = correlation.clip(
             np.minimum(dirichlet, own_margins), np.maximum(dirichlet, own_margins)
         )

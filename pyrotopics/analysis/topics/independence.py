@@ -21,6 +21,7 @@ _NODES = np.exp(np.arange(-14, 12, _STEP))
 _MAX_SCALE = 100  # and its inverse, so that each bump lies among the nodes
 _ITERATIONS = 20  # bring the correlations within 0.001 of their limit
 _DAMPING = 0.7  # a full step oscillates, as each topic's amount moves all shares
+_RIDGE = 1e-9  # for an unused topic, and for two topics, whose one covariance cannot give two sums
 
 
 def equally_bursty(mean: np.ndarray) -> np.ndarray:
@@ -53,6 +54,19 @@ def with_margins(mean: np.ndarray, relative_variance: np.ndarray) -> np.ndarray:
     fitted_mean = factors @ weights[..., None]
     products = (factors * weights[..., None, :]) @ factors.mT
     return products * (1 + np.eye(mean.shape[-1]) / shape[..., None]) - fitted_mean * fitted_mean.mT
+
+
+def with_row_sums(covariance: np.ndarray, mean: np.ndarray, row_sums: np.ndarray) -> np.ndarray:
+    """The covariance with `m[k] m[l] (r[k] + r[l])` added off the diagonal, to get these row sums.
+
+    To first order, that is how other variances of independent amounts move the covariances. It
+    completes the match where no gamma distributions have the margins.
+    """
+    identity = np.eye(mean.shape[-1])
+    weights = mean[..., None] * mean[..., None, :] * (1 - identity)
+    system = weights + identity * (weights.sum(-1, keepdims=True) + _RIDGE)
+    r = np.linalg.solve(system, (row_sums - covariance.sum(-1))[..., None])
+    return covariance + weights * (r + r.mT)
 
 
 def _precision(relative_variance: np.ndarray) -> np.ndarray:
