@@ -37,6 +37,7 @@ def test_an_evenly_spread_topic_and_all_that_it_dilutes_are_a_change_of_form(par
     assert lives["born"][5] and lives["died"].any() == (part > 0.8)
     assert not (lives["born_robust"] | lives["died_robust"]).any()
     assert not result.correlations(of="trends")["robust"].any()
+    assert not result.flows(of="trends")["robust"].any()
 
 
 def test_a_real_change_stays_robust_beside_a_change_of_form():

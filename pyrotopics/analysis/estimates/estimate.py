@@ -80,12 +80,14 @@ class Estimate:
         Args:
             holds: whether each claim stands, given the estimates of one reading.
         """
-        has_reruns = np.isfinite(self.rerun_variance).any()
-        reasons = np.where(holds(self.with_reruns()), None, OTHER_TOPICS)  # type: ignore[call-overload]
-        if not has_reruns:
-            reasons[...] = NO_RERUNS
+        is_rerun = bool(np.isfinite(self.rerun_variance).any())
+        by_reruns = OTHER_TOPICS if is_rerun else NO_RERUNS
+        holds_at_all = holds(self)
+        reasons = np.full(holds_at_all.shape, by_reruns, object)
+        reasons[holds_at_all & holds(self.with_reruns()) & is_rerun] = None
+        # A claim that only just passes as it is would fail under any reading, and blames none.
         for name, reading in reversed(self.readings.items()):
-            reasons = np.where(holds(reading), reasons, name)
+            reasons[holds_at_all & ~holds(reading)] = name
         return reasons
 
     def half_width(self, prob: float | np.ndarray) -> np.ndarray:

@@ -34,9 +34,8 @@ def _without_even_topics(sample: Sample, statistic: Statistic, main: Estimate) -
     if not sample.is_even.any():
         return None
     value = statistic.value_without(sample.is_even, sample.topics)
-    whole = main.with_reruns()
     error = _CORRECTION_ERROR * (value - main.value)
-    return Estimate(value, whole.variance + error**2, whole.dof)
+    return Estimate(value, main.variance + error**2, main.dof)
 
 
 def _without_partial_periods(

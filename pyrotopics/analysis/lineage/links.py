@@ -14,7 +14,7 @@ from pyrotopics.analysis.estimates.sample import Sample
 from pyrotopics.analysis.lineage.neighbours import nearest
 from pyrotopics.analysis.topics.words import describe_documents
 from pyrotopics.checks import check_choice
-from pyrotopics.corpus import Corpus
+from pyrotopics.corpus.matrices import row_sums
 from pyrotopics.reruns.quick_fit import fold_in
 
 # From so many citations, in all and for each topic, they say more than words do.
@@ -90,13 +90,14 @@ class Links:
 
         A document finds closer neighbours if more were written before it, or if texts are longer.
         So every period searches the same number of its latest forerunners, and all periods' texts
-        are thinned to the same mean length.
+        are thinned to the same mean length, once the words of any footer are gone.
         """
         corpus = sample.corpus
         rng = np.random.default_rng(0)
         rows, note = _sampled(np.arange(len(corpus)), _MAX_FOR_A_TREND)
-        counts = _thinned_alike(corpus, rows, rng)
         period = corpus.period_index[rows]
+        counts = _without_form(sample, rows)
+        _thin_alike(counts, period, rng)
         order = np.lexsort((rng.random(len(rows)), period))
         stops = np.searchsorted(period[order], period)
         enough = stops[stops >= _MIN_POOL_PART * len(rows)]
@@ -159,14 +160,21 @@ def _sampled(rows: np.ndarray, most: int) -> tuple[np.ndarray, str | None]:
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False)), note
 
 
-def _thinned_alike(corpus: Corpus, rows: np.ndarray, rng: np.random.Generator) -> sp.csr_matrix:
-    """These documents, each token kept at the rate that gives its period the least mean length."""
-    period = corpus.period_index[rows]
-    sizes = np.bincount(period)
-    lengths = (np.bincount(period, corpus.lengths[rows]) / sizes.clip(min=1)).clip(min=1e-9)
-    shortest = lengths[sizes >= min(_MIN_PERIOD, sizes.max())].min()
-    counts = corpus.counts[rows]
-    rates = (shortest / lengths).clip(max=1)[period]
-    counts.data = rng.binomial(counts.data, rates.repeat(np.diff(counts.indptr))).astype(np.int32)
-    counts.eliminate_zeros()
+def _without_form(sample: Sample, rows: np.ndarray) -> sp.csr_matrix:
+    """These documents without the words that belong mostly to evenly spread topics."""
+    counts = sample.corpus.counts[rows]
+    if sample.is_even.any():
+        joint = sample.topics * sample.posterior.shares.mean(0)[:, None]
+        is_subject = joint[sample.is_even].sum(0) < joint.sum(0) / 2
+        counts.data *= is_subject[counts.indices]
     return counts
+
+
+def _thin_alike(counts: sp.csr_matrix, period: np.ndarray, rng: np.random.Generator) -> None:
+    """Keep each token at the rate that gives its period the least mean length."""
+    sizes = np.bincount(period)
+    lengths = (np.bincount(period, row_sums(counts)) / sizes.clip(min=1)).clip(min=1e-9)
+    shortest = lengths[sizes >= min(_MIN_PERIOD, sizes.max())].min()
+    rates = (shortest / lengths).clip(max=1)[period]
+    counts.data[:] = rng.binomial(counts.data, rates.repeat(np.diff(counts.indptr)))
+    counts.eliminate_zeros()

@@ -28,11 +28,11 @@ function placed(chart, top, height) {
   return group;
 }
 
-// The verdict as the opening of a sentence, such as "▲ rose (robust)".
+// The verdict as the opening of a sentence, such as "▲ rose, robust".
 function finding(course) {
   const [claim, tag, why] = [".claim", ".tag", ".why"].map((part) => course.querySelector(part)?.textContent);
   if (!claim) return tag === "unclear" ? "No clear change" : "Not tested";
-  return `${claim} (${tag}${why ? `: ${why}` : ""})`;
+  return `${claim}, ${tag}${why ? ` ${why}` : ""}`;
 }
 
 function picture(section) {
