@@ -74,7 +74,7 @@ def test_the_error_of_a_flow_is_its_spread_over_corpora():
 
 
 def test_a_merge_is_an_edge_in_each_period_that_has_it_for_any_model():
-    corpus, truth = pt.datasets.simulate(6, 5, 200, 120, 40, citations=5, merges=[(3, 0, 1)])
+    corpus, truth = pt.datasets.simulate(6, 5, 400, 120, 40, citations=5, merges=[(3, 0, 1)])
     result = pt.fit(pt.LDA(6), corpus, **SHORT)
     topic, source = truth.match(result.topic_word())[:2]
     merges = result.merges()

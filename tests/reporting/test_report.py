@@ -254,7 +254,7 @@ def test_methods_tell_the_source_the_values_and_every_step_after_the_fit(page):
         "The source was old.csv, new.csv (CSV",
         "passages of about 20 words, at the end of a sentence",
         "English stop words (1 more of our own) and words in fewer than 2 passages",
-        "with 3 topics by Gibbs",
+        "collapsed Gibbs sampling",
         "(“sea”: sail, ship)",
         "the covariates “venue” and on its membership in clusters of document vectors",
         f"(alpha, {posterior.prior.alpha.numpy()[:2, :3].mean():.3g} on average)",

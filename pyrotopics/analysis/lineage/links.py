@@ -90,13 +90,13 @@ class Links:
 
         A document finds closer neighbours if more were written before it, or if texts are longer.
         So every period searches the same number of its latest forerunners, and all periods' texts
-        are thinned to the same mean length, once the words of any footer are gone.
+        are thinned to the same mean length, once the tokens of any footer are gone.
         """
         corpus = sample.corpus
         rng = np.random.default_rng(0)
         rows, note = _sampled(np.arange(len(corpus)), _MAX_FOR_A_TREND)
         period = corpus.period_index[rows]
-        counts = _without_form(sample, rows)
+        counts = _without_form(sample, rows, rng)
         _thin_alike(counts, period, rng)
         order = np.lexsort((rng.random(len(rows)), period))
         stops = np.searchsorted(period[order], period)
@@ -160,13 +160,18 @@ def _sampled(rows: np.ndarray, most: int) -> tuple[np.ndarray, str | None]:
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False)), note
 
 
-def _without_form(sample: Sample, rows: np.ndarray) -> sp.csr_matrix:
-    """These documents without the words that belong mostly to evenly spread topics."""
+def _without_form(sample: Sample, rows: np.ndarray, rng: np.random.Generator) -> sp.csr_matrix:
+    """These documents without a posterior draw of the tokens of any evenly spread topics."""
     counts = sample.corpus.counts[rows]
     if sample.is_even.any():
-        joint = sample.topics * sample.posterior.shares.mean(0)[:, None]
-        is_subject = joint[sample.is_even].sum(0) < joint.sum(0) / 2
-        counts.data *= is_subject[counts.indices]
+        cells = ops.SparseCounts.of(counts)
+        table = ops.as_tensor(sample.topics.T, ops.CPU)
+        shares = sample.posterior.shares[rows]
+        of_form, of_all = (
+            ops.to_numpy(ops.products(cells, ops.as_tensor(part, ops.CPU), table))
+            for part in (shares * sample.is_even, shares)
+        )
+        counts.data -= rng.binomial(counts.data, (of_form / of_all.clip(min=1e-30)).clip(max=1))
     return counts
 
 
