@@ -16,7 +16,7 @@ from pyrotopics.cli import main
 from pyrotopics.reporting import figures
 from tests.plot.fits import undated
 
-QUICK = ["--topics", "3", "--warmup", "20", "--draws", "12", "--thin", "1", "--reruns", "4"]
+QUICK = ["--topics", "3", "--warmup", "20", "--draws", "20", "--thin", "1", "--reruns", "4"]
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +71,8 @@ def test_the_recorded_command_gives_the_same_tables_and_names_no_folder(out, fit
     assert record["versions_of_the_fit"]["pyrotopics"] == pt.__version__
     page = (out / "report.html").read_text()
     assert fitted.name not in str(record) + page and record["sha256"] in page
-    assert "on the CPU" in page
+    errors = pt.load(out / "fit.zip").convergence()["relative_error"]
+    assert "on the CPU" in page and f"at the median, and at most {errors.max():.0%}." in page
     first = out.rename("first")
     assert main(shlex.split(record["commands"][0])[1:]) == 0
     assert (out / "tables/trends.csv").read_bytes() == (first / "tables/trends.csv").read_bytes()

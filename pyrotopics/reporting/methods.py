@@ -25,6 +25,7 @@ def paragraph(study: Study, check: "Check | None" = None) -> str:
     sentences = [
         sources.describe(result.corpus),
         _model(result),
+        _collapsing(settings),
         _convergence(result),
         _keywords(result),
         _features(result),
@@ -79,6 +80,14 @@ def _model(result: "Fit") -> str:
     return f"We fitted {name} with {topics} by {method}, with seed {settings['seed']}."
 
 
+def _collapsing(settings: dict[str, Any]) -> str:
+    if settings["method"] != "gibbs":
+        return ""
+    if settings["method_settings"].get("parallel"):
+        return "The sampler was partially collapsed, and drew the topics' words."
+    return "The sampler was collapsed."
+
+
 def _convergence(result: "Fit") -> str:
     settings = result.settings
     if settings["method"] == "svi":
@@ -94,6 +103,12 @@ def _convergence(result: "Fit") -> str:
         f"{r_hat.max():.2f}) and a median bulk effective sample size of {ess.median():.0f} (at "
         f"least {ess.min():.0f})."
     )
+    errors = table.groupby("topic")["relative_error"].first().dropna()
+    if len(errors):
+        sentence += (
+            f" The Monte Carlo error of a topic's change was {errors.median():.0%} of the "
+            f"half-width of its rerun interval at the median, and at most {errors.max():.0%}."
+        )
     is_alone = settings["chains"] == 1 and settings.get("reruns")
     return f"{sentence} {_WANDERING}" if is_alone else sentence
 
@@ -180,11 +195,9 @@ def _svi(result: "Fit") -> str:
 
 
 def _sampler(settings: dict[str, Any]) -> str:
-    chosen, name = settings["method_settings"], _SAMPLERS[settings["method"]]
-    if settings["method"] == "gibbs":
-        name = f"partially collapsed {name}" if chosen.get("parallel") else f"collapsed {name}"
+    chosen = settings["method_settings"]
     return (
-        f"{name} ({counted(settings['chains'], 'chain')} of "
+        f"{_SAMPLERS[settings['method']]} ({counted(settings['chains'], 'chain')} of "
         f"{counted(chosen['warmup'], 'warm-up sweep')} and {counted(chosen['draws'], 'draw')}, "
         f"{counted(chosen['thin'], 'sweep')} apart)"
     )
