@@ -50,7 +50,7 @@ bench: .venv/.bench
 # In the Python at hand, so that its own CUDA build of torch is used and nothing is downloaded.
 gpu:
 	$(PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch sees no GPU')"
-	$(PYTHON) -m pytest --quiet tests/test_devices.py -k cuda
+	$(PYTHON) -m pytest --quiet tests/ops/test_kernels.py tests/test_devices.py -k "kernels or cuda"
 	PYTHONPATH=.:$$PYTHONPATH $(PYTHON) benchmarks/gpu.py
 
 $(BIN)/python:

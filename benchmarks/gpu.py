@@ -1,4 +1,4 @@
-"""Every model by SVI on a GPU and on the CPU, as tables for docs/performance.md.
+"""Every model on a GPU and on the CPU, as tables for docs/performance.md.
 
 It needs no network. `--device cpu --small` tries the script itself on a machine without a GPU.
 """
@@ -11,8 +11,8 @@ import torch
 from torch.profiler import ProfilerActivity, profile
 
 import pyrotopics as pt
-from pyrotopics.inference.resources import choose_device
 from pyrotopics.inference.svi import trainer as svi
+from pyrotopics.ops.devices import choose_device
 from pyrotopics.posterior.alignment import match
 from pyrotopics.runtime import isolation
 from pyrotopics.runtime.run import Run
@@ -74,6 +74,18 @@ def every_model(device, size):
         row(name, *seconds, *scores, float(overlap), *step_profile(model, train, device))
 
 
+def every_sampler(device, size):
+    train, test = pt.datasets.simulate(20, 6, 1000 // size, 3000 // size, 80)[0].split()
+    header("By Gibbs", "Seconds", "On the CPU", "Perplexity", "On the CPU")
+    for name in MODELS[:4]:
+        model = getattr(pt, name)(20)
+        timed(model, train, device, pt.Gibbs(warmup=2, draws=2))  # compiles the kernels
+        fits, seconds = zip(
+            *(timed(model, train, d, "gibbs") for d in (device, "cpu")), strict=True
+        )
+        row(name, *seconds, *(fit.evaluate(test)["perplexity"] for fit in fits))
+
+
 def large_fits(device, size):
     header("Fit", "Documents", "Seconds")
     corpus, _ = pt.datasets.simulate(20, 7, 2016 // size, 5540 // size, 80, citations=5)
@@ -81,7 +93,9 @@ def large_fits(device, size):
     seconds = timed(pt.DSNTM.paper(), corpus, device, method)[1]
     row(f"`DSNTM.paper()`, {method.epochs} epochs", f"{len(corpus):,}", seconds)
     corpus, _ = pt.datasets.simulate(50, 20, 50_000 // size**2, 30_000 // size, 80)
-    row("`UTM(50)` with its reruns", f"{len(corpus):,}", timed(pt.UTM(50), corpus, device)[1])
+    for method in "gibbs", "svi":
+        seconds = timed(pt.UTM(50), corpus, device, method)[1]
+        row(f"`UTM(50)` by {method}, with its reruns", f"{len(corpus):,}", seconds)
 
 
 def main():
@@ -89,10 +103,11 @@ def main():
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--small", action="store_true", help="use tiny corpora")
     arguments = parser.parse_args()
-    device, size = choose_device(arguments.device, pt.SVI()), 50 if arguments.small else 1
+    device, size = choose_device(arguments.device, True), 50 if arguments.small else 1
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else "The CPU"
     print(f"{name}, with torch {torch.__version__}, against {torch.get_num_threads()} CPU threads.")
     every_model(device, size)
+    every_sampler(device, size)
     large_fits(device, size)
 
 

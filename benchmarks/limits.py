@@ -38,7 +38,7 @@ def seconds(function, *arguments):
 def sweep(corpus, num_topics):
     kernel = pt.LDA(num_topics).build(corpus).kernel()
     kernel.start(corpus.counts, corpus.period_index, np.random.default_rng(0), warmup=90)
-    table, word = kernel.word_counts, kernel.tokens.word
+    table, word = kernel.word_counts.numpy(), kernel.tokens.word.numpy()
     whole, reading = seconds(kernel.sweep) / len(word), seconds(read_rows, table, word) / len(word)
     print(
         f"Sweep, K={num_topics}: {whole * 1e9:.0f} ns a token, {whole / reading:.1f} times that "

@@ -7,8 +7,6 @@ import argparse
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -71,16 +69,6 @@ class Bench:
         (utm,), (cutm,) = (self.fit(name, [400], 100) for name in ("UTM", "CUTM"))
         ratio("UTM against CUTM at K=100, 400 sweeps", cutm, utm)
 
-    def threads(self):
-        """A default fit on two threads, beside what two separate fits gain side by side."""
-        for name in ("UTM", "DSNTM"):
-            (one,), (two,) = (self.fit(name, threads=count) for count in (1, 2))
-            ratio(f"{name} on two threads against one", one, two)
-            with ThreadPoolExecutor(2) as pool:
-                pair = list(pool.map(partial(self.fit, threads=1), [name] * 2))
-            each = {"seconds": sum(row["seconds"] for (row,) in pair) / 4}
-            ratio(f"Two fits of {name} side by side against one after the other", one, each)
-
     def startup(self):
         """The command line's start."""
         ours, torch = _fastest("-m", "pyrotopics", "--help"), _fastest("-c", "import torch")
@@ -125,7 +113,7 @@ def _fastest(*arguments):
 
 
 def main():
-    parts = ["sweeps", "many", "static", "dynamic", "mixing", "threads", "startup"]
+    parts = ["sweeps", "many", "static", "dynamic", "mixing", "startup"]
     parser = argparse.ArgumentParser(description=__doc__)
     tasks.add_arguments(parser)
     parser.add_argument("--threads", type=int, default=1)

@@ -38,7 +38,7 @@ MIN_DEFAULT_TEXTS, MAX_DEFAULT_TOPICS = 8, 1000  # outside these, the default is
 
 # With 32 reruns, one topic in 40 differs between two consensuses of abstracts; with 80, few do.
 _DEFAULT_RERUNS = 6, 80
-_POOLED_TOPICS = 3200  # of all reruns together, whose overlaps cost the square of their number
+_POOLED_TOPICS = 2640  # of all reruns together, whose overlaps cost the square of their number
 _TOKENS_PER_TOPIC = 17_500  # in a subsample; more would cost time and change little
 _DOCUMENTS_PER_TOPIC = 200  # in a subsample of long documents, which are then thinned
 _MAX_TOKENS = 3_000_000

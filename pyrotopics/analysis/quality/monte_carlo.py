@@ -16,8 +16,8 @@ from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.posterior.reruns import LEVELS
 
 # Of half of a 90% interval, as the root mean square over the topics. An independent error of this
-# size would widen the interval by 5%.
-SMALL_ERROR = 0.2
+# size would widen the interval by 8%.
+SMALL_ERROR = 0.25
 _PROB = 0.9
 
 
