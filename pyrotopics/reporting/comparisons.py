@@ -36,7 +36,7 @@ def groups(study: Study, axis: Axis | None) -> dict[str, Any] | None:
     if study.groups is None:
         return None
     sizes = study.groups.groupby("group", sort=False)["num_documents"].first()
-    shown = sizes.nlargest(_MAX_GROUPS)
+    shown = sizes[sizes > 0].nlargest(_MAX_GROUPS)  # weights of zero can leave a group empty
     names = [shorten(group, 40) for group in shown.index]
     columns = [
         [Cell(name, row) for row in table.itertuples()]

@@ -209,6 +209,24 @@ def test_a_column_within_which_the_term_is_constant_gives_the_units(number):
     assert chosen(result) is None
 
 
+def test_a_term_need_not_be_quite_constant_within_its_units():
+    rng = np.random.default_rng(0)
+    shares, frame = venues(rng)
+    side = (frame["venue"].astype(int) % 2) ^ (rng.random(len(frame)) < 0.12)
+    result = known(shares, frame.assign(side=side, luck=rng.integers(2, size=len(frame))))
+    assert set(result.effects("side")["cluster"]) == {"venue"}
+    assert set(result.effects("luck")["cluster"]) == {None}
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_presidents_are_the_units_of_their_party_although_each_fills_whole_periods(kind):
+    rng, year = np.random.default_rng(0), np.arange(48).repeat(30)
+    shares = draw_shares(rng.dirichlet(np.full(4, 5), 12)[year // 4], 3, rng)
+    columns = {"president": (33 + year // 4).astype(kind), "party": year // 4 % 2}
+    result = handmade(dated(1950 + year, **columns), shares)
+    assert set(result.effects("party")["cluster"]) == {"president"}
+
+
 def test_a_few_sources_whose_mix_changes_leave_the_trend_standing():
     rng, year = np.random.default_rng(0), np.arange(6).repeat(600)
     is_new = rng.random(3600) < 0.2 + 0.12 * year
@@ -220,7 +238,7 @@ def test_a_few_sources_whose_mix_changes_leave_the_trend_standing():
     assert row["fixed_mix_course_lower"] < 0 < row["fixed_mix_course_upper"]
 
 
-@pytest.mark.parametrize("kind", ["own courses", "prolific", "successive"])
+@pytest.mark.parametrize("kind", ["own courses", "prolific", "successive", "specialists"])
 def test_units_stay_units_although_their_mix_changes(kind):
     rng, year = np.random.default_rng(0), np.arange(24).repeat(100)
     unit = rng.integers(15, size=2400)
@@ -228,7 +246,9 @@ def test_units_stay_units_although_their_mix_changes(kind):
         unit[(year >= 16) & (rng.random(2400) < 0.4)] = 15
     elif kind == "successive":
         unit = np.searchsorted([7, 9, 10, 17, 19, 22], year, "right")
-    levels = rng.dirichlet(np.full(4, 8), (2, 16))
+    elif kind == "specialists":
+        unit = (year / 2 + rng.uniform(0, 4, 2400)).astype(int)
+    levels = rng.dirichlet(np.full(4, 0.7 if kind == "specialists" else 8), (2, 16))
     late = (year[:, None] / 23) * (kind == "own courses")
     shares = draw_shares((1 - late) * levels[0, unit] + late * levels[1, unit], 3, rng)
     more = {
@@ -239,7 +259,7 @@ def test_units_stay_units_although_their_mix_changes(kind):
     assert chosen(handmade(pt.Corpus.from_texts([["word"]] * 2400, **more), shares)) == "unit"
 
 
-@pytest.mark.parametrize("kind", ["main topic", "its label", "length", "citations"])
+@pytest.mark.parametrize("kind", ["main topic", "its label", "length", "class", "citations"])
 def test_a_column_that_describes_the_text_changes_nothing(kind):
     rng, year = np.random.default_rng(0), np.arange(6).repeat(400)
     shares = draw_shares(1 / 12 + np.outer(year - 2.5, np.linspace(-0.02, 0.02, 12)), 1.5, rng)
@@ -248,6 +268,7 @@ def test_a_column_that_describes_the_text_changes_nothing(kind):
         "main topic": shares.argmax(1),
         "its label": np.array(list("abcdefghijkl"))[shares.argmax(1)],
         "length": lengths,
+        "class": pd.qcut(lengths, 12).astype(str),
         "citations": rng.poisson(np.exp(1 + 3 * shares[:, 0] + rng.normal(size=2400))),
     }[kind]
     plain, joined = (

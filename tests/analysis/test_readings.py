@@ -13,10 +13,11 @@ TOPICS = planted.topics()
 PERIOD = np.arange(6).repeat(400)
 
 
-def diluted(rng, part, rise=0.0):
-    """Topic 5 takes about `part` of every later text. Among the others, topic 0 may rise."""
+def diluted(rng, part, rise=0.0, users=1.0):
+    """Topic 5 takes about `part` of the later `users`. Among the others, topic 0 may rise."""
     means = 0.2 + np.outer(PERIOD / 5 - 0.5, [rise, -rise, 0, 0, 0])
     form = part * rng.uniform(0.9, 1.1, len(PERIOD)) * (PERIOD >= 3)
+    form *= np.arange(len(PERIOD)) % 10 < 10 * users
     shares = np.c_[draw_shares(means, 1.5, rng) * (1 - form[:, None]), form]
     more = {"metadata": {"late": PERIOD >= 3}}
     corpus = planted.corpus_of(shares @ TOPICS, PERIOD, 80, rng, **more)
@@ -38,6 +39,31 @@ def test_an_evenly_spread_topic_and_all_that_it_dilutes_are_a_change_of_form(par
     assert not (lives["born_robust"] | lives["died_robust"]).any()
     assert not result.correlations(of="trends")["robust"].any()
     assert not result.flows(of="trends")["robust"].any()
+
+
+@pytest.mark.parametrize("users", [0.3, 0.7])
+def test_a_footer_on_only_some_texts_is_a_change_of_form_too(users):
+    trends = diluted(np.random.default_rng(0), 0.7, users=users).trends()
+    assert trends["evenly_spread"][5] and not trends["course_robust"].any()
+
+
+def test_a_subject_that_fills_its_texts_is_no_form():
+    rng = np.random.default_rng(0)
+    shares = np.c_[rng.dirichlet(np.full(5, 0.5), 2400), np.zeros(2400)]
+    shares[rng.random(2400) < PERIOD / 10] = [0.01] * 5 + [0.95]
+    assert unanimous(dated(2000 + PERIOD), shares).trends()["course_robust"].all()
+
+
+@pytest.mark.parametrize("model", [pt.LDA, pt.UTM])
+def test_a_footer_that_is_most_of_a_text_leaves_nothing_robust_in_a_real_fit(model):
+    rng, is_late = np.random.default_rng(0), PERIOD[:, None] >= 3
+    shares = np.c_[rng.dirichlet(np.full(5, 0.3), 2400), np.zeros(2400)]
+    counts = rng.multinomial(7, shares @ planted.topics(0)) + is_late * (np.arange(240) >= 200)
+    corpus = pt.Corpus.from_counts(counts, list(map(str, range(240))), times=2000 + PERIOD)
+    result = pt.fit(model(6), corpus, reruns=8)
+    assert (result.trends()["course"] != "unclear").all()
+    assert not result.trends()["course_robust"].any()
+    assert not result.lifespans()[["born_robust", "died_robust"]].any(axis=None)
 
 
 def test_a_real_change_stays_robust_beside_a_change_of_form():
@@ -69,6 +95,7 @@ def by_two_years(curve, each=600):
     ("curve", "course", "why"),
     [
         ([0.2] * 8 + [0.45], "rose", "partial period"),
+        ([0.2, 0.2, 0.45], "rose", "partial period"),
         ([0.2] * 8 + [0.45] * 2, "rose", None),
         ([0.1, 0.1, 0.15, 0.15, 0.2, 0.2, 0.25, 0.25, 0.3], "rose", None),
         ([0.3, 0.3, 0.3, 0.3, 0.2, 0.2, 0.1, 0.1, 0.4], "fell", None),

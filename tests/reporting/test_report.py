@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from unittest.mock import create_autospec
 
+import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
@@ -254,7 +255,7 @@ def test_methods_tell_the_source_the_values_and_every_step_after_the_fit(page):
         "The source was old.csv, new.csv (CSV",
         "passages of about 20 words, at the end of a sentence",
         "English stop words (1 more of our own) and words in fewer than 2 passages",
-        "collapsed Gibbs sampling",
+        "with 3 topics by Gibbs",
         "(“sea”: sail, ship)",
         "the covariates “venue” and on its membership in clusters of document vectors",
         f"(alpha, {posterior.prior.alpha.numpy()[:2, :3].mean():.3g} on average)",
@@ -332,3 +333,12 @@ def test_methods_claim_no_step_that_was_not_taken(page):
     text = page(pt.fit(pt.LDA(2), corpus, method=pt.Gibbs(warmup=4, draws=4, thin=1)))
     assert "They were chosen from a corpus of 3. The modelled text has 4 words" in text
     assert "No record was dropped" not in text
+
+
+def test_a_report_takes_weights_even_if_they_empty_a_group(page):
+    metadata = venues().corpus.metadata
+    weights = (metadata["venue"] != "a") * (1.0 + np.arange(len(metadata)) % 3)
+    result = venues().with_metadata(weights.rename("wt").to_frame())
+    text = page(result, by="venue", weight="wt")
+    assert "weighted by the sampling weight wt" in part(text, "methods")
+    assert "<bdi>a</bdi>" not in part(text, "groups") and "<bdi>b</bdi>" in part(text, "groups")

@@ -12,10 +12,11 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from scipy.special import chdtri
 
 from pyrotopics.analysis.estimates.periods import early_and_late
-from pyrotopics.analysis.estimates.units import MIN_CLUSTERS, Units, cluster_codes
+from pyrotopics.analysis.estimates.units import MIN_CLUSTERS, Units, cluster_codes, effective_number
 from pyrotopics.corpus import Corpus
 from pyrotopics.corpus.matrices import group_means, sum_by
 
@@ -36,13 +37,17 @@ _MIN_COVERED = 0.9
 _LARGE_SOURCE = 0.05
 _MIN_RECURRENCE = 0.75
 
-_MIN_BETWEEN = 0.8  # of a term's variance, which allows for a few speakers who change their party
+# Of a term's variance, so much between a column's values makes them its units. Clustering matters
+# long before a term is constant within them, as where some speakers change their party.
+_MIN_BETWEEN = 0.3
+_NEARLY_ALL = 0.8  # of a variance: the column all but determines what varies
 _MAX_OVERLAP = 0.3  # of the texts of successive values. Presidents share one year in five
 _MIN_RANK_CORRELATION = 0.98  # with the date, for a number that restates it
 _MIN_LENGTH_CORRELATION = 0.5  # with the texts' lengths, for a count of something in them
-# How much of a typical topic one value holds, beyond its part of the documents. That was 0.29
-# to 0.36 for a column of main topics, and at most 0.05 for venues and presidents.
-_MIN_CONCENTRATION = 0.2
+# Of the main topic's variance, so much between values that recur makes them subject codes. Authors
+# who write half of their texts on one subject reach about a quarter.
+_MIN_PREDICTED = 0.5
+_MAX_CODES = 2  # for each topic. More would be authors, each of whom keeps to one subject
 
 
 class Evidence:
@@ -51,7 +56,7 @@ class Evidence:
     Attributes:
         residuals: the shares less their period's mean, for the topics that vary. Each topic's are
             scaled so that their sums over the texts have squares that add up to one.
-        totals: each of those topics' shares, summed and scaled alike.
+        main_topic: that of each document.
     """
 
     def __init__(self, corpus: Corpus, shares: np.ndarray, texts: Units) -> None:
@@ -64,7 +69,7 @@ class Evidence:
         lengths = np.sqrt(np.einsum("dk,dk->k", by_text, by_text))
         varies = lengths > 0
         self.residuals = residuals[:, varies] / lengths[varies]
-        self.totals = shares.sum(0)[varies] / lengths[varies]
+        self.main_topic = shares.argmax(1)
 
 
 @dataclass(frozen=True)
@@ -108,21 +113,9 @@ class Column:
         return float(effect)
 
     @cached_property
-    def clusters_documents(self) -> bool:
-        """Whether its values are things within which documents clearly resemble each other."""
-        if not MIN_CLUSTERS <= np.count_nonzero(self.sizes) < self.sizes.sum():
-            return False
-        effective_number = self.sizes.sum() ** 2 / np.square(self.sizes).sum()
-        dof = effective_number * max(self.evidence.residuals.shape[1] - 1, 1)
-        by_chance = chdtri(dof, self.false_alarms) / dof
-        if self.design_effect <= max(_MIN_DESIGN_EFFECT, by_chance):
-            return False
-        return not (self._restates_the_date or self._counts_the_text)
-
-    @cached_property
     def is_unit(self) -> bool:
         """Whether it gives the units of a question that compares none of the metadata."""
-        if not self.clusters_documents:
+        if not self._clusters_documents or self._restates_the_date or self._counts_the_text:
             return False
         if self._follows_time:  # so the time, which is compared, is constant within it
             return True
@@ -134,32 +127,59 @@ class Column:
     def is_source(self) -> bool:
         """Whether it makes sense to hold its mix fixed over time."""
         if np.count_nonzero(self.sizes) >= MIN_CLUSTERS:
-            is_measure = self._is_number and not self.clusters_documents
-            if is_measure or self._describes_the_text:
+            is_measure = self._is_number and not self._clusters_documents
+            if is_measure or self._counts_the_text or self._describes_the_text:
                 return False
         return not (self._restates_the_date or self._follows_time)
 
-    def nests(self, term: pd.Series) -> bool:
-        """Whether a term is all but constant within its values, and not one of them for each."""
+    def is_unit_for(self, term: pd.Series) -> bool:
+        """Whether it gives the units of a question that compares the values of this term.
+
+        Values that follow one another may fill whole periods, and then cannot be seen to differ
+        within any. They count all the same.
+        """
+        if not (self._clusters_documents or (self._has_enough_values and self._follows_time)):
+            return False
         try:
             codes, values = pd.factorize(term)
         except (TypeError, NotImplementedError):  # lists
             return False
-        is_known = (codes >= 0) & (self.codes >= 0)
-        group = self.codes[is_known]
-        sizes = np.bincount(group).clip(min=1)
-        if term.dtype.kind in "iuf" and term.name != self.name and len(values) > 2:
-            centred = term.to_numpy(float, na_value=np.nan)[is_known]
-            centred = centred - centred.sum() / max(len(centred), 1)
-            between = (np.bincount(group, centred) ** 2 / sizes).sum()
-            return bool(between > _MIN_BETWEEN * (centred @ centred))
-        if len(values) >= np.count_nonzero(self.sizes) or not is_known.any():
+        if term.dtype.kind in "iuf" and term.name != self.name:
+            between = self._part_between(term.to_numpy(float, na_value=np.nan))
+        elif len(values) < np.count_nonzero(self.sizes):
+            between = self._part_between_codes(codes)
+        else:  # a term for each of its values leaves none to vary
             return False
-        # Goodman and Kruskal's tau.
-        table = sum_by(group, len(sizes)) @ sum_by(codes[is_known], len(values)).T
-        within = len(group) - (table.power(2).sum(1).A1 / sizes).sum()
-        total = len(group) - np.square(table.sum(0).A1).sum() / len(group)
-        return bool(within < (1 - _MIN_BETWEEN) * total)
+        if between > _NEARLY_ALL:
+            return True
+        if between <= _MIN_BETWEEN or not self._clusters_documents:
+            return False
+        return not (self._restates_the_date or self._describes_the_text or self._counts_the_text)
+
+    @property
+    def _has_enough_values(self) -> bool:
+        return MIN_CLUSTERS <= np.count_nonzero(self.sizes) < self.sizes.sum()
+
+    @cached_property
+    def _clusters_documents(self) -> bool:
+        """Whether the documents with one of its values clearly resemble each other."""
+        if not self._has_enough_values:
+            return False
+        dof = effective_number(self.sizes) * max(self.evidence.residuals.shape[1] - 1, 1)
+        by_chance = chdtri(dof, self.false_alarms) / dof
+        return self.design_effect > max(_MIN_DESIGN_EFFECT, by_chance)
+
+    def _part_between(self, values: np.ndarray) -> float:
+        """The part of some numbers' variance that lies between its values, beyond chance."""
+        is_known = np.isfinite(values) & (self.codes >= 0)
+        centred = values[is_known] - values[is_known].sum() / max(is_known.sum(), 1)
+        return _adjusted_r_squared(self.codes[is_known], sp.csr_matrix(centred[:, None]))
+
+    def _part_between_codes(self, codes: np.ndarray) -> float:
+        """The same for categories, which is Goodman and Kruskal's tau."""
+        is_known = (codes >= 0) & (self.codes >= 0)
+        indicators = sum_by(codes[is_known], max(codes.max() + 1, 1), np.ones(is_known.sum())).T
+        return _adjusted_r_squared(self.codes[is_known], indicators)
 
     @cached_property
     def _sums(self) -> np.ndarray:
@@ -177,9 +197,9 @@ class Column:
         are_alike = sizes[0] <= 2 * sizes.mean()
         return len(sizes) >= _MIN_VALUES and (is_spread or are_alike)
 
-    @property
+    @cached_property
     def _describes_the_text(self) -> bool:
-        """Whether most topics each have a value of their own, as with subject codes.
+        """Whether it tells a text's main topic, as subject codes do.
 
         Nor can a column whose value changes within a text say who wrote it.
         """
@@ -188,15 +208,18 @@ class Column:
         of_text[text] = self.codes
         if (of_text[text] != self.codes).any():
             return True
-        if not self._sums.size:
+        main_topic = self.evidence.main_topic
+        if effective_number(self.sizes) > _MAX_CODES * effective_number(np.bincount(main_topic)):
             return False
-        return bool(np.median(self._sums.max(0) / self.evidence.totals) > _MIN_CONCENTRATION)
+        predicted = self._part_between_codes(main_topic)
+        return predicted > _NEARLY_ALL or (predicted > _MIN_PREDICTED and self._large_ones_recur)
 
-    @property
+    @cached_property
     def _counts_the_text(self) -> bool:
-        if not self._is_number:
-            return False
-        return self._rank_correlation(self.corpus.lengths) > _MIN_LENGTH_CORRELATION
+        lengths = self.corpus.lengths
+        if self._is_number and self._rank_correlation(lengths) > _MIN_LENGTH_CORRELATION:
+            return True
+        return self._part_between(np.log1p(lengths)) > _NEARLY_ALL  # such as classes of length
 
     @cached_property
     def _restates_the_date(self) -> bool:
@@ -239,11 +262,13 @@ class Column:
 
     @property
     def _has_few_that_recur(self) -> bool:
-        parts = self.sizes / self.sizes.sum()
-        if np.sort(parts)[-_MAX_SOURCES:].sum() < _MIN_COVERED:
-            return False
+        covered = np.sort(self.sizes)[-_MAX_SOURCES:].sum() / self.sizes.sum()
+        return covered >= _MIN_COVERED and self._large_ones_recur
+
+    @cached_property
+    def _large_ones_recur(self) -> bool:
         period = self.corpus.period_index
-        large = np.flatnonzero(parts >= _LARGE_SOURCE)
+        large = np.flatnonzero(self.sizes >= _LARGE_SOURCE * self.sizes.sum())
         present = [np.unique(period[self.codes == value]) for value in large]
         # Each period weighs by its documents, since a thin one lacks some sources by chance.
         weights = np.bincount(period) / len(period)
@@ -267,6 +292,19 @@ class Column:
         return bool(np.square(by_mix).sum() > np.square(by_values).sum())
 
 
+def _adjusted_r_squared(group: np.ndarray, values: sp.spmatrix) -> float:
+    """Of a regression of all columns of `values` on the groups. It is zero if nothing varies."""
+    sizes = np.bincount(group)
+    dof = len(group) - np.count_nonzero(sizes)
+    if dof < 1:
+        return 0.0
+    squares = values.power(2).sum()
+    sums = sum_by(group, len(sizes)) @ values
+    within = squares - (sums.power(2).sum(1).A1 / sizes.clip(min=1)).sum()
+    total = squares - np.square(sums.sum(0).A1).sum() / len(group)
+    return float(1 - within / dof / (total / (len(group) - 1))) if total > 1e-9 else 0.0
+
+
 def _smooth_part(sums: np.ndarray, sizes: np.ndarray) -> float:
     """How much of the values' squared sums a cubic in their rank explains."""
     rank = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
@@ -288,11 +326,11 @@ def units_for(columns: list[Column], compared: list[pd.Series]) -> list[Units]:
     Those within which a compared term is constant come before all others, however unequal or few
     their values are.
     """
-    columns = [column for column in columns if column.clusters_documents]
-    columns.sort(key=lambda column: -round(column.design_effect, 2))
-    nesting = [column for column in columns if any(map(column.nests, compared))]
+    nesting = [column for column in columns if any(map(column.is_unit_for, compared))]
     names = {column.name for column in nesting}
     others = [column for column in columns if column.name not in names and column.is_unit]
+    for found in (nesting, others):
+        found.sort(key=lambda column: -round(column.design_effect, 2))
     return [column.units for column in (nesting + others)[:_MAX_CHOSEN]]
 
 

@@ -68,8 +68,7 @@ class Courses:
             is_alike = reading.value * moves.value > 0
             is_alike[:, 0, 1] = True  # the first course has no second move
             found = self._discoveries(reading, is_candidate & is_alike.all(2), rate)
-            found[:, 0] |= np.isnan(reading.value[:, 0, 0])
-            return found
+            return found | np.isnan(reading.value[:, :, 0])
 
         is_clear = self._discoveries(moves, is_candidate, rate)
         reasons = moves.why_not_robust(holds)

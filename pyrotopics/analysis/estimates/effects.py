@@ -22,7 +22,9 @@ def effects_table(estimator: Estimator, formula: str) -> pd.DataFrame:
     labels = estimator.sample.labels
     terms = np.array(regression.design.terms, object)
     if not (is_shown := terms != "Intercept").any():
-        raise ValueError("The formula has no term. Name a column, as in 'party + time'.")
+        raise ValueError(
+            "The formula has no term. Name a column that varies, as in 'party + time'."
+        )
     estimate = regression.estimate(np.eye(len(terms))[is_shown], terms[is_shown].tolist())
     table = estimate_table(estimate, "effect", estimator.prob, limit=np.inf, in_each_row=True)
     table.insert(1, "std_error", np.sqrt(estimate.variance).ravel())

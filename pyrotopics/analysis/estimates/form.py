@@ -13,6 +13,13 @@ _MAX_VARIATION = 0.55
 # m (1 - m) must also be small beside other topics': it was under 0.2 of theirs for a form, and over
 # 0.35 for subjects that are in nearly every text.
 _MAX_RELATIVE_VARIANCE = 0.27
+# A form may be in only some texts, as one source's footer is. Among those, its share had a
+# coefficient of variation of 0.2 to 0.29, against at least 0.43 for any subject, and about twice
+# that for a typical one. Nor does it fill them, as a subject of its own can.
+_MAX_VARIATION_AMONG_USERS = 0.33
+_MAX_PART_OF_TYPICAL = 0.5
+_MAX_SHARE_AMONG_USERS = 0.9
+_MIN_USERS = 30  # effective ones, since a few vary little by chance
 _MIN_SHARE = 0.01  # a smaller topic dilutes nothing, and is even only because no text uses it
 _MAX_DOCUMENTS = 100_000  # which are enough to judge this
 
@@ -22,26 +29,41 @@ _CHUNK_ROWS = 50_000
 
 
 def evenly_spread(shares: np.ndarray, period: np.ndarray) -> np.ndarray:
-    """Whether most of each topic lies in periods whose texts all have about as much of it."""
+    """Whether the texts of a period, or those that use a topic, all have about as much of it."""
     if len(shares) > _MAX_DOCUMENTS:
         rows = np.sort(np.random.default_rng(0).choice(len(shares), _MAX_DOCUMENTS, replace=False))
         shares = shares[rows]
         period = period[rows]
     shares = shares.astype(float)
+    is_even = np.zeros(shares.shape[1], bool)
+    if (is_used := shares.mean(0) >= _MIN_SHARE).any():
+        used = shares[:, is_used]
+        is_even[is_used] = _is_even_in_periods(used, period) | _is_even_among_users(used)
+    return is_even
+
+
+def _is_even_in_periods(shares: np.ndarray, period: np.ndarray) -> np.ndarray:
+    """Whether most of each topic lies in periods in which its share hardly varies."""
     sizes = np.bincount(period)[:, None]
     by_period = sum_by(period, len(sizes))
     mean = by_period @ shares / sizes.clip(min=1)
     dof = (sizes - 1).clip(min=0)
     variance = (by_period @ np.square(shares) - sizes * mean**2) / dof.clip(min=1)
     largest = mean * (1 - mean)  # the variance if each text had all of the topic or none
-    is_used = shares.mean(0) >= _MIN_SHARE
-    if not is_used.any():
-        return is_used
     relative = (dof * variance).sum(0) / (dof * largest).sum(0).clip(min=1e-30)
     is_steady = variance < (_MAX_VARIATION * mean) ** 2
-    is_unlike_others = variance < _MAX_RELATIVE_VARIANCE * np.median(relative[is_used]) * largest
+    is_unlike_others = variance < _MAX_RELATIVE_VARIANCE * np.median(relative) * largest
     mass = dof * mean
-    return is_used & ((mass * (is_steady & is_unlike_others)).sum(0) > mass.sum(0) / 2)
+    return (mass * (is_steady & is_unlike_others)).sum(0) > mass.sum(0) / 2
+
+
+def _is_even_among_users(shares: np.ndarray) -> np.ndarray:
+    """The same over all periods, where a text counts by its share of the topic."""
+    total = shares.sum(0)
+    mean = np.square(shares).sum(0) / total
+    variation = np.sqrt(((shares**3).sum(0) / total / mean**2 - 1).clip(min=0))
+    limit = min(_MAX_VARIATION_AMONG_USERS, _MAX_PART_OF_TYPICAL * np.median(variation))
+    return (variation < limit) & (mean < _MAX_SHARE_AMONG_USERS) & (total / mean >= _MIN_USERS)
 
 
 def distinctive_words(topics: np.ndarray, sizes: np.ndarray) -> sp.csr_matrix:

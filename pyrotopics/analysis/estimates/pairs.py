@@ -101,7 +101,7 @@ class PairStatistic(Statistic):
         if self.over.of != "trends":
             return None
         weights = self.over.weights(self.sizes * is_kept[self.over.periods, None])
-        return self.over.weighted(weights, self.excess(self.shares))
+        return np.nan_to_num(self.over.weighted(weights, self.excess(self.shares)))
 
     def shown(self, levels: Keys, other: str, is_shown: np.ndarray) -> tuple[Keys, Estimate]:
         """What names each pair that `is_shown`, with its `levels`, and its estimate.

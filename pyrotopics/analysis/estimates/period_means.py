@@ -93,9 +93,13 @@ class PeriodMeans:
 
 
 class Contrast(LinearStatistic):
-    """`weights @ the strata's means`, for weights of shape (m, strata)."""
+    """`weights @ the strata's means`, for weights of shape (m, strata).
 
-    def __init__(self, means: PeriodMeans, weights_in: WeightsIn) -> None:
+    Args:
+        is_trend: whether it is about all periods, so that it is zero if too few are kept.
+    """
+
+    def __init__(self, means: PeriodMeans, weights_in: WeightsIn, is_trend: bool = False) -> None:
         num_groups, num_periods = means.sizes.shape
         self.means = means
         self.rows = means.rows
@@ -104,6 +108,7 @@ class Contrast(LinearStatistic):
         self.sums = means.strata.means
         self.sum_period = np.tile(np.arange(num_periods), num_groups)
         self._weights_in = weights_in
+        self._is_trend = is_trend
         self.weights = sp.csr_matrix(weights_in(np.ones(num_periods, bool)))
         self._unknown = self._nan_if_unknown(self.weights)
 
@@ -112,7 +117,7 @@ class Contrast(LinearStatistic):
 
     def value_in(self, is_kept: np.ndarray) -> np.ndarray:
         weights = sp.csr_matrix(self._weights_in(is_kept))
-        return weights @ self.sums + self._nan_if_unknown(weights)
+        return weights @ self.sums + (0 if self._is_trend else self._nan_if_unknown(weights))
 
     def sampling_variance(self, units: Units) -> Variance:
         bootstrap = self.means.bootstrap

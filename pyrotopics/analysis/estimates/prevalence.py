@@ -137,7 +137,8 @@ def difference_table(
         change = line_change(corpus, sizes * is_kept)
         return np.concatenate([change, -change])[None]
 
-    table = estimate_table(means.compare(weights_in), "difference", estimator.prob, limit=2)
+    estimate = means.checked(Contrast(means, weights_in, is_trend=True))
+    table = estimate_table(estimate, "difference", estimator.prob, limit=2)
     start, end = period_labels(corpus, first_and_last((sizes > 0) & (np.count_nonzero(sizes) > 1)))
     table = laid_out({"topic": table.index}, table, start=start, end=end, weight=weight)
     return _labelled(table, estimator)

@@ -10,7 +10,7 @@ from pyrotopics.analysis.estimates.estimate import Variance
 from pyrotopics.analysis.estimates.units import Units
 
 _CHUNK_ROWS = 20_000  # documents whose shares are converted to double precision at once
-_MIN_REST = 0.1  # of a document, beside its evenly spread topics. Less would be mostly noise
+_MIN_SHARE = 1e-6  # where undoing the prior's pull has taken a share below zero
 
 
 class Statistic(ABC):
@@ -80,8 +80,8 @@ class LinearStatistic(Statistic):
 
 def evened_out(shares: np.ndarray, is_even: np.ndarray) -> np.ndarray:
     """The shares of the other topics, scaled to have the same total in every document."""
-    rest = shares * ~is_even
-    totals = rest.sum(1, keepdims=True).clip(min=_MIN_REST)
+    rest = shares.clip(min=_MIN_SHARE) * (~is_even & shares.any(0))
+    totals = rest.sum(1, keepdims=True).clip(min=_MIN_SHARE)
     return rest * (totals.mean() / totals)
 
 

@@ -42,7 +42,7 @@ def trends_table(estimator: Estimator, start: Any, end: Any, by: Hashable) -> pd
         lines = [sp.csr_matrix(line_change(corpus, sizes * is_kept)) for sizes in means.sizes]
         return sp.vstack([sp.block_diag(lines), courses.moves_in(is_kept)], "csr")
 
-    contrast = Contrast(means, weights_in)
+    contrast = Contrast(means, weights_in, is_trend=True)
     estimate = means.checked(contrast)
     course, first_move = courses.columns(estimate[len(groups) :])
 

@@ -61,6 +61,11 @@ class Units:
         return sum_by(unit, num_units).dot
 
 
+def effective_number(weights: np.ndarray) -> np.ndarray:
+    """How many equal weights would give a mean as precise as each column of these (Kish)."""
+    return weights.sum(0) ** 2 / np.square(weights).sum(0).clip(min=1e-300)
+
+
 def distinct_texts(corpus: Corpus) -> Units:
     """A unit for each text, with all of its passages and with all texts of the same counts."""
     text = corpus.text_index

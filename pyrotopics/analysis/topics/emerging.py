@@ -15,13 +15,12 @@ from pyrotopics.analysis.estimates.periods import (
     window_labels,
 )
 from pyrotopics.analysis.estimates.statistic import Statistic
-from pyrotopics.analysis.estimates.units import Units
+from pyrotopics.analysis.estimates.units import Units, effective_number
 from pyrotopics.analysis.estimates.verdicts import CHANGES, estimate_table, laid_out
 from pyrotopics.analysis.topics.word_uses import (
     MIN_TEXTS,
     MIN_USES,
     Uses,
-    effective_number,
     moderated,
     strongest,
 )

@@ -167,8 +167,9 @@ class WordRates(Statistic):
         return np.diff(self._rates(self._tokens(sums, topics)), axis=0)
 
     def value_in(self, is_kept: np.ndarray) -> np.ndarray | None:
-        if self._sides_in is None or not (sides := self._sides_in(is_kept)).masks.any():
+        if self._sides_in is None:
             return None
+        sides = self._sides_in(is_kept)
         shares = take(self._sample.posterior.shares, sides.rows)
         tokens = SideTokens(self._estimator, sides)(shares, self._sample.topics)
         return np.diff(self._rates(tokens), axis=0)

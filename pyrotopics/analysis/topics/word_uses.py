@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from scipy.special import digamma, polygamma
 
 from pyrotopics.analysis.estimates.estimate import Variance, satterthwaite
-from pyrotopics.analysis.estimates.units import Units
+from pyrotopics.analysis.estimates.units import Units, effective_number
 from pyrotopics.checks import check_count
 
 MIN_USES = 10  # independent ones, for a word to be tested. With fewer, the normal test is unsafe
@@ -84,11 +84,6 @@ def moderated(variance: np.ndarray, dof: np.ndarray, reference: np.ndarray) -> V
     prior_weight = prior_dof / (prior_dof + dof)
     posterior = prior_weight * ratio * reference + (1 - prior_weight) * variance
     return np.maximum(posterior, variance), dof + prior_dof
-
-
-def effective_number(weights: np.ndarray) -> np.ndarray:
-    """How many equal weights would give a mean as precise as each column of these (Kish)."""
-    return weights.sum(0) ** 2 / np.square(weights).sum(0).clip(min=1e-300)
 
 
 def _column_squares(counts: sp.csr_matrix) -> np.ndarray:
