@@ -1,6 +1,7 @@
 """How well the samplers mix on a corpus, and whether CUTM's methods find a planted confusability.
 
 python benchmarks/chains.py text aan.parquet
+python benchmarks/chains.py error aan.parquet
 python benchmarks/chains.py planted
 """
 
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 import pyrotopics as pt
+from pyrotopics.posterior.alignment import match
 
 PLANTED = 0.3
 
@@ -20,19 +22,48 @@ def timed(model, corpus, **options):
     return pt.fit(model, corpus, threads=1, **options), time.process_time() - start
 
 
+def matched_trends(short, long):
+    """The trends of both fits, in the order of the topics of `short`."""
+    partners = match(*(fit.topic_word().values[0] for fit in (short, long)))[0]
+    own, other = (fit.trends().set_index("topic").sort_index() for fit in (short, long))
+    return own, other.iloc[partners].reset_index(drop=True)
+
+
 def holds_the_trends(short, long):
-    """For each topic of `long`, whether the rerun interval of its match holds its change."""
-    pairs = pt.robustness([long, short])["matched_topic"].to_numpy()[1::2]
-    own, change = short.trends().iloc[pairs], long.trends()["change"].to_numpy()
-    return (own["rerun_lower"].to_numpy() <= change) & (change <= own["rerun_upper"].to_numpy())
+    """For each topic, whether the rerun interval of `short` holds the change of `long`."""
+    own, other = matched_trends(short, long)
+    return other["change"].between(own["rerun_lower"], own["rerun_upper"]).to_numpy()
+
+
+def sample_of(arguments):
+    frame = pd.read_parquet(arguments.file).query("year >= @arguments.since")
+    frame = frame.sample(arguments.documents, random_state=0)[["id", "text", "year"]]
+    return pt.Corpus.from_frame(frame, text="text", time="year", period=arguments.period)
+
+
+def error(arguments):
+    """The Monte Carlo error that a default chain reports, and its distance from a long one."""
+    corpus, model, rows = sample_of(arguments), pt.UTM(arguments.topics), []
+    for seed in range(arguments.seeds):
+        short = timed(model, corpus, seed=seed)[0]
+        sweeps = int(short.history["sweep"].max())
+        method = pt.Gibbs(warmup=2 * sweeps, draws=100, thin=8 * sweeps // 100)
+        own, other = matched_trends(short, timed(model, corpus, method=method, seed=seed)[0])
+        found = (own["change"] - other["change"]) / own.eval("(rerun_upper - rerun_lower) / 2")
+        reported = short.convergence().groupby("topic")["relative_error"].first()
+        rows.append(pd.DataFrame({"reported": reported, "found": found}))
+        print(f"  seed {seed}: {sweeps} sweeps", flush=True)
+    table = pd.concat(rows)
+    print("Root mean square, in half-widths:", np.sqrt((table**2).mean()).round(2).to_dict())
+    print(
+        f"Rerun intervals that hold the long chain's change: {(table.found.abs() <= 1).mean():.0%}"
+    )
 
 
 def on_text(arguments):
     import arviz as az
 
-    frame = pd.read_parquet(arguments.file).query("year >= @arguments.since")
-    frame = frame.sample(arguments.documents, random_state=0)[["id", "text", "year"]]
-    corpus = pt.Corpus.from_frame(frame, text="text", time="year", period=arguments.period)
+    corpus = sample_of(arguments)
     for model in (pt.UTM(arguments.topics), pt.CUTM(arguments.topics)):
         short, seconds = zip(*(timed(model, corpus, seed=s) for s in range(6)), strict=True)
         print(model)
@@ -66,7 +97,7 @@ def planted(_):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["text", "planted"])
+    parser.add_argument("what", choices=["text", "error", "planted"])
     parser.add_argument("file", nargs="?", help="a Parquet file with id, text and year")
     parser.add_argument("--since", type=int, default=1998, help="leave out earlier years")
     parser.add_argument("--period", type=int, default=2, help="years in a period")
@@ -74,4 +105,4 @@ if __name__ == "__main__":
     parser.add_argument("--topics", type=int, default=10)
     parser.add_argument("--seeds", type=int, choices=range(1, 7), default=4)
     arguments = parser.parse_args()
-    {"text": on_text, "planted": planted}[arguments.what](arguments)
+    {"text": on_text, "error": error, "planted": planted}[arguments.what](arguments)

@@ -117,7 +117,7 @@ class Program(nn.Module, ABC):
         self.num_topics = int(num_topics)
         self.num_words = len(corpus.vocabulary)
         self.num_periods = len(corpus.timeline)
-        self.documents = Documents(corpus.counts, corpus.period_index, extras)
+        self.documents = Documents(corpus.counts, corpus.period_index, extras, corpus.lengths)
         self.site_dims: dict[str, tuple[str, ...]] = {}
         self.uses_param_store = True
         self.topic_order = np.arange(self.num_topics)

@@ -21,6 +21,9 @@ _ALPHA_CHANGE = 0.1  # of the log of its sum
 _CONFUSABILITY_CHANGE = 0.05
 _CLEAR = 2
 
+# On abstracts, a default chain lies about twice as far from a long one as its halves lie apart.
+_DRIFT_AHEAD = 2
+
 
 @dataclass(frozen=True)
 class Convergence:
@@ -67,14 +70,14 @@ def r_hat_and_ess(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def monte_carlo_error(draws: np.ndarray) -> np.ndarray:
     """How far the mean of draws by (chain, draw, ...) may lie from that of much longer chains.
 
-    The usual standard error is too small for a chain that still drifts. So the difference between
-    the chains' second and first halves is added to it, in squares.
+    The usual standard error is too small for a chain that still drifts. So a multiple of the
+    difference between the chains' second and first halves is added to it, in squares.
     """
     size = draws.shape[1] // 2
     first, second = draws[:, :size], draws[:, -size:]
     halves = np.concatenate([first, second])
     variance = _variances(halves)[1] * _correlation_time(halves) / (len(halves) * size)
-    drift = second.mean((0, 1)) - first.mean((0, 1))
+    drift = _DRIFT_AHEAD * (second.mean((0, 1)) - first.mean((0, 1)))
     return np.where(np.ptp(halves, (0, 1)) == 0, 0, np.sqrt(variance + drift**2))
 
 

@@ -55,11 +55,15 @@ class Documents:
     """Counts, periods and any `extras` with a row for each document, from which batches are cut."""
 
     def __init__(
-        self, counts: sp.csr_matrix, period: np.ndarray, extras: dict[str, np.ndarray] | None = None
+        self,
+        counts: sp.csr_matrix,
+        period: np.ndarray,
+        extras: dict[str, np.ndarray] | None = None,
+        lengths: np.ndarray | None = None,
     ) -> None:
         self.counts, self.extras = ops.SparseCounts.of(counts), extras or {}
         self.period = np.asarray(period, dtype=np.int64)
-        self.lengths = row_sums(counts)
+        self.lengths = row_sums(counts) if lengths is None else lengths
 
     def __len__(self) -> int:
         return len(self.period)

@@ -150,10 +150,10 @@ def test_the_monte_carlo_error_covers_a_settled_chain_and_sees_a_drift():
     for step in range(1, 240):
         draws[:, step] += 0.5 * draws[:, step - 1]
     settled = draws[:, 40:]
-    # In a settled chain the halves differ by twice the standard error, so it is sqrt(5) times that.
+    # In a settled chain the halves differ by two standard errors, which count twice.
     error = np.sqrt(np.mean(monte_carlo_error(settled) ** 2))
-    assert error == pytest.approx(np.sqrt(5) * settled.mean(1).std(), rel=0.1)
-    assert monte_carlo_error(settled + np.linspace(0, 20, 200)[:, None]).min() > 9
+    assert error == pytest.approx(np.sqrt(17) * settled.mean(1).std(), rel=0.1)
+    assert monte_carlo_error(settled + np.linspace(0, 20, 200)[:, None]).min() > 18
     assert not monte_carlo_error(np.zeros((2, 20, 3))).any()
 
 

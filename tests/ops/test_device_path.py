@@ -1,5 +1,6 @@
 """Whole fits and answers through the code that a GPU runs, on a simulated one."""
 
+import gc
 from dataclasses import replace
 from functools import cache
 
@@ -14,7 +15,7 @@ from pyrotopics.inference.svi import exact_draws
 from pyrotopics.ops import devices
 from pyrotopics.reruns import clustering, consensus
 from pyrotopics.runtime import run
-from tests.ops.simulated_gpu import SimulatedGpu
+from tests.ops.simulated_gpu import DEVICE, OnGpu, SimulatedGpu
 
 pytest.importorskip("triton")
 
@@ -113,6 +114,22 @@ def test_the_counts_go_up_once_and_the_reads_do_not_grow(model, gpu, monkeypatch
     assert reads(small, thin=20) == reads(small, reruns=12) == reads(large) == usual
 
 
+@pytest.mark.parametrize("method", [SHORT, pt.SVI(epochs=1)], ids=["Gibbs", "SVI"])
+@pytest.mark.usefixtures("gpu")
+def test_a_fit_compiles_nothing_for_the_cpu_and_keeps_no_memory(method, monkeypatch):
+    modules, module = set(), devices._module
+    monkeypatch.setattr(devices, "_module", lambda name: modules.add(name) or module(name))
+    fit(pt.UTM(3), method=method)  # the imports of a first fit leave cycles of frames
+    gc.collect()
+    gc.disable()  # a cycle would keep the memory until some later collection
+    try:
+        result = fit(pt.UTM(3), method=method)
+        kept = [value.shape for value in gc.get_objects() if type(value) is OnGpu]
+    finally:
+        gc.enable()
+    assert result.settings["device"] == "meta" and "cpu" not in modules and not kept
+
+
 @pytest.mark.parametrize("keywords", [None, KEYWORDS])
 def test_the_reruns_are_the_cpus_in_batches_that_fit(keywords, monkeypatch):
     corpus = pt.Corpus.from_texts(
@@ -209,6 +226,24 @@ def test_new_documents_are_read_there_as_on_the_cpu(name, gpu):
         expected = question(here)
         assert not gpu.uploads
         np.testing.assert_allclose(question(there), expected, rtol=2e-3, atol=2e-3)
+        assert gpu.uploads
+
+
+def test_the_answers_over_cells_are_the_cpus(gpu):
+    corpus = planted(200)[0]
+    here = fit(pt.UTM(3), corpus, device="cpu")
+    questions = [
+        (lambda result: result.correlations()["correlation"], 0.05),  # from other draws
+        (lambda result: result.word_changes(n=None).sort_values(["topic", "word"])["change"], 1e-5),
+        (lambda result: result.word_history(["w0"], topic=0)["rate"], 1e-5),
+        (lambda result: result.flows(links="words").select_dtypes(float).iloc[:, 0], 0.05),
+    ]
+    for question, tolerance in questions:
+        there = pt.Fit(corpus, replace(here._posterior, device="meta"), here._provenance)
+        gpu.uploads.clear()
+        with ops.computing_on(DEVICE):
+            found = question(there)
+        np.testing.assert_allclose(found, question(here), atol=tolerance)
         assert gpu.uploads
 
 

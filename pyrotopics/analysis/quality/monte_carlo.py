@@ -15,9 +15,9 @@ from pyrotopics.posterior.convergence import monte_carlo_error
 from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.posterior.reruns import LEVELS
 
-# Of half of a 90% interval, as the root mean square over the topics. An independent error of this
-# size would widen the interval by 8%.
-SMALL_ERROR = 0.25
+# Of half of a 90% interval, as the root mean square over the topics. Below it, the intervals of
+# real corpora held the changes of long chains for nearly all topics: see docs/diagnostics.md.
+SMALL_ERROR = 0.5
 _PROB = 0.9
 
 

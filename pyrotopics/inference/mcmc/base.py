@@ -1,6 +1,7 @@
 """What the samplers share: tokens with topics, eta, and the face that Pyro's `MCMC` sees."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,8 @@ class Kernel(MCMCKernel):
         self.seeds = sp.coo_matrix(seeds, dtype=np.int32)
         self.priors, self.num_words, self.num_topics = priors, num_words, priors.num_topics
         self.transforms: dict[str, Any] = {}
-        self.use(Run(np.random.SeedSequence(0)))
+        self.device, self.workers = ops.CPU, ops.Workers()
+        self._counts_of: Callable[[sp.csr_matrix], ops.SparseCounts] = ops.SparseCounts.of
         self._statistics: dict[str, float] = {}
         self._initial_params: dict[str, torch.Tensor] = {}
 

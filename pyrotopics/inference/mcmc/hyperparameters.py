@@ -109,8 +109,11 @@ def draw_eta(
     below `least`, a Metropolis-Hastings step from an exponential tail takes its place.
     """
     tables = rng.binomial(tail_counts, eta / (eta + np.arange(len(tail_counts)))).sum()
-    masses, tokens = (ops.as_tensor(part, ops.CPU) for part in (seeded + num_words * eta, totals))
-    rate = hyperpriors.ETA_RATE + num_words * beta_rates(masses, tokens, rng).sum().item()
+    with np.errstate(divide="ignore"):  # `beta_rates` on the host; an empty topic adds nothing
+        log_odds = np.log(rng.standard_gamma(totals)) - log_gamma_draw(
+            seeded + num_words * eta, rng
+        )
+    rate = hyperpriors.ETA_RATE + num_words * np.logaddexp(0, log_odds).sum()
     if (drawn := rng.standard_gamma(1 + tables) / rate) >= least:
         return drawn
     slope = max(rate - tables / least, rate / math.sqrt(1 + tables))

@@ -125,6 +125,7 @@ class Trainer:
             "learning_rate": self.learning_rate,
             "retries": self.retries,
             "rows": self.rows,
+            "padding": dict(self.graph_step.padded.sizes) if self.graph_step else {},
         }
 
     def restore(self, state: Tree) -> None:
@@ -132,6 +133,8 @@ class Trainer:
         self._load(_tensors(state["program"]), moments, Schedule(**state["schedule"]))
         self.learning_rate, self.retries = state["learning_rate"], state["retries"]
         self.rows = state["rows"]
+        if self.graph_step is not None:  # other sizes would round otherwise
+            self.graph_step.padded.sizes.update(state.get("padding", {}))
 
     def _moments(self) -> dict[str, dict[str, torch.Tensor]]:
         """Adam's, by the name of their parameter."""
