@@ -36,8 +36,8 @@ from pyrotopics.shares.vector_clusters import k_means
 MIN_RERUNS, MAX_RERUNS = 2, 200
 MIN_DEFAULT_TEXTS, MAX_DEFAULT_TOPICS = 8, 1000  # outside these, the default is no reruns
 
-# With 32 reruns, one topic in 40 differs between two consensuses of abstracts; with 80, few do.
-_DEFAULT_RERUNS = 6, 80
+# With 32 reruns, one topic in 40 differs between two consensuses of abstracts; with 72, few do.
+_DEFAULT_RERUNS = 6, 72
 _POOLED_TOPICS = 2640  # of all reruns together, whose overlaps cost the square of their number
 _TOKENS_PER_TOPIC = 17_500  # in a subsample; more would cost time and change little
 _DOCUMENTS_PER_TOPIC = 200  # in a subsample of long documents, which are then thinned
