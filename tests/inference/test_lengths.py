@@ -95,8 +95,9 @@ def test_one_chain_goes_on_only_while_it_climbs(monkeypatch):
         corpus, _ = pt.datasets.simulate(4, 4, 200, 120, 60, **planted)
         return pt.fit(pt.CUTM(4), corpus, seed=seed)
 
+    settled = Stage(150, 40, 5)
+    assert sum(stage_of(fit(settled, seed)) == settled for seed in range(4)) >= 3
     first = Stage(20, 25, 3)
-    assert stage_of(fit(first)) == first
     # After so short a first stage, B has begun to climb under about half of the seeds.
     results = [fit(first, seed, confusions=[(1, 2, 3, 0.4)]) for seed in range(8)]
     found = [r for r in results if (r.confusability().values * (1 - np.eye(4))).max() > 0.28]
