@@ -157,8 +157,9 @@ def public(owner):
 
 def texts(size, num_topics):
     """With one more period, for `extend`."""
+    rise = {0: 1 / num_topics}
     simulated = pt.datasets.simulate(
-        num_topics, PERIODS + 1, size // PERIODS, WORDS, LENGTH, trends={0: 0.2}, citations=3
+        num_topics, PERIODS + 1, size // PERIODS, WORDS, LENGTH, trends=rise, citations=3
     )[0]
     rng, counts = np.random.default_rng(0), simulated.counts
     letters = np.array(list("bcdfghklmnprstvz"))

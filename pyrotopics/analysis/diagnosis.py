@@ -57,12 +57,15 @@ class Finding:
         return f"{self.kind.capitalize()}: {self.message} {self.advice}"
 
 
-def diagnose(posterior: Posterior, corpus: Corpus, provenance: Provenance) -> list[Finding]:
+def diagnose(
+    posterior: Posterior, corpus: Corpus, provenance: Provenance, is_combined: np.ndarray
+) -> list[Finding]:
+    """`is_combined` marks the topics that the user made from several."""
     is_svi = provenance.method == "svi"
     fit = posterior, corpus, provenance
     convergence = _training(posterior, provenance) if is_svi else _mixing(*fit)
     findings = [*convergence, *_stalled(posterior), *_unstable(posterior)]
-    findings += [*_wasted_topics(posterior, corpus), *_periods(corpus)]
+    findings += [*_wasted_topics(posterior, corpus, is_combined), *_periods(corpus)]
     findings += [*_keywords(posterior), *_short_texts(posterior, corpus), *_misfit(provenance)]
     findings = [*_long_texts(corpus), *findings]  # first, since it explains several others
     if posterior.reruns is None:
@@ -197,7 +200,9 @@ def _no_reruns(corpus: Corpus, provenance: Provenance) -> Finding:
     return Finding("no reruns", message, advice)
 
 
-def _wasted_topics(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:
+def _wasted_topics(
+    posterior: Posterior, corpus: Corpus, is_combined: np.ndarray
+) -> Iterator[Finding]:
     num_topics = posterior.num_topics
     leading = np.bincount(posterior.shares.argmax(1), minlength=num_topics) / len(corpus)
     is_small = posterior.shares.mean(0, dtype=float) < _DEAD_BELOW / num_topics
@@ -206,7 +211,8 @@ def _wasted_topics(posterior: Posterior, corpus: Corpus) -> Iterator[Finding]:
     overlaps = overlap(topics, topics)
     # Where most topics share few words, a split theme stands out at a lower overlap.
     least = min(_DUPLICATE_FROM, (1 + np.median(overlaps[np.triu_indices(num_topics, 1)])) / 2)
-    is_alike = np.triu(overlaps >= least, 1) & np.outer(~is_dead, ~is_dead)
+    is_judged = ~is_dead & ~is_combined  # mixtures of many topics all resemble the whole corpus
+    is_alike = np.triu(overlaps >= least, 1) & np.outer(is_judged, is_judged)
     distinct = (~is_dead & ~is_alike.any(0)).sum()
     fewer = f"Fit again with about {distinct} topics." if distinct > 1 else "Use more documents."
     fewer = next((finding.advice for finding in _long_texts(corpus)), fewer)

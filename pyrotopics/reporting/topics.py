@@ -59,8 +59,9 @@ def describe(study: Study, axis: Axis | None) -> list[Topic]:
     trends, lives = (
         [] if t is None else list(t.itertuples()) for t in (study.trends, study.lifespans)
     )
+    contents = _contents(study)
     for topic, (label, share) in enumerate(zip(study.result.labels, study.shares, strict=True)):
-        parts = _contents(study, topic) if share else {}
+        parts = contents[topic] if share else {}
         if share and axis:
             parts |= _over_time(study, trends[topic], lives[topic], axis)
         topics.append(Topic(topic, shorten(label, 100), style.topic_color(topic), share, **parts))
@@ -106,14 +107,20 @@ def _of(table: pd.DataFrame | None, topic: int) -> pd.DataFrame:
     return table[table["topic"] == topic]
 
 
-def _contents(study: Study, topic: int) -> dict[str, Any]:
-    words = _of(study.top_words, topic)["word"].head(_WORDS)
-    ranks = [] if study.pioneers is None else _of(study.pioneers, topic).groupby("rank")
-    return {
-        "words": [shorten(word, _LONGEST_WORD) for word in words],
-        "documents": _documents(_of(study.top_documents, topic).head(_DOCUMENTS)),
-        "pioneers": {rank: _documents(_titled(rows.head(_PIONEERS))) for rank, rows in ranks},
-    }
+def _contents(study: Study) -> list[dict[str, Any]]:
+    """Each topic's words, documents and pioneers."""
+    contents: list[dict[str, Any]] = [
+        {"words": [], "documents": [], "pioneers": {}} for _ in study.result.labels
+    ]
+    for topic, word in study.top_words.groupby("topic").head(_WORDS)[["topic", "word"]].values:
+        contents[topic]["words"].append(shorten(word, _LONGEST_WORD))
+    for row in _documents(study.top_documents.groupby("topic").head(_DOCUMENTS)):
+        contents[row["topic"]]["documents"].append(row)
+    if study.pioneers is not None:
+        pioneers = study.pioneers.groupby(["topic", "rank"]).head(_PIONEERS)
+        for row in _documents(_titled(pioneers.sort_values("rank", kind="stable"))):
+            contents[row["topic"]]["pioneers"].setdefault(row["rank"], []).append(row)
+    return contents
 
 
 def _titled(table: pd.DataFrame) -> pd.DataFrame:

@@ -36,8 +36,8 @@ from pyrotopics.shares.vector_clusters import k_means
 MIN_RERUNS, MAX_RERUNS = 2, 200
 MIN_DEFAULT_TEXTS, MAX_DEFAULT_TOPICS = 8, 1000  # outside these, the default is no reruns
 
-# With 32 reruns, one topic in 40 differs between two consensuses of abstracts; with 72, few do.
-_DEFAULT_RERUNS = 6, 72
+# With 32 reruns, one topic in 40 differs between two consensuses of abstracts; with 80, few do.
+_DEFAULT_RERUNS = 6, 80
 _POOLED_TOPICS = 2640  # of all reruns together, whose overlaps cost the square of their number
 _TOKENS_PER_TOPIC = 17_500  # in a subsample; more would cost time and change little
 _DOCUMENTS_PER_TOPIC = 200  # in a subsample of long documents, which are then thinned
@@ -220,7 +220,7 @@ def _reruns(
 
     def fit(batch: list[int]) -> Tensor:
         tokens = quick_fits(counts, list(map(subsample, batch)), num_topics, hints, run.device)
-        return tokens.sqrt().mul_(8).round_().div_(8).half().contiguous()  # eighths compress well
+        return tokens.sqrt_().mul_(8).round_().div_(8).half().contiguous()  # eighths compress well
 
     at_once = _batch_size(corpus, num_topics, run.device)
     batches = [numbers[first : first + at_once] for first in range(0, len(numbers), at_once)]

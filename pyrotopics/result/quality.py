@@ -77,7 +77,8 @@ class QualityAnswers(FitBase):
 
     def diagnose(self) -> list[Finding]:
         """What is wrong, if anything: each has `kind`, `message`, `advice` and `topics`."""
-        return diagnose(self._posterior, self.corpus, self._provenance)
+        is_combined = np.array(self.details.num_parts) > 1
+        return diagnose(self._posterior, self.corpus, self._provenance, is_combined)
 
     def convergence(self) -> pd.DataFrame:
         """period, topic, r_hat, ess and label, for each share that a sampler drew.

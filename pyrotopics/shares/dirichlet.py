@@ -35,6 +35,7 @@ class DirichletShares(SharePrior):
             concentration `alpha[t] * exp(x @ coefficients)`.
         psi, time_weight: (K, 2) and a scalar. Each token of a document with the "time" t in
             `batch.extras` then has the further likelihood `Beta(t | psi[topic]) ** time_weight`.
+        least_weight: a scalar. `infer` assigns tokens under at least this total concentration.
     """
 
     alpha: Tensor
@@ -42,6 +43,7 @@ class DirichletShares(SharePrior):
     coefficients: Tensor | None = None
     psi: Tensor | None = None
     time_weight: Tensor | None = None
+    least_weight: Tensor | None = None
 
     variables: ClassVar = {
         "alpha": Variable(("period", "topic"), {"topic": np.sum}, fill=1e-6),
@@ -54,6 +56,7 @@ class DirichletShares(SharePrior):
         "coefficients": Variable(("feature", "topic")),
         "psi": Variable(("topic", "shape"), fill=1),
         "time_weight": Variable(()),
+        "least_weight": Variable(()),
     }
     location: ClassVar = "alpha"
 
@@ -84,7 +87,7 @@ class DirichletShares(SharePrior):
 
     def infer(self, batch: Batch, topics: Tensor) -> tuple[Tensor, Tensor]:
         cells = batch.cell_counts()
-        counts, weights = self._responsibilities(batch, cells, topics, _STEPS)
+        counts, weights = self._responsibilities(batch, cells, topics, _STEPS, self.least_weight)
         posterior = self.distribution(batch.period, counts, batch.extras.get("features"))
         # The counts are uncertain too; tokens are taken to be independent.
         mass = posterior.concentration.sum(-1, keepdim=True)
@@ -106,15 +109,25 @@ class DirichletShares(SharePrior):
         return counts + self.concentration(batch.period, batch.extras.get("features"))
 
     def _responsibilities(
-        self, batch: Batch, cells: ops.SparseCounts, topics: Tensor, steps: int
+        self,
+        batch: Batch,
+        cells: ops.SparseCounts,
+        topics: Tensor,
+        steps: int,
+        least_weight: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """`ops.responsibilities` under this prior. `cells` are the batch's `cell_counts`."""
+        """`ops.responsibilities` under this prior, whose concentration is at least `least_weight`.
+
+        `cells` are the batch's `cell_counts`.
+        """
         document = batch.words[0]
         alpha = self.concentration(batch.period, batch.extras.get("features"))
         likelihood = self._likelihood(batch, topics)
         if self.psi is not None and self.time_weight is not None and "time" in batch.extras:
             log_density = self.time_weight * time_log_density(batch.extras["time"], self.psi)
             likelihood *= log_density.softmax(-1).clamp(min=_MIN_WEIGHT).index_select(0, document)
+        if least_weight is not None:
+            alpha = alpha * (least_weight / alpha.sum(-1, keepdim=True)).clamp(min=1)
         guess = torch.ones_like(alpha)
         return ops.responsibilities(cells, likelihood, alpha, guess, steps, _STEP_SIZE)
 

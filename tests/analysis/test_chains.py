@@ -116,3 +116,11 @@ def test_a_falling_loss_is_a_fault_unless_the_stopping_rule_ended_training(epoch
     findings = pt.Fit(made.corpus, posterior, provenance).diagnose()
     found = [finding.advice for finding in findings if finding.kind == "not converged"]
     assert [advice in text for text in found] == ([True] if advice else [])
+
+
+def test_topics_that_the_user_combined_are_no_duplicates():
+    corpus, _ = pt.datasets.simulate(2, 2, 150, 100, 40)
+    result = pt.fit(pt.LDA(8), corpus, reruns=4)
+    assert "duplicate topics" in kinds(result)
+    pairs = {f"part {number}": [number, number + 4] for number in range(4)}
+    assert "duplicate topics" not in kinds(result.combine(pairs))

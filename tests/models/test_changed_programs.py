@@ -106,7 +106,7 @@ def test_a_replaced_prior_changes_the_fit(corpus):
 def test_a_prior_that_cannot_take_effect_is_refused(corpus):
     program = pt.UTM(3).build(corpus)
     for site in ("alpah", "theta", "words"):
-        with pytest.raises(ValueError, match="one of 'alpha', 'eta', 'phi'"):
+        with pytest.raises(ValueError, match="one of 'alpha_scale', 'alpha', 'eta', 'phi'"):
             program.set_prior(site, lambda: dist.Exponential(1.0))
     with pytest.raises(TypeError, match="lambda"):
         program.set_prior("alpha", dist.Exponential(1.0))

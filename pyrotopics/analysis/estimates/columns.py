@@ -158,7 +158,7 @@ class Column:
 
     @property
     def _has_enough_values(self) -> bool:
-        return MIN_CLUSTERS <= np.count_nonzero(self.sizes) < self.sizes.sum()
+        return bool(MIN_CLUSTERS <= np.count_nonzero(self.sizes) < self.sizes.sum())
 
     @cached_property
     def _clusters_documents(self) -> bool:

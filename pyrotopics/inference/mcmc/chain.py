@@ -27,6 +27,9 @@ from pyrotopics.shares.period_shares import PeriodShares
 # are updated once for a draw, and half as often before.
 _WARMUP_STRIDE, _MAX_STRIDE = 4, 8
 _ON_DEVICE = ("topics", "shares", "squares")  # the sums that are large
+# In tokens. A sampler can find a far smaller concentration. Under that, CVB0 lets the few tokens of
+# a new text agree on a topic whatever its features say, although the exact posterior heeds them.
+_LEAST_FEATURE_WEIGHT = 1.0
 _AVERAGED = ("alpha", "eta", "confusability", "coefficients", "psi")
 _BOOKKEEPING = ("sweep", "warmup", "alpha_total", "eta", "seconds")  # the rest are statistics
 
@@ -210,6 +213,8 @@ class Chain:
         means["alpha"] = np.broadcast_to(means["alpha"], shape)
         if priors.time_weight is not None:
             means["time_weight"] = priors.time_weight
+        if "coefficients" in means:
+            means["least_weight"] = _LEAST_FEATURE_WEIGHT
         return DirichletShares.from_state(means)
 
     def _topic_counts(self) -> sp.csr_matrix:
