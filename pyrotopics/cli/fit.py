@@ -65,7 +65,10 @@ def _add_fit_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--chains", type=int, default=1, metavar="N", help="independent runs (default: 1)")
     add(
-        "--reruns", type=int, metavar="N", help="quick fits on subsamples; 0 for none (default: 80)"
+        "--reruns",
+        type=int,
+        metavar="N",
+        help="quick fits on subsamples; 0 for none (default: 80, or 128 for SVI)",
     )
     add("--threads", type=int, metavar="N", help="default: as many as torch uses; 1 for small SVI")
     default = "a GPU if there is one, which the Gibbs sampler takes from 200,000 tokens on"

@@ -56,7 +56,8 @@ def fit(
             call resumes from it and ends with the result of an unbroken run.
         reruns: how many quick fits on subsamples to make. Their consensus is the start, so that
             another seed finds the same topics, and their spread gives the rerun intervals. The
-            default is 80, or fewer with over 33 topics. With 0 there is neither.
+            default is 80 for a sampler and 128 for SVI, or fewer with many topics. With 0 there
+            is neither.
 
     Under `torchrun`, the processes share the work of SVI, and each gets the whole result.
     """

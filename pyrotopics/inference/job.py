@@ -83,7 +83,7 @@ class Job:
         threads = default_threads(model, corpus, method) if threads is None else threads
         check_count("threads", threads)
         reruns = model.reruns if reruns is None else reruns
-        num_reruns = _choose_reruns(model, corpus, reruns)
+        num_reruns = _choose_reruns(model, corpus, method, reruns)
         may_fall_back = device == "auto" and not is_launched_with_others()
         device, chain_device = _choose_devices(device, method, corpus, num_reruns)
         if ops.is_gpu(device):
@@ -187,10 +187,10 @@ def choose_method(model: TopicModel, corpus: Corpus, method: str | Method | None
     return settings
 
 
-def _choose_reruns(model: TopicModel, corpus: Corpus, reruns: int | None) -> int:
+def _choose_reruns(model: TopicModel, corpus: Corpus, method: Method, reruns: int | None) -> int:
     is_random = getattr(model, "warm_start", True) is False
     if reruns is None:
-        return 0 if is_random else default_reruns(corpus, model.num_topics)
+        return 0 if is_random else default_reruns(corpus, model.num_topics, isinstance(method, SVI))
     if isinstance(reruns, bool) or reruns != 0:
         check_count("reruns, unless it is 0,", reruns, MIN_RERUNS, MAX_RERUNS)
     if reruns and is_random:

@@ -145,7 +145,8 @@ def _method_of(result: Fit) -> Method:
 def _reruns_of(result: Fit) -> int | None:
     """The user's own number, or None for the default, which depends on the number of topics."""
     settings = result.settings
-    default = default_reruns(result.corpus, settings["settings"]["num_topics"])
+    is_svi = settings["method"] == "svi"
+    default = default_reruns(result.corpus, settings["settings"]["num_topics"], is_svi)
     return None if settings.get("reruns") == default else settings.get("reruns")
 
 
