@@ -115,7 +115,7 @@ def _lineage(study: Study) -> Iterator[str]:
 def _pairs(study: Study) -> Iterator[str]:
     def line(row: Any) -> str:
         other = _name(row.other_topic, row.other_label, 30).strip()
-        numbers = f"{row.correlation:+.2f}, {row.chance:+.2f} by chance"
+        numbers = f"{row.correlation:+z.2f}, {row.chance:+z.2f} by chance"
         return f"{_name(row.topic, row.label, 30)} with {other} ({numbers})"
 
     if pairs := [row for row in findings.pairs(study) if row.robust]:
