@@ -22,7 +22,7 @@ from pyrotopics.posterior.pooling import pooled_topics
 from pyrotopics.posterior.posterior import Posterior
 from pyrotopics.runtime import isolation
 from pyrotopics.runtime.run import Run
-from pyrotopics.runtime.threads import single_threaded
+from pyrotopics.runtime.threads import release_idle_workers, single_threaded
 
 
 class Finished(NamedTuple):
@@ -75,6 +75,8 @@ def _train(job: Job, start: Start, runs: list[Run], pool: Executor) -> tuple[Any
         with isolation.training(run.threads, run.device):
             return run_svi(job.model, job.corpus, job.method, run, start)
 
+    if runs[0].threads > 1:
+        release_idle_workers()
     chains, used, programs = zip(*_map(pool, train, runs), strict=True)
     return chains, used[0], programs
 

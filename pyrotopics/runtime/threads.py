@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from pyrotopics import ops
 
 Map = Callable[..., Iterator[Any]]
+
+_OMP_PAUSE_SOFT = 1  # of the OpenMP standard: threads may end, and all settings stay
 
 
 @contextmanager
@@ -40,3 +42,14 @@ def single_threaded() -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(before)
+
+
+def release_idle_workers() -> None:
+    """End the OpenMP workers of this thread, which torch starts again when it needs them.
+
+    GNU OpenMP counts idle workers too. With more of them than cores, all sleep between two
+    operations, and SVI in another thread is then slower on two cores than on one.
+    """
+    for library in ThreadpoolController().select(prefix="libgomp").lib_controllers:
+        if hasattr(library.dynlib, "omp_pause_resource_all"):  # since GCC 9
+            library.dynlib.omp_pause_resource_all(_OMP_PAUSE_SOFT)
