@@ -166,7 +166,7 @@ def test_under_torchrun_the_results_come_once(fit, tmp_path):
     command += ["--epochs", "2", "--reruns", "0", "--device", "cpu"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert done.stdout.count("Corpus of") == done.stdout.count("Written;") == 1
-    assert len(list((tmp_path / "pyrotopics-results").iterdir())) == 6
+    assert len(list((tmp_path / "pyrotopics-results").iterdir())) == 10
 
 
 def test_settings_reach_the_fit_and_a_checkpoint_may_lie_among_the_results(fit, tmp_path):

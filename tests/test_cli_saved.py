@@ -92,7 +92,7 @@ def test_a_fit_of_format_1_is_reported(name, no_figures):
 def test_a_fit_with_an_empty_topic_gets_every_file(capsys):
     grown().save("saved.zip")
     assert report() == 0
-    assert len(list(Path("out").iterdir())) == 6 and "could not use it" in capsys.readouterr().out
+    assert len(list(Path("out").iterdir())) == 10 and "could not use it" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("overwrite", [pytest.param([], marks=pytest.mark.slow), ["--overwrite"]])

@@ -64,7 +64,7 @@ def authors():
 
 
 @cache
-def mixed():
+def mixed(reruns=None):
     """Trends from steep to none, so that verdicts of all three kinds occur."""
     slopes, rows = np.linspace(-0.8, 0.8, 18), []
     rng = np.random.default_rng(0)
@@ -73,4 +73,4 @@ def mixed():
             words = " ".join(f"t{theme}w{word}" for word in rng.integers(0, 8, 12))
             rows.append((2001 + step, "ab"[len(rows) % 2], words))
     corpus = pt.Corpus.from_frame(pd.DataFrame(rows, columns=["year", "venue", "text"]))
-    return pt.fit(pt.UTM(len(slopes)), corpus, method=SHORT)
+    return pt.fit(pt.UTM(len(slopes)), corpus, method=SHORT, reruns=reruns)

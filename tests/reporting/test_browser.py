@@ -173,12 +173,14 @@ def test_back_returns_to_the_place_that_was_being_read(visit):
     assert page.evaluate("scrollY") == place
 
 
-def test_a_standing_finds_only_the_topics_that_have_it(visit):
-    page, trends = visit(mixed()), mixed().trends()
+@pytest.mark.parametrize(("reruns", "clear"), [(None, "robust"), (0, "not robust")])
+def test_a_standing_finds_only_the_topics_that_have_it(visit, reruns, clear):
+    page, trends = visit(mixed(reruns)), mixed(reruns).trends()
     standings = pd.Series(map(standing, trends["course"], trends["course_robust"]))
+    assert {clear, "unclear"} <= set(standings)
     for query in ("robust", "Not robust", "unclear"):
         page.fill("#search", query)
-        assert listed(page) == standings.index[standings == query.lower()].tolist() != []
+        assert listed(page) == standings.index[standings == query.lower()].tolist()
     page.fill("#search", "rose robust")
     assert (
         listed(page) == trends.query("course_robust and course.str.contains('rose')").index.tolist()
@@ -322,7 +324,7 @@ def check_trends(page, tables, ax):
         assert tags(page, f"{section} :is(p.course, .change)") == [course, line]
         lead = "#not-robust" if course == "not robust" else ":is(#rising, #falling, #turning)"
         assert tags(page, f"{lead} {own}") == ([] if course == "unclear" else [course])
-        assert markers[row.topic] == line
+        assert markers[row.topic] == course
         assert remarks[row.topic].split(":")[0] in (f"{row.course}, {course}", course)
         readout = page.locator(f"{section} .readout b").text_content().split(": ")
         assert f"peak {readout[1]} in {readout[0]}" in page.locator(section).text_content()

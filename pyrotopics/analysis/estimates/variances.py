@@ -21,7 +21,7 @@ def sandwich(scores: np.ndarray, units: Units) -> tuple[np.ndarray, np.ndarray]:
     few of them.
     """
     squares = np.square(scores)
-    num_units = int(np.count_nonzero(squares.any(1)))
+    num_units = int(np.count_nonzero(squares @ np.ones(squares.shape[1], squares.dtype)))
     variance = squares.sum(0, dtype=float)
     squares /= variance.clip(min=1e-30).astype(squares.dtype)
     dof = 3 / np.einsum("uk,uk->k", squares, squares).clip(min=1e-30)

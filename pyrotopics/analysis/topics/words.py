@@ -1,7 +1,7 @@
 """The words and documents that say what a topic is about."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from itertools import product
 
@@ -170,13 +170,20 @@ def top_documents(
     rows = (
         np.arange(len(corpus)) if period is None else np.flatnonzero(corpus.period_index == period)
     )
-    rows = _distinct(corpus, rows[np.argsort(-posterior.shares[rows, topic], kind="stable")], n)
+    rows = _distinct(corpus, _by_falling_share(rows, posterior.shares[rows, topic], n), n)
     return describe_documents(corpus, rows).assign(
         share=posterior.shares[rows, topic].astype(float)
     )[["id", "period", "share", "title", "excerpt", "doi"]]
 
 
-def _distinct(corpus: Corpus, rows: np.ndarray, n: int) -> np.ndarray:
+def _by_falling_share(rows: np.ndarray, shares: np.ndarray, n: int) -> Iterator[int]:
+    """The rows after the first `n` are sorted only if they are asked for."""
+    least = np.partition(shares, -n)[-n] if n < len(rows) else -np.inf
+    for is_chosen in (shares >= least, shares < least):
+        yield from rows[is_chosen][np.argsort(-shares[is_chosen], kind="stable")]
+
+
+def _distinct(corpus: Corpus, rows: Iterator[int], n: int) -> np.ndarray:
     """The first `n` of these documents, without any that copies an earlier one's text."""
     counts, found = corpus.counts, dict[tuple[object, ...], int]()
     for row in rows:
