@@ -46,7 +46,9 @@ def test_the_codes_own_course_stands_beside_the_topics(planted):
     assert table["same_course"].tolist() == [True, True, pd.NA, pd.NA, pd.NA]
     assert table["code_lower"][0] < 8 / 19 < table["code_upper"][0]
     # Codes that are shuffled have no course, and no topic measures one.
-    shuffled = pd.Series(np.random.default_rng(0).permutation(codes), codes.index, name="code")
+    shuffled = pd.Series(
+        np.random.default_rng(0).permutation(list(codes)), codes.index, name="code"
+    )
     table = fit.with_metadata(shuffled).agreement("code")
     assert (table["precision"] < 0.32).all() and table["same_course"].isna().all()
 
