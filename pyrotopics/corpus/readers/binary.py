@@ -41,7 +41,8 @@ def load_sheets(file: File, wanted: str | None) -> dict[str, list[Row]]:
         if wanted is not None and wanted not in book.sheet_names:
             raise ValueError(f"{file.name} has no sheet {wanted!r}, only {some(book.sheet_names)}.")
         names = book.sheet_names if wanted is None else [wanted]
-        return {name: _cells(book.get_sheet_by_name(name)) for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        return {name: _cells(sheet) for name, sheet in sheets.items()}
     except CalamineError as error:
         raise file.damaged(error) from error
 
