@@ -37,9 +37,10 @@ MIN_RERUNS, MAX_RERUNS = 2, 200
 MIN_DEFAULT_TEXTS, MAX_DEFAULT_TOPICS = 8, 1000  # outside these, the default is no reruns
 
 # With 32 reruns, one topic in 40 differs between two consensuses of abstracts; with 80, few do.
-_DEFAULT_RERUNS = 6, 80
+_SAMPLER_RERUNS = 80
 # SVI takes longer anyway. With 80, 94% of DSNTM's robust verdicts came back under its worst seed.
-_SVI_RERUNS = 6, 128
+_SVI_RERUNS = 128
+_FEWEST_DEFAULT_RERUNS = 6  # which still leave the rerun variance five degrees of freedom
 _POOLED_TOPICS = 2640  # of all reruns together, whose overlaps cost the square of their number
 _TOKENS_PER_TOPIC = 17_500  # in a subsample; more would cost time and change little
 _DOCUMENTS_PER_TOPIC = 200  # in a subsample of long documents, which are then thinned
@@ -82,8 +83,8 @@ def default_reruns(corpus: Corpus, num_topics: int, is_svi: bool = False) -> int
     """Fewer for many topics, whose quick fits cost about the square of their number."""
     if num_topics > MAX_DEFAULT_TOPICS or corpus.text_index.max() + 1 < MIN_DEFAULT_TEXTS:
         return 0
-    least, most = _SVI_RERUNS if is_svi else _DEFAULT_RERUNS
-    return int(np.clip(_POOLED_TOPICS // num_topics, least, most))
+    most = _SVI_RERUNS if is_svi else _SAMPLER_RERUNS
+    return int(np.clip(_POOLED_TOPICS // num_topics, _FEWEST_DEFAULT_RERUNS, most))
 
 
 def consensus_memory(

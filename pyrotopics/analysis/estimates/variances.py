@@ -21,7 +21,8 @@ def sandwich(scores: np.ndarray, units: Units) -> tuple[np.ndarray, np.ndarray]:
     few of them.
     """
     squares = np.square(scores)
-    num_units = int(np.count_nonzero(squares @ np.ones(squares.shape[1], squares.dtype)))
+    by_unit = squares @ np.ones(squares.shape[1], squares.dtype)  # NumPy sums short rows slowly
+    num_units = int(np.count_nonzero(by_unit))
     variance = squares.sum(0, dtype=float)
     squares /= variance.clip(min=1e-30).astype(squares.dtype)
     dof = 3 / np.einsum("uk,uk->k", squares, squares).clip(min=1e-30)

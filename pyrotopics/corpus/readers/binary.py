@@ -3,7 +3,6 @@
 import io
 import struct
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -41,13 +40,13 @@ def load_sheets(file: File, wanted: str | None) -> dict[str, list[Row]]:
         if wanted is not None and wanted not in book.sheet_names:
             raise ValueError(f"{file.name} has no sheet {wanted!r}, only {some(book.sheet_names)}.")
         names = book.sheet_names if wanted is None else [wanted]
-        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
-        return {name: _cells(sheet) for name, sheet in sheets.items()}
+        return {name: _cells(book, name) for name in names}
     except CalamineError as error:
         raise file.damaged(error) from error
 
 
-def _cells(sheet: Any) -> list[Row]:
+def _cells(book: CalamineWorkbook, name: str) -> list[Row]:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     return [list(map(as_text, row)) for row in sheet.to_python(skip_empty_area=False)]
 
 
